@@ -1,0 +1,163 @@
+"""Numbers that are a float for one study and an array for many."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[np.float64]
+type Rows = NDArray[np.intp]
+# A float or an array. Single studies stay on Python floats, which are many times faster than 0-d arrays.
+type Number = Any
+type Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+
+def as_number(value: object, name: str) -> Number:
+    """Convert to a float or an array of floats, so that no integer type can overflow."""
+    if isinstance(value, (float, int)):
+        return float(value)
+    try:
+        array = np.array(value, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numeric: {error}") from None
+    return array if array.ndim else float(array)
+
+
+def require(holds: Any, message: str, value: Number = None) -> None:
+    """Raise unless the condition holds everywhere, quoting the first value that breaks it."""
+    if holds is True or np.all(holds):
+        return
+    if value is not None:
+        holds, value = np.broadcast_arrays(holds, value)
+        index = np.unravel_index(np.argmin(holds), holds.shape)
+        message += f", not {value[index]:.12g}" + (f" (at index {list(map(int, index))})" if index else "")
+    raise ValueError(message)
+
+
+def finite(value: object, name: str) -> Number:
+    number = as_number(value, name)
+    require(abs(number) < math.inf, f"{name} must be a finite number", number)
+    return number
+
+
+def positive(value: object, name: str) -> Number:
+    number = as_number(value, name)
+    require((number > 0) & (number < math.inf), f"{name} must be positive and finite", number)
+    return number
+
+
+MAX_COUNT = 1e12
+
+
+def count(value: object, name: str, least: int) -> Number:
+    number = as_number(value, name)
+    if type(number) is float and least <= number <= MAX_COUNT and number.is_integer():
+        return number
+    require(number >= least, f"{name} must be at least {least}", number)
+    require(number <= MAX_COUNT, f"{name} must be at most {MAX_COUNT:g}", number)
+    require(number == np.floor(number), f"{name} must be a whole number", number)
+    return number
+
+
+def maths(*numbers: Number) -> Any:
+    """The `math` module for floats and NumPy for arrays, so that one formula serves both."""
+    for number in numbers:
+        if type(number) is np.ndarray:
+            return np
+    return math
+
+
+def log_gamma(x: Number) -> Number:
+    if type(x) is not np.ndarray:
+        return math.lgamma(x)
+    from scipy.special import gammaln
+
+    return gammaln(x)
+
+
+def log_gamma_half_step(x: Number) -> Number:
+    """log Γ(x + ½) − log Γ(x), without the cancellation of a difference at large x."""
+    large = maths(x).log(x) / 2 - (1 - (1 / 24 - 1 / (80 * x * x)) / (x * x)) / (8 * x)
+    if type(x) is not np.ndarray:
+        return large if x > 50 else math.lgamma(x + 0.5) - math.lgamma(x)
+    return np.where(x > 50, large, log_gamma(x + 0.5) - log_gamma(x))
+
+
+def log_sum(terms: Iterable[Number]) -> Number:
+    """log Σ exp(term), element by element."""
+    total, *rest = terms
+    for term in rest:
+        total = np.logaddexp(total, term)
+    return plain(total)
+
+
+def exp(log_value: Number) -> Number:
+    """exp that overflows to infinity quietly."""
+    with np.errstate(over="ignore"):
+        return plain(np.exp(log_value))
+
+
+def plain(value: Number) -> Number:
+    """A float in place of a NumPy scalar or 0-d array."""
+    return value if getattr(value, "ndim", 0) else float(value)
+
+
+class Batched:
+    """An object whose numbers may be arrays that broadcast together, each element a separate problem."""
+
+    # Attributes that hold a Number, another Batched object, or a tuple of either.
+    batched: tuple[str, ...] = ()
+    shape: tuple[int, ...] = ()
+
+    def _set_shape(self) -> None:
+        shapes = [
+            item.shape
+            for name in self.batched
+            for value in [getattr(self, name)]
+            for item in (value if type(value) is tuple else (value,))
+            if type(item) is not float and item is not None and item.shape
+        ]
+        if shapes or self.shape:
+            self.shape = broadcast(*shapes)
+
+    def map(self, change: Callable[[Array], Number]) -> Self:
+        """A copy with `change` applied to each array."""
+        if not self.shape:
+            return self
+
+        def apply(item: Any) -> Any:
+            if type(item) is tuple:
+                return tuple(apply(each) for each in item)
+            if isinstance(item, Batched):
+                return item.map(change)
+            return change(item) if type(item) is np.ndarray else item
+
+        changed = copy.copy(self)
+        for name in self.batched:
+            setattr(changed, name, apply(getattr(self, name)))
+        changed._set_shape()
+        return changed
+
+    def at(self, index: tuple[int, ...], shape: tuple[int, ...]) -> Self:
+        """The single problem at `index`, once broadcast to `shape`."""
+        return self.map(lambda array: float(np.broadcast_to(array, shape)[index]))
+
+    def flat(self, shape: tuple[int, ...]) -> Self:
+        """The problems of `shape`, in one row each."""
+        return self.map(lambda array: np.broadcast_to(array, shape).reshape(-1))
+
+    def take(self, rows: Rows | slice) -> Self:
+        """These rows of a flat batch, as a column that broadcasts against nodes."""
+        return self.map(lambda array: array[rows, None])
+
+
+def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ValueError(f"arrays of shapes {' and '.join(map(str, shapes))} do not broadcast") from None

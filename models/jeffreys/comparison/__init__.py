@@ -1,0 +1,1 @@
+"""Evidence, and the verbs built on it."""

@@ -1,0 +1,1 @@
+"""Priors on effects, on g and over models."""
