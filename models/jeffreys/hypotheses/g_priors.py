@@ -1,0 +1,159 @@
+"""Priors on g, which scales Zellner's prior on a linear model's coefficients: β ~ N(0, g σ² (XᵀX)⁻¹)."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Number, finite, positive, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.parameters import Parameter, Positive, softplus
+from jeffreys.hypotheses.pieces import Atom, Bumps, Density, Slab
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+G = Positive("g", "prior variance ratio")
+
+_SCALES = 1e-30, 1e30
+_MAX_A = 1e4
+
+
+class GDensity(Density):
+    """A density on g. Its coordinate is log g."""
+
+    support = (0.0, math.inf)
+    #: The mass above g falls as g to the minus this power.
+    tail: Number
+
+
+class _InverseGammaHalf(GDensity):
+    batched = ("log_rate",)
+    tail = 0.5
+
+    def __init__(self, log_rate: Number) -> None:
+        self.log_rate = log_rate
+        self._set_shape()
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        below = self.log_rate - coordinate
+        return (below - math.log(math.pi)) / 2 - np.exp(np.minimum(below, 700))
+
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        import pytensor.tensor as pt
+
+        below = branch.numbers(prior_log_rate=self.log_rate)[0] - coordinate
+        return (below - math.log(math.pi)) / 2 - pt.exp(below)
+
+    def bumps(self, parameter: Parameter) -> Bumps:
+        return [(self.log_rate + 0.7, 1.5)]
+
+
+class _Lomax(GDensity):
+    batched = ("tail", "log_unit")
+
+    def __init__(self, tail: Number, log_unit: Number) -> None:
+        self.tail, self.log_unit = tail, log_unit
+        self._set_shape()
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        above = coordinate - self.log_unit
+        return np.log(self.tail) - softplus(-above) - self.tail * softplus(above)
+
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        import pytensor.tensor as pt
+
+        tail, log_unit = branch.numbers(prior_tail=self.tail, prior_log_unit=self.log_unit)
+        above = coordinate - log_unit
+        return pt.log(tail) - pt.softplus(-above) - tail * pt.softplus(above)
+
+    def bumps(self, parameter: Parameter) -> Bumps:
+        return [(self.log_unit - _log(self.tail), 1.5)]
+
+
+def _log(number: Number) -> Number:
+    return np.log(number) if type(number) is np.ndarray else math.log(number)
+
+
+class PriorOnG(Hypothesis):
+    """A prior on g. As a hypothesis by itself, it means the model with all the terms."""
+
+    @abstractmethod
+    def piece(self, n: Number) -> Atom | Slab:
+        """The prior for a study of `n` observations."""
+
+
+class ZellnerSiow(PriorOnG):
+    """A multivariate Cauchy prior on the standardised coefficients: g ~ InvGamma(1/2, n · scale² / 2).
+
+    Parameters
+    ----------
+    scale
+        The Cauchy scale. The default is that of JASP and of R's BayesFactor; R's BAS uses 1.
+    """
+
+    def __init__(self, scale: Number = 2**0.5 / 4) -> None:
+        self.scale = _within_range(scale, "scale")
+
+    def __str__(self) -> str:
+        return f"Zellner-Siow(scale={show(self.scale)})"
+
+    def piece(self, n: Number) -> Slab:
+        return Slab(_InverseGammaHalf(_log(n * self.scale**2 / 2)), G)
+
+    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+        if loc is not None:
+            return super().varied(loc=loc)
+        return self if scale is None else ZellnerSiow(scale)
+
+    def scale_grid(self) -> Number:
+        return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
+
+
+class HyperG(PriorOnG):
+    """The hyper-g prior of Liang and others (2008), with density (a − 2)/2 · (1 + g)^(−a/2), for a > 2."""
+
+    def __init__(self, a: Number = 3) -> None:
+        self.a = finite(a, "a")
+        require(self.a >= 2.001, "a must be above 2 (at least 2.001) for the prior to be proper", self.a)
+        require(self.a <= _MAX_A, f"a must be at most {_MAX_A:g}", self.a)
+
+    def __str__(self) -> str:
+        return f"hyper-g(a={show(self.a)})"
+
+    def piece(self, n: Number) -> Slab:
+        return Slab(_Lomax(self.a / 2 - 1, 0.0), G)
+
+
+class HyperGN(HyperG):
+    """The hyper-g/n prior of Liang and others (2008): the hyper-g prior, placed on g/n."""
+
+    def __str__(self) -> str:
+        return f"hyper-g/n(a={show(self.a)})"
+
+    def piece(self, n: Number) -> Slab:
+        return Slab(_Lomax(self.a / 2 - 1, _log(n)), G)
+
+
+class GPrior(PriorOnG):
+    """Zellner's prior with a fixed g. Taking g = n gives the unit-information prior."""
+
+    def __init__(self, g: Number) -> None:
+        self.g = _within_range(g, "g")
+
+    def __str__(self) -> str:
+        return f"g-prior(g={show(self.g)})"
+
+    def piece(self, n: Number) -> Atom:
+        return Atom(self.g)
+
+
+def _within_range(value: object, name: str) -> Number:
+    number = positive(value, name)
+    least, most = _SCALES
+    require((number >= least) & (number <= most), f"{name} must lie between {least:g} and {most:g}", number)
+    return number

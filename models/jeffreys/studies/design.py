@@ -1,0 +1,246 @@
+"""The design matrix of a formula on a data frame."""
+
+# mypy: disable-error-code="import-untyped"
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+
+from jeffreys.arrays import Array, Rows
+from jeffreys.studies.formulas import Expression, Marked, as_frame, parse, read_column, require_known
+
+MAX_COLUMNS = 5000
+
+
+class Variable:
+    """One variable of a formula: numbers in one or more columns, or a factor.
+
+    Attributes
+    ----------
+    levels
+        A factor's observed levels, in category order or else sorted. None for numbers.
+    values
+        For a factor, each row's index into `levels`; for numbers, an array (row, column).
+    """
+
+    def __init__(self, expression: Expression, data: Mapping[str, pd.Series], rows: Rows) -> None:
+        self.name, self._expression = expression.text, expression
+        self.levels: list[Any] | None = None
+        self._contrasts: Any = None
+        raw = expression.evaluate(data)
+        if isinstance(raw, Marked) or _is_factor(raw):
+            marked = raw if isinstance(raw, Marked) else Marked(raw)
+            observed = pd.Categorical(marked.values).remove_unused_categories().categories
+            ordered = observed if marked.levels is None else [x for x in marked.levels if x in observed]
+            self.levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in ordered]
+            self._contrasts = marked.contrasts
+        self.values = self._checked(raw, rows)
+
+    def evaluate(self, data: Mapping[str, pd.Series], rows: Rows) -> Any:
+        """`values` for new rows."""
+        return self._checked(self._expression.evaluate(data), rows)
+
+    def _checked(self, raw: Any, rows: Rows) -> Any:
+        if self.levels is None:
+            return self._numbers(raw, rows)
+        labels = pd.Series(raw.values if isinstance(raw, Marked) else raw)
+        codes, found = pd.factorize(labels, use_na_sentinel=False)
+        index = {level: code for code, level in enumerate(self.levels)}
+        for label in found:
+            if label not in index:
+                raise ValueError(
+                    f"{self.name} has the value {label!r}, outside its levels {self.levels[:20]}"
+                )
+        return np.array([index[label] for label in found], dtype=np.intp)[codes]
+
+    def _numbers(self, raw: Any, rows: Rows) -> Array:
+        values = np.column_stack(list(raw.values())) if isinstance(raw, dict) else np.asarray(raw)
+        if values.dtype.kind not in "iufb" or values.shape[:1] != rows.shape:
+            raise ValueError(
+                f"{self.name} must give a number or a label for each row, but has type {values.dtype} "
+                f"and shape {values.shape}; convert dates and text to numbers first"
+            )
+        values = values.astype(float, copy=False).reshape(len(rows), -1)
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise ValueError(
+                f"{self.name} is {values[row, column]} in row {rows[row]} (counting from 0): "
+                "correct or remove that row, or change the formula"
+            )
+        return values
+
+    def coding(self, contrasted: bool) -> tuple[list[str], Array | None]:
+        """Its columns' names and, for a factor, the matrix (level, column) of their values."""
+        if self.levels is None:
+            width = self.values.shape[1]
+            return [self.name] if width == 1 else [f"{self.name}[{i + 1}]" for i in range(width)], None
+        if len(self.levels) < 2:
+            raise ValueError(f"{self.name} is constant, with the one level {self.levels[0]!r}: remove it")
+        if len(self.levels) > MAX_COLUMNS:
+            raise _too_wide(self.name)
+        scheme = TreatmentContrasts if self._contrasts is None else self._contrasts
+        try:
+            scheme = scheme() if isinstance(scheme, type) else scheme
+            scheme = scheme if isinstance(scheme, Contrasts) else CustomContrasts(scheme)
+            matrix = scheme.get_coding_matrix(self.levels, reduced_rank=contrasted)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"cannot apply the contrasts of {self.name}: {error}") from None
+        label = scheme.get_factor_format(self.levels, reduced_rank=contrasted)
+        return [label.format(name=self.name, field=field) for field in matrix.columns], matrix.to_numpy(float)
+
+
+def _is_factor(raw: Any) -> bool:
+    dtype = getattr(raw, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return True
+    if dtype is None or np.ndim(raw) != 1 or dtype.kind not in "bOSU":
+        return False
+    return not pd.api.types.infer_dtype(raw).startswith(("date", "time", "period"))
+
+
+def _too_wide(name: str) -> ValueError:
+    return ValueError(
+        f"the design passes the limit of {MAX_COLUMNS:,} columns at {name}: use fewer terms or levels"
+    )
+
+
+class Design:
+    """A formula evaluated on the complete rows of a frame.
+
+    Parameters
+    ----------
+    formula, data
+        As for `Regression`.
+    extra
+        Further columns, such as an offset, to read for the same rows.
+
+    Attributes
+    ----------
+    response : Variable
+    variables : dict
+        The `Variable` of each name on the right of the formula.
+    terms : dict
+        The names of each term's variables, lower orders first. The intercept is implied.
+    columns : dict
+        The names of each term's columns, in the order of `matrix`.
+    data : dict
+        The complete rows of every column that was read, `extra` included.
+    n, dropped : int
+        The rows kept, and those left out for a missing value.
+    """
+
+    def __init__(self, formula: str, data: Any, extra: Iterable[str] = ()) -> None:
+        frame = as_frame(data)
+        response, terms = parse(formula, list(frame.columns))
+        expressions = {expression.text: expression for term in terms for expression in term}
+        self._reads = {name: expression.columns for name, expression in expressions.items()}
+        used = dict.fromkeys([*response.columns, *itertools.chain(*self._reads.values()), *extra])
+        self.data = {name: read_column(frame, name) for name in used}
+        rows = self._drop_incomplete(len(frame))
+        self.formula, self.n, self.dropped = formula, len(rows), len(frame) - len(rows)
+        self.response = Variable(response, self.data, rows)
+        self.variables = {name: Variable(each, self.data, rows) for name, each in expressions.items()}
+        self.terms = {":".join(names): names for term in terms for names in [tuple(e.text for e in term)]}
+        self._reads[response.text] = response.columns
+        self._by_variables = {frozenset(names): term for term, names in self.terms.items()}
+        self._codings: dict[str, list[Array | None]] = {}
+        self.columns: dict[str, list[str]] = {}
+        self._name_columns()
+
+    def _drop_incomplete(self, length: int) -> Rows:
+        missing = {
+            name: gaps for name, column in self.data.items() if (gaps := column.isna().to_numpy()).any()
+        }
+        rows = np.flatnonzero(~np.any(list(missing.values()), axis=0)) if missing else np.arange(length)
+        if not len(rows):
+            cause = f": values are missing in {', '.join(missing)}" if missing else ""
+            raise ValueError(f"the data have no complete row{cause}")
+        if missing:
+            self.data = {name: column.iloc[rows].reset_index(drop=True) for name, column in self.data.items()}
+        return rows
+
+    def _name_columns(self) -> None:
+        total = 0
+        for term, names in self.terms.items():
+            # A factor is contrasted where the term without it is also in the formula, as in R.
+            margins = [frozenset(names) - {name} for name in names]
+            codings = [
+                self.variables[name].coding(not margin or margin in self._by_variables)
+                for name, margin in zip(names, margins, strict=True)
+            ]
+            total += math.prod(len(labels) for labels, _ in codings)
+            if total > MAX_COLUMNS:
+                raise _too_wide(term)
+            self._codings[term] = [matrix for _, matrix in codings]
+            self.columns[term] = [":".join(each) for each in itertools.product(*(c[0] for c in codings))]
+
+    def margins(self, term: str) -> list[str]:
+        """The formula's lower-order terms that an interaction contains."""
+        names = self.terms[term]
+        subsets = (frozenset(c) for size in range(1, len(names)) for c in itertools.combinations(names, size))
+        return [self._by_variables[subset] for subset in subsets if subset in self._by_variables]
+
+    def term(self, name: str) -> str:
+        """The formula's spelling of a term, whatever the spacing, quoting and order of its variables."""
+        if name not in self.terms:
+            for term in self.terms:
+                if _spelling(term) == _spelling(name):
+                    return term
+        require_known(name, self.terms, "term")
+        return name
+
+    def positions(self, terms: Iterable[str]) -> Rows:
+        """Where these terms' columns stand in `matrix`."""
+        chosen = set(terms)
+        return np.flatnonzero([term in chosen for term, names in self.columns.items() for _ in names])
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(itertools.chain(*self.columns.values()))
+
+    def rounding(self, names: Sequence[str]) -> float:
+        """The relative precision to which the data behind these variables were stored."""
+        types = [self.data[column].dtype for name in names for column in self._reads[name]]
+        return max(float(np.finfo(str(t)).eps) for t in [np.dtype(float), *types] if t.kind == "f")
+
+    def matrix(self, data: Any = None) -> Array:
+        """The columns (row, column), uncentred and without the intercept, for the fitted or for new rows."""
+        if data is None:
+            return self._assemble({name: each.values for name, each in self.variables.items()}, self.n)
+        frame = as_frame(data)
+        columns = {c: read_column(frame, c) for name in self.variables for c in self._reads[name]}
+        for name, column in columns.items():
+            if column.isna().any():
+                row = int(np.argmax(column.isna()))
+                raise ValueError(f"{name} is missing in new row {row} (counting from 0): fill or remove it")
+        rows = np.arange(len(frame))
+        if not len(rows):
+            return np.empty((0, len(self.column_names)))
+        return self._assemble(
+            {n: each.evaluate(columns, rows) for n, each in self.variables.items()}, len(rows)
+        )
+
+    def _assemble(self, values: Mapping[str, Any], length: int) -> Array:
+        matrix = np.empty((length, len(self.column_names)), order="F")
+        filled = iter(matrix.T)
+        for term, names in self.terms.items():
+            blocks = [
+                values[name] if coding is None else coding[values[name]]
+                for name, coding in zip(names, self._codings[term], strict=True)
+            ]
+            for first, *others in itertools.product(*(block.T for block in blocks)):
+                column = next(filled)
+                column[:] = first
+                for other in others:
+                    column *= other
+        return matrix
+
+
+def _spelling(term: str) -> list[str]:
+    return sorted("".join(term.replace("`", "").replace('"', "'").split()).split(":"))

@@ -1,0 +1,182 @@
+"""Reading a formula, and evaluating its variables on a data frame and on nothing else."""
+
+# mypy: disable-error-code="import-untyped"
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from formulaic import Formula
+from formulaic.errors import FormulaicError
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.layered_mapping import LayeredMapping
+from formulaic.utils.stateful_transforms import stateful_eval
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+class Marked(NamedTuple):
+    """Values that `C(...)` has marked as a factor."""
+
+    values: Any
+    contrasts: Any = None
+    levels: Sequence[Any] | None = None
+
+
+FUNCTIONS: dict[str, Any] = {
+    **{name: function for name, function in TRANSFORMS.items() if name not in {"hashed", "lag", "Q"}},
+    **{name: getattr(np, name) for name in ("abs", "cos", "log1p", "sin", "sqrt")},
+    "C": Marked,
+}
+
+
+class Expression:
+    """A column, or Python code on columns, that stands as one variable in a formula."""
+
+    def __init__(self, text: str, is_code: bool, available: Sequence[str]) -> None:
+        self.text, self._state = text, dict[str, Any]()
+        self._code: str | None = None
+        self._aliases = {text: text}
+        if is_code:
+            self._code, self._aliases = _with_aliases(text, available)
+        #: The data's columns that it reads.
+        self.columns = list(dict.fromkeys(self._aliases.values()))
+        for name in self.columns:
+            require_known(name, available, "column")
+
+    def evaluate(self, data: Mapping[str, pd.Series]) -> Any:
+        """Its values. Transforms such as `scale` keep what they learned from the first data they saw."""
+        if self._code is None:
+            return data[self.text]
+        # In double precision, so that a power cannot overflow an integer type or round a short float.
+        values = {
+            alias: data[name].astype(float) if data[name].dtype.kind in "iuf" else data[name]
+            for alias, name in self._aliases.items()
+        }
+        try:
+            with np.errstate(all="ignore"):
+                result = stateful_eval(self._code, LayeredMapping(values, FUNCTIONS), {}, self._state, None)
+        except Exception as error:
+            hint = "; write powers with **" if "^" in self.text else ""
+            raise ValueError(f"cannot evaluate {self.text} in the formula: {error}{hint}") from error
+        return getattr(result, "__wrapped__", result)
+
+
+def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """Rewrite code so that each column has a plain name that no function has, and list those names."""
+    aliases: dict[str, str] = {}
+
+    def alias(name: str) -> str:
+        aliases[plain := f"_column_{len(aliases)}"] = name
+        return plain
+
+    class Rename(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            if not isinstance(node.func, ast.Name):
+                return self.generic_visit(node)
+            if node.func.id == "Q" and node.args and isinstance(node.args[0], ast.Constant):
+                return ast.Name(alias(str(node.args[0].value)))
+            require_known(node.func.id, FUNCTIONS, "function")
+            node.args = [self.visit(argument) for argument in node.args]
+            node.keywords = [self.visit(keyword) for keyword in node.keywords]
+            return node
+
+        def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+            dotted = ast.unparse(node)
+            return ast.Name(alias(dotted)) if dotted in available else self.generic_visit(node)
+
+        def visit_Name(self, node: ast.Name) -> ast.AST:
+            known = node.id in aliases or (node.id in FUNCTIONS and node.id not in available)
+            return node if known else ast.Name(alias(node.id))
+
+    tree = ast.parse(re.sub(r"`([^`]*)`", lambda match: alias(match[1]), code).strip(), mode="eval")
+    return ast.unparse(Rename().visit(tree)), aliases
+
+
+def require_known(name: str, known: Iterable[str], kind: str) -> None:
+    """Raise for a name that is not among those known, listing the nearest."""
+    if name in known:
+        return
+    names = list(known)
+    folded = {each.casefold(): each for each in names}
+    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, cutoff=0.5)]
+    listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
+    advice = (
+        f"did you mean {' or '.join(map(repr, near))}?" if near else f"the {kind}s are: {listed or 'none'}"
+    )
+    raise ValueError(f"there is no {kind} {name!r}; {advice}")
+
+
+def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list[Expression]]]:
+    """The response, and the variables of each term but the intercept, lower orders first."""
+    if not isinstance(formula, str):
+        raise ValueError(
+            f"the formula comes first and is a string such as 'y ~ a + b', not a {type(formula)}"
+        )
+    try:
+        # The parser would pass over a misspelt name that is only subtracted.
+        for token in tokenize(formula):
+            if token.kind is token.Kind.NAME:
+                require_known(token.token, available, "column")
+        parsed: Any = Formula.from_spec(formula, context={"__formulaic_variables_available__": available})
+    except (FormulaicError, SyntaxError) as error:
+        raise ValueError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
+    left, right = getattr(parsed, "lhs", ()), getattr(parsed, "rhs", ())
+    if isinstance(left, tuple) or isinstance(right, tuple) or len(left) != 1 or len(left[0].factors) != 1:
+        raise ValueError(f"a formula is one response, then ~, then terms, as in 'y ~ a + b', not {formula!r}")
+    if "1" not in right:
+        raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
+
+    expressions: dict[str, Expression] = {}
+
+    def expression(factor: Any) -> Expression:
+        method = factor.eval_method.value
+        if method == "literal":
+            raise ValueError(f"the formula has a bare {factor.expr}: write arithmetic within I(...)")
+        if factor.expr not in expressions:
+            expressions[factor.expr] = Expression(factor.expr, method == "python", available)
+        return expressions[factor.expr]
+
+    terms = [[expression(factor) for factor in term.factors] for term in right if term.degree]
+    return expression(left[0].factors[0]), terms
+
+
+def as_frame(data: Any) -> pd.DataFrame | nw.DataFrame[Any]:
+    if isinstance(data, Mapping):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        names = pd.Index(map(str, data.columns))
+        if names.has_duplicates:
+            raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
+        return data.set_axis(names, axis=1)
+    try:
+        frame: Any = nw.from_native(data)
+    except TypeError:
+        raise ValueError(f"data must be a pandas or polars frame, not a {type(data).__name__}") from None
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+
+
+def read_column(frame: pd.DataFrame | nw.DataFrame[Any], name: str) -> pd.Series:
+    """A column as a pandas series with a plain index. Numbers get a NumPy type, with NaN for missing."""
+    require_known(name, frame.columns, "column")
+    if isinstance(frame, pd.DataFrame):
+        column = frame[name].reset_index(drop=True)
+    else:
+        series = frame[name]
+        column = pd.Series(series.to_numpy(), copy=False)
+        if isinstance(series.dtype, nw.Enum):
+            column = column.astype(pd.CategoricalDtype(list(series.dtype.categories)))
+    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS:
+        return column.where(column.notna(), np.nan).astype(float)
+    if column.dtype.kind in "iuf" and not isinstance(column.dtype, np.dtype):
+        return column.astype(
+            getattr(column.dtype, "numpy_dtype", float) if column.dtype.kind == "f" else float
+        )
+    return column
