@@ -83,6 +83,14 @@ class Study[Piece: Batched](Batched, ABC):
         """The posterior of a named parameter without sampling. None leaves it to the model's draws."""
         return None
 
+    def require_parameter(self, parameter: str) -> None:
+        """Raise ValueError for a parameter whose posterior would mean nothing for this study."""
+        return
+
+    def limit(self, alternative: Hypothesis, null: Hypothesis) -> tuple[str, float] | None:
+        """The effect's estimate as text, and the limit of log BF10 at that effect, if it is finite."""
+        return None
+
     def steps(self) -> tuple[Array, Study[Any]]:
         """Sample sizes, and the study of the first so many observations at each, as one batch."""
         raise self._lacks("sequential analysis", "it needs the observations in the order collected")
@@ -94,6 +102,10 @@ class Study[Piece: Batched](Batched, ABC):
     def pooled(self, other: Study[Any]) -> Study[Any]:
         """One study of both studies' observations, which share every parameter."""
         raise self._lacks("pooled form", "it needs a study of one effect")
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        """This study pooled with further observations, given as its constructor takes them."""
+        raise self._lacks("predictive probability", "it needs a study of one effect")
 
     def _lacks(self, verb: str, reason: str) -> ValueError:
         return ValueError(f"this {type(self).__name__} has no {verb}: {reason}")

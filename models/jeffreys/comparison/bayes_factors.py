@@ -1,0 +1,223 @@
+"""The Bayes factor between two hypotheses."""
+
+from __future__ import annotations
+
+import math
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from jeffreys.arrays import Number, Seed, exp, require
+from jeffreys.comparison.evidences import Evidence, Method, gap_in_errors, require_study, weigh
+from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.quadrature import Integral
+from jeffreys.studies.base import Study
+from jeffreys.studies.labels import labelled
+
+
+class BayesFactor:
+    """How many times better the alternative predicted the data than the null did.
+
+    Numbers have the shape, and any labels, of the study's.
+
+    Attributes
+    ----------
+    evidence : (Evidence, Evidence)
+        Under the alternative and under the null; by the bridge route each has its posterior draws.
+    given : (Evidence, Evidence) or None
+        For a replication, the same on the original study, which the Bayes factor is conditional on.
+    """
+
+    def __init__(self, evidence: tuple[Evidence, Evidence], given: tuple[Evidence, Evidence] | None = None):
+        self.evidence, self.given = evidence, given
+        self._log_bf10, self._error = log_quotient(*evidence)
+        if given is not None:
+            self._log_bf10, self._error = _conditional((self._log_bf10, self._error), log_quotient(*given))
+
+    @property
+    def study(self) -> Study[Any]:
+        return self.evidence[0].study
+
+    @property
+    def alternative(self) -> Hypothesis:
+        return self.evidence[0].hypothesis
+
+    @property
+    def null(self) -> Hypothesis:
+        return self.evidence[1].hypothesis
+
+    @property
+    def log_bf10(self) -> Number:
+        """The natural log of BF10."""
+        return labelled(self._log_bf10, self.study.labels)
+
+    @property
+    def bf10(self) -> Number:
+        """Infinite above 1e308, where `log_bf10` and the printed result still hold the value."""
+        return labelled(exp(self._log_bf10), self.study.labels)
+
+    @property
+    def bf01(self) -> Number:
+        return labelled(exp(-self._log_bf10), self.study.labels)
+
+    @property
+    def error(self) -> Number:
+        """The numerical error of `log_bf10`, which is also the relative error of BF10."""
+        return labelled(self._error, self.study.labels)
+
+    @property
+    def method(self) -> str:
+        return "bridge" if any(each.method == "bridge" for each in self.evidence) else "quadrature"
+
+    @property
+    def quadrature(self) -> Number | None:
+        """By the bridge route, log BF10 from quadrature, where there is one."""
+        check = self._check()
+        return check and labelled(check[0], self.study.labels)
+
+    @property
+    def gap(self) -> Number | None:
+        """The bridge's log BF10 less quadrature's, in standard errors."""
+        check = self._check()
+        return check and labelled(gap_in_errors((self._log_bf10, self._error), check), self.study.labels)
+
+    def _check(self) -> Integral | None:
+        check = checked_quotient(*self.evidence)
+        original = self.given and checked_quotient(*self.given)
+        return _conditional(check, original) if check and original else check
+
+    @property
+    def category(self) -> Any:
+        """Jeffreys's grade of the evidence, for whichever side it favours."""
+        if not np.ndim(self._log_bf10):
+            return evidence_category(self._log_bf10)
+        return labelled(np.vectorize(evidence_category, otypes=[object])(self._log_bf10), self.study.labels)
+
+    def sentence(self) -> str:
+        """The result in a sentence for a paper, with the hypotheses, their priors and the direction."""
+        require(not np.ndim(self._log_bf10), "a sentence describes one test, not an array of them")
+        first, second = (self.study.describe(each) for each in (self.alternative, self.null))
+        sides = [f"the alternative hypothesis ({first})", f"the null hypothesis ({second})"]
+        winner, loser = sides if self._log_bf10 >= 0 else sides[::-1]
+        value = format_bayes_factor(abs(self._log_bf10), 3)
+        factor = f"{'BF10' if self._log_bf10 >= 0 else 'BF01'} = {value}"
+        if self._error > 1e-4:
+            factor += f", numerical error {100 * self._error:.2g}%"
+        data = "the replication data, given the original study," if self.given else "the data"
+        if math.isinf(self._log_bf10):
+            return f"{self.study}; {data} are impossible under {loser} and refute it in favour of {winner} ({factor})."
+        if self.category == "no":
+            return f"{self.study}; {data} are equally likely under {winner} and {loser} ({factor})."
+        return (
+            f"{self.study}; {data} are {value} times more likely under {winner} than under {loser}, "
+            f"which is {self.category} evidence for the former ({factor})."
+        )
+
+    def __repr__(self) -> str:
+        study, log_bf10 = self.study, self._log_bf10
+        lines = [str(study), *([f"given the original: {self.given[0].study}"] if self.given else [])]
+        lines += [f"H1: {study.describe(self.alternative)}", f"H0: {study.describe(self.null)}"]
+        if np.ndim(log_bf10):
+            return "\n".join([*lines, f"log BF10, by {self.method}:", str(self.log_bf10)])
+        side = "either hypothesis" if self.category == "no" else "H1" if log_bf10 > 0 else "H0"
+        lines += [
+            f"BF10 = {format_bayes_factor(log_bf10)}, BF01 = {format_bayes_factor(-log_bf10)}: "
+            f"{self.category} evidence for {side}",
+            f"log BF10 = {log_bf10:.6f} ± {format_error(self._error)}, by {self.method}",
+        ]
+        if self.quadrature is not None:
+            lines.append(f"quadrature gives {self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors")
+        if not self.given and (limit := study.limit(self.alternative, self.null)):
+            lines.append(limit_note(limit[0], f"BF10 tends to {format_bayes_factor(limit[1])}"))
+        return "\n".join(lines + dropped_note(study.dropped))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def limit_note(estimate: str, outcome: str) -> str:
+    return f"If {estimate}, its estimate, then as n grows {outcome}; that is no bound at small n."
+
+
+def log_quotient(top: Evidence, bottom: Evidence) -> Integral:
+    """The log Bayes factor between two evidences on one study, and its error."""
+    return quotient((top.log_ratio, top.raw_error), (bottom.log_ratio, bottom.raw_error))
+
+
+def checked_quotient(top: Evidence, bottom: Evidence) -> Integral | None:
+    return quotient(top.check, bottom.check) if top.check and bottom.check else None
+
+
+def quotient(top: Integral, bottom: Integral) -> Integral:
+    require(
+        (top[0] > -math.inf) | (bottom[0] > -math.inf),
+        "the data are impossible under both hypotheses, so there is no Bayes factor",
+    )
+    return top[0] - bottom[0], (top[1] * top[1] + bottom[1] * bottom[1]) ** 0.5
+
+
+def _conditional(total: Integral, original: Integral) -> Integral:
+    require(
+        abs(original[0]) < math.inf, "the original study refutes a hypothesis, so it has no posterior to test"
+    )
+    return quotient(total, original)
+
+
+def with_defaults(
+    study: Study[Any], alternative: Hypothesis | None, null: Hypothesis | None
+) -> tuple[Hypothesis, Hypothesis]:
+    require_study(study)
+    if null is None:
+        null = study.default_null()
+    elif not isinstance(null, Hypothesis):
+        raise ValueError(f"null must be a hypothesis, such as PointNull(), not {null!r}")
+    return null.rival(study.default_alternative()) if alternative is None else alternative, null
+
+
+def shared_generator(random_seed: Seed) -> Seed:
+    """One stream for several fits, so that their errors are independent."""
+    return random_seed if random_seed is None else np.random.default_rng(random_seed)
+
+
+def bayes_factor(
+    study: Study[Any],
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> BayesFactor:
+    """The Bayes factor for an alternative against a null.
+
+    Parameters
+    ----------
+    alternative, null : hypothesis, optional
+        By default the study's own. Against an `IntervalNull`, the default alternative is the same prior
+        outside the interval.
+    method, random_seed, progressbar
+        As for `evidence`.
+
+    Examples
+    --------
+    >>> round(bayes_factor(TTest.from_t(2.0, 47, 43)).bf10, 3)
+    1.259
+    """
+    alternative, null = with_defaults(study, alternative, null)
+    top, bottom, rng = study.bind(alternative), study.bind(null), shared_generator(random_seed)
+    return BayesFactor(
+        (
+            weigh(study, alternative, top, method, rng, progressbar),
+            weigh(study, null, bottom, method, rng, progressbar),
+        )
+    )
+
+
+def max_bayes_factor(study: Study[Any]) -> BayesFactor:
+    """The oracle bound: no prior gives a higher Bayes factor against the point null.
+
+    The result's `alternative` is the point hypothesis that reaches it.
+    """
+    return bayes_factor(study, require_study(study).best_point())

@@ -1,0 +1,321 @@
+"""Any number of hypotheses, or of PyMC models, weighed against each other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Number, Seed, exp, log_sum, require
+from jeffreys.comparison.bayes_factors import limit_note, quotient, shared_generator
+from jeffreys.comparison.evidences import (
+    Evidence,
+    Method,
+    gap_in_errors,
+    require_reliable,
+    require_study,
+    weigh,
+)
+from jeffreys.comparison.posteriors import Posterior, averaged, from_draws
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import normalised
+from jeffreys.progress import track
+from jeffreys.quadrature import Integral
+from jeffreys.quadrature.distributions import Distribution
+from jeffreys.studies.base import Study
+from jeffreys.studies.labels import labelled
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from bridgestats import Estimate
+
+type ModelPrior = Mapping[str, float] | Sequence[float] | None
+
+
+class Comparison:
+    """Bayes factors and probabilities for named hypotheses. The table's Bayes factors are against the first.
+
+    Attributes
+    ----------
+    evidence : dict
+        Each name's `Evidence`, or for `compare_models` its `bridgestats.Estimate`.
+    prior : dict
+        Each name's prior probability.
+    study : Study or None
+        None for `compare_models`.
+    """
+
+    def __init__(
+        self,
+        evidence: Mapping[str, Evidence] | Mapping[str, Estimate],
+        prior: dict[str, float],
+        method: Method,
+        random_seed: Seed,
+    ) -> None:
+        self.evidence: dict[str, Any] = dict(evidence)
+        self.prior, self._method, self._seed = prior, method, random_seed
+        self.study: Study[Any] | None = getattr(next(iter(evidence.values())), "study", None)
+        self._integrals: dict[str, Integral] = {
+            name: (each.log_ratio, each.raw_error) if self.study else (each.log_marginal, each.error)
+            for name, each in self.evidence.items()
+        }
+        weighted = {
+            name: (math.log(prior[name]) if prior[name] else -math.inf) + value
+            for name, (value, _) in self._integrals.items()
+        }
+        total = log_sum(weighted.values())
+        require(
+            total > -math.inf, "the data are impossible under every hypothesis that has prior probability"
+        )
+        self._log_probabilities = {name: value - total for name, value in weighted.items()}
+        possible = (name for name, (value, _) in self._integrals.items() if np.all(value > -math.inf))
+        #: The hypothesis that the table's Bayes factors are against: the first that the data do not refute.
+        self.reference = next(possible, next(iter(evidence)))
+
+    def _labelled(self, values: Number) -> Number:
+        return labelled(values, self.study.labels if self.study else None)
+
+    def _quotient(self, a: str, b: str) -> Integral:
+        for name in (a, b):
+            if name not in self.evidence:
+                raise ValueError(f"no hypothesis is named {name!r}; the names are {list(self.evidence)}")
+        if a == b:
+            return (np.zeros(np.shape(self._integrals[a][0]))[()],) * 2
+        return quotient(self._integrals[a], self._integrals[b])
+
+    def log_bf(self, a: str, b: str) -> Number:
+        """The natural log of the Bayes factor for `a` against `b`."""
+        return self._labelled(self._quotient(a, b)[0])
+
+    def bf(self, a: str, b: str) -> Number:
+        """The Bayes factor for `a` against `b`."""
+        return self._labelled(exp(self._quotient(a, b)[0]))
+
+    def error(self, a: str, b: str) -> Number:
+        """The numerical error of `log_bf(a, b)`."""
+        return self._labelled(self._quotient(a, b)[1])
+
+    @property
+    def probabilities(self) -> dict[str, Number]:
+        """Each name's posterior probability."""
+        return {name: self._labelled(exp(value)) for name, value in self._log_probabilities.items()}
+
+    @property
+    def traces(self) -> dict[str, xr.DataTree]:
+        """Posterior draws as ArviZ DataTrees, for each name that was sampled."""
+        return {name: each.trace for name, each in self.evidence.items() if each.trace is not None}
+
+    def posterior(self, parameter: str | None = None) -> Posterior:
+        """The model-averaged posterior of the effect, with its point masses, or of a common parameter.
+
+        These are eqs. 5 and 4 of Ly and others (2020).
+        """
+        if self.study:
+            sources = [(self._log_probabilities[name], each) for name, each in self.evidence.items()]
+            return averaged(sources, parameter, self._method, self._seed)
+        parameter = parameter or "effect"
+        parts = [
+            (probability, from_draws(self.evidence[name], parameter, f"model {name!r}"))
+            for name, probability in self.probabilities.items()
+            if probability > 0
+        ]
+        return Posterior(Distribution(parts), parameter)
+
+    def predict(self, *data: Any, **named: Any) -> Number:
+        """The model-averaged probability (or density) of further data: eq. 7 of Ly and others (2020).
+
+        Give the data as the study's constructor takes them, or as a study.
+
+        Examples
+        --------
+        >>> law = compare(Binomial(10, 10), {"law": Point(1), "chance": Beta(1, 1)})
+        >>> round(law.predict(successes=11, trials=11), 3)
+        0.958
+        """
+        return self._labelled(exp(np.asarray(self.log_predict(*data, **named))))
+
+    def log_predict(self, *data: Any, **named: Any) -> Number:
+        """The log of `predict`, for data so many that their density underflows."""
+        if self.study is None:
+            raise ValueError("to predict from PyMC models, use pm.sample_posterior_predictive on `traces`")
+        is_study = len(data) == 1 and isinstance(data[0], Study)
+        both = self.study.pooled(data[0]) if is_study else self.study.extended(*data, **named)
+        rng, terms = shared_generator(self._seed), []
+        for name, before in self.evidence.items():
+            if self.prior[name]:
+                after = weigh(both, before.hypothesis, before.pieces, self._method, rng, None)
+                terms.append([math.log(self.prior[name]) + each.log_ratio for each in (after, before)])
+        after_total, before_total = (log_sum(column) for column in zip(*terms, strict=True))
+        return self._labelled(after_total - before_total + (both.baseline - self.study.baseline))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each hypothesis (and element, for an array of studies).
+
+        `log_bf`, `bf` and `error` (of the log) are against `reference`. By the bridge route, `quadrature`
+        is the other route's `log_bf`, and `gap` their difference in standard errors.
+        """
+        import pandas as pd
+
+        rows = {name: self._row(name) for name in self.evidence}
+        shape = np.broadcast_shapes(*(np.shape(value) for value, _ in self._integrals.values()))
+        if not shape:
+            return pd.DataFrame.from_dict(rows, orient="index").rename_axis("hypothesis")
+        import xarray as xr
+
+        template = xr.DataArray(self._labelled(np.zeros(shape)))
+        frames = {
+            name: xr.Dataset(
+                {key: template.copy(data=np.broadcast_to(value, shape)) for key, value in row.items()}
+            ).to_dataframe(dim_order=template.dims)
+            for name, row in rows.items()
+        }
+        return pd.concat(frames, names=["hypothesis"])
+
+    def _row(self, name: str) -> dict[str, Any]:
+        own, reference = self.evidence[name], self.evidence[self.reference]
+        log_bf, error = self._quotient(name, self.reference)
+        row = {
+            "prior": self.prior[name],
+            "probability": exp(self._log_probabilities[name]),
+            "log_marginal": self._integrals[name][0] + (self.study.baseline if self.study else 0),
+            "log_bf": log_bf,
+            "bf": exp(log_bf),
+            "error": error,
+            "method": own.method if self.study else "bridge",
+        }
+        if self.study and own.check and reference.check:
+            check = quotient(own.check, reference.check)
+            row |= {"quadrature": check[0], "gap": gap_in_errors((log_bf, error), check)}
+        return row
+
+    def notes(self) -> list[str]:
+        """What each name stands for, any large-sample limits, and rows dropped."""
+        if self.study is None:
+            return []
+        notes = [f"{name}: {self.study.describe(each.hypothesis)}" for name, each in self.evidence.items()]
+        if not any(np.ndim(value) for value, _ in self._integrals.values()):
+            notes += self._limits(self.study)
+        return notes + dropped_note(self.study.dropped)
+
+    def _limits(self, study: Study[Any]) -> list[str]:
+        """Limits against the reference or, failing that, against the first later hypothesis that has any."""
+        for null, bottom in self.evidence.items():
+            limits = {
+                name: limit
+                for name, top in self.evidence.items()
+                if name != null and (limit := study.limit(top.hypothesis, bottom.hypothesis))
+            }
+            if limits:
+                listed = ", ".join(
+                    f"{format_bayes_factor(value)} for {name}" for name, (_, value) in limits.items()
+                )
+                estimate = next(iter(limits.values()))[0]
+                return [limit_note(estimate, f"the Bayes factor against {null} tends to {listed}")]
+        return []
+
+    def __repr__(self) -> str:
+        from jeffreys.comparison.tables import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from jeffreys.comparison.tables import as_html
+
+        return as_html(self)
+
+
+def _prior_probabilities(named: object, model_prior: ModelPrior, kind: str) -> dict[str, float]:
+    if not isinstance(named, Mapping) or not named:
+        raise ValueError(f'give the {kind} as a dict of names, such as {{"null": ..., "alternative": ...}}')
+    names = list(named)
+    weights: Any = [1.0] * len(names) if model_prior is None else model_prior
+    if hasattr(weights, "keys"):
+        if set(weights.keys()) != set(names):
+            raise ValueError(f"model_prior must have the names {names}, not {list(weights.keys())}")
+        weights = [weights[name] for name in names]
+    return dict(zip(names, normalised(weights, len(names), "model_prior"), strict=True))
+
+
+def compare(
+    study: Study[Any],
+    hypotheses: Mapping[str, Hypothesis],
+    model_prior: ModelPrior = None,
+    *,
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> Comparison:
+    """Weigh any number of named hypotheses on one study.
+
+    Parameters
+    ----------
+    model_prior : dict or sequence of float, optional
+        Prior probabilities by name or in order, rescaled to sum to 1. Equal by default.
+    method, random_seed, progressbar
+        As for `evidence`.
+    """
+    prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
+    bound = {name: require_study(study).bind(hypothesis) for name, hypothesis in hypotheses.items()}
+    rng = shared_generator(random_seed)
+    found = {
+        name: weigh(study, hypotheses[name], bound[name], method, rng, False)
+        for name in track(bound, "Weighing hypotheses", len(bound), progressbar)
+    }
+    return Comparison(found, prior, method, random_seed)
+
+
+def compare_models(
+    models: Mapping[str, Any],
+    model_prior: ModelPrior = None,
+    *,
+    allow_improper: Collection[str] = (),
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> Comparison:
+    """Weigh PyMC models of the same observations against each other, by bridge sampling.
+
+    Parameters
+    ----------
+    models : dict
+        Each value is a model, or a (model, trace) pair to reuse its posterior draws.
+    model_prior : dict or sequence of float, optional
+        As for `compare`.
+    allow_improper : collection of str
+        The names of the Flat, HalfFlat and Potential terms that you vouch for. Improper priors must be
+        common to all the models.
+
+    Raises
+    ------
+    UnreliableEstimate
+        If any model's estimate fails its checks.
+    """
+    import pymc as pm
+
+    import bridgestats
+
+    require(method in ("auto", "bridge"), 'PyMC models are weighed by method="bridge" alone')
+    prior = _prior_probabilities(models, model_prior, "models")
+    pairs = {
+        name: tuple(each) if isinstance(each, (tuple, list)) else (each, None)
+        for name, each in models.items()
+    }
+    for name, pair in pairs.items():
+        if len(pair) != 2 or not isinstance(pair[0], pm.Model):
+            raise ValueError(
+                f"{name!r} must be a PyMC model or a (model, trace) pair; for hypotheses use compare"
+            )
+    bridgestats.check_comparable({name: model for name, (model, _) in pairs.items()}, allow_improper)
+    rng, fits = np.random.default_rng(random_seed), {}
+    for name, (model, trace) in track(pairs.items(), "Weighing models", len(pairs), progressbar):
+        seed = int(rng.integers(2**63))
+        fits[name] = bridgestats.marginal_likelihood(
+            model, trace, allow_improper=allow_improper, random_seed=seed
+        )
+        require_reliable(fits[name], f"model {name!r}")
+    return Comparison(fits, prior, "bridge", random_seed)

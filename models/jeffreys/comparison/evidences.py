@@ -1,0 +1,233 @@
+"""The marginal likelihood of one study under one hypothesis, by either route."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from jeffreys.arrays import Number, Seed, broadcast, log_sum, plain, require
+from jeffreys.comparison.wording import dropped_note, format_error
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.progress import track
+from jeffreys.quadrature import Integral
+from jeffreys.studies.base import Pieces, Study
+from jeffreys.studies.labels import labelled
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from bridgestats import Estimate
+
+type Method = Literal["auto", "bridge", "quadrature"]
+
+MAX_BRIDGE_FITS = 10_000
+# A gap between the routes of this many standard errors, and this large, is no accident of sampling.
+_ALARMING_GAP, _NEGLIGIBLE_DIFFERENCE = 6.0, 2e-3
+
+
+class UnreliableEstimate(ValueError):
+    """Bridge sampling failed its checks, so no number is given."""
+
+
+class Evidence:
+    """The log marginal likelihood of a study under a hypothesis.
+
+    Attributes
+    ----------
+    method : {"quadrature", "bridge"}
+    fits : list of bridgestats.Estimate
+        By the bridge route, one fit for each piece of the hypothesis, with its draws and diagnostics.
+    """
+
+    method = "quadrature"
+    fits: Sequence[Estimate] = ()
+    #: By the bridge route, the quadrature result that it was checked against.
+    check: Integral | None = None
+
+    def __init__(self, study: Study[Any], hypothesis: Hypothesis, pieces: Pieces[Any], parts: list[Integral]):
+        self.study, self.hypothesis, self.pieces, self.parts = study, hypothesis, pieces, parts
+        #: The log marginal likelihood less the study's baseline, and its error.
+        self.log_ratio, self.raw_error = _weighted_sum(pieces, parts)
+
+    @property
+    def log_marginal(self) -> Number:
+        return labelled(self.log_ratio + self.study.baseline, self.study.labels)
+
+    @property
+    def error(self) -> Number:
+        """A bound on the error of the log by quadrature, and its standard error by the bridge."""
+        rounding = 1e-15 * abs(self.study.baseline) * (self.raw_error > 0)
+        return labelled(self.raw_error + rounding, self.study.labels)
+
+    @property
+    def quadrature(self) -> Number | None:
+        """By the bridge route, the log marginal likelihood from quadrature, where there is one."""
+        return (
+            None if self.check is None else labelled(self.check[0] + self.study.baseline, self.study.labels)
+        )
+
+    @property
+    def gap(self) -> Number | None:
+        """The bridge's value less quadrature's, in standard errors."""
+        return None if self.check is None else gap_in_errors((self.log_ratio, self.raw_error), self.check)
+
+    def require_possible(self) -> None:
+        require(
+            self.log_ratio > -math.inf,
+            f"the data are impossible under {self.study.describe(self.hypothesis)}, so it has no posterior",
+        )
+
+    @property
+    def log_shares(self) -> list[Number]:
+        """Each piece's log posterior probability."""
+        total = np.maximum(self.log_ratio, -1e300)
+        return [weight + part[0] - total for (weight, _), part in zip(self.pieces, self.parts, strict=True)]
+
+    @cached_property
+    def trace(self) -> xr.DataTree | None:
+        """Posterior draws as an ArviZ DataTree. None by quadrature, and where nothing was sampled."""
+        from jeffreys.comparison.traces import mixed_trace
+
+        return mixed_trace(self) if self.fits else None
+
+    def __repr__(self) -> str:
+        lines = [str(self.study), self.study.describe(self.hypothesis)]
+        if np.ndim(self.log_ratio):
+            lines.append(f"log marginal likelihood, by {self.method}:\n{self.log_marginal}")
+        else:
+            lines.append(
+                f"log marginal likelihood {self.log_marginal:.6f} ± {format_error(self.error)}, by {self.method}"
+            )
+            if self.check is not None:
+                lines.append(
+                    f"quadrature gives {self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors"
+                )
+        return "\n".join(lines + dropped_note(self.study.dropped))
+
+
+def evidence(
+    study: Study[Any],
+    hypothesis: Hypothesis,
+    *,
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> Evidence:
+    """The marginal likelihood of a study under a hypothesis.
+
+    Parameters
+    ----------
+    method : {"auto", "bridge", "quadrature"}
+        "auto" takes quadrature where it exists, and else the bridge.
+    random_seed : int or Generator, optional
+        The same seed gives the same numbers.
+    progressbar : bool, optional
+        By default a bar appears on a terminal once work has lasted a second.
+
+    Raises
+    ------
+    UnreliableEstimate
+        If the sampler cannot be made to pass its checks, or the two routes disagree.
+    """
+    return weigh(study, hypothesis, require_study(study).bind(hypothesis), method, random_seed, progressbar)
+
+
+def require_study(study: Study[Any]) -> Study[Any]:
+    if not isinstance(study, Study):
+        raise ValueError(f"expected a study, such as TTest(x, y), not {type(study).__name__}")
+    return study
+
+
+def weigh(
+    study: Study[Any],
+    hypothesis: Hypothesis,
+    pieces: Pieces[Any],
+    method: Method,
+    random_seed: Seed,
+    progressbar: bool | None,
+) -> Evidence:
+    """`evidence` for a hypothesis that is already bound."""
+    parts: list[Any] = [study.integrate(piece) for _, piece in pieces]
+    has_quadrature = None not in parts
+    if has_quadrature and (method == "auto" or method == "quadrature"):
+        return Evidence(study, hypothesis, pieces, parts)
+    if method == "quadrature":
+        raise ValueError(f'{study.describe(hypothesis)} has no quadrature route here; use method="bridge"')
+    if method not in ("auto", "bridge"):
+        raise ValueError(f'method must be "auto", "bridge" or "quadrature", not {method!r}')
+    result = _by_bridge(study, hypothesis, pieces, np.random.default_rng(random_seed), progressbar)
+    if has_quadrature:
+        result.check = _weighted_sum(pieces, parts)
+        _require_agreement(result, result.check)
+    return result
+
+
+def _by_bridge(
+    study: Study[Any],
+    hypothesis: Hypothesis,
+    pieces: Pieces[Any],
+    rng: np.random.Generator,
+    progressbar: bool | None,
+) -> Evidence:
+    import bridgestats
+
+    shape = broadcast(study.shape, *(piece.shape for _, piece in pieces))
+    total = len(pieces) * math.prod(shape)
+    require(
+        total <= MAX_BRIDGE_FITS, f"the bridge route is limited to {MAX_BRIDGE_FITS} fits in a call", total
+    )
+    results, fits = np.empty((len(pieces), 2, *shape)), []
+    jobs = ((number, index) for number in range(len(pieces)) for index in np.ndindex(shape))
+    for number, index in track(jobs, f"Sampling {hypothesis}", total, progressbar):
+        single = study.at(index, shape)
+        model = single.build([(0.0, pieces[number][1].at(index, shape))])
+        fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)))
+        require_reliable(fit, study.describe(hypothesis))
+        results[number, :, *index] = fit.log_marginal - single.baseline, fit.error
+        if not shape:
+            fits.append(fit)
+    result = Evidence(study, hypothesis, pieces, [(plain(value), plain(error)) for value, error in results])
+    result.method, result.fits = "bridge", fits
+    return result
+
+
+def require_reliable(fit: Estimate, name: str) -> None:
+    if not fit.reliable:
+        raise UnreliableEstimate(f"no number is given for {name}: {fit.diagnostics}")
+
+
+def _require_agreement(result: Evidence, check: Integral) -> None:
+    with np.errstate(invalid="ignore"):
+        differs = np.abs(np.subtract(result.log_ratio, check[0])) > _NEGLIGIBLE_DIFFERENCE
+    if np.any(differs & (np.abs(gap_in_errors((result.log_ratio, result.raw_error), check)) > _ALARMING_GAP)):
+        raise UnreliableEstimate(
+            f"the bridge disagrees with quadrature for {result.study.describe(result.hypothesis)}, as it does "
+            'when the sampler misses one of several modes; use method="quadrature"'
+        )
+
+
+def gap_in_errors(bridge: Integral, quadrature: Integral) -> Number:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gap = np.subtract(bridge[0], quadrature[0]) / np.hypot(bridge[1], quadrature[1])
+        # Where nothing was sampled there is no standard error, and the routes differ by rounding alone.
+        exact = (bridge[1] == 0) & np.isclose(bridge[0], quadrature[0], rtol=1e-9, atol=1e-6)
+    return plain(np.where(exact, 0, gap))
+
+
+def _weighted_sum(pieces: Pieces[Any], parts: Sequence[Integral]) -> Integral:
+    """Evidence over several pieces. Their errors add by their shares, which also bounds a standard error."""
+    if len(parts) == 1:
+        return parts[0][0], parts[0][1] + getattr(pieces[0][1], "error", 0.0)
+    terms = [weight + value for (weight, _), (value, _) in zip(pieces, parts, strict=True)]
+    total = log_sum(terms)
+    errors = [
+        error + getattr(piece, "error", 0.0) for (_, piece), (_, error) in zip(pieces, parts, strict=True)
+    ]
+    reference = np.maximum(total, -1e300)
+    return total, plain(
+        sum(np.exp(term - reference) * error for term, error in zip(terms, errors, strict=True))
+    )

@@ -1,0 +1,207 @@
+"""Posteriors under one hypothesis or averaged over several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Number, Seed, log_sum, plain
+from jeffreys.comparison.evidences import Evidence, Method, evidence, weigh
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
+from jeffreys.hypotheses.pieces import Atom
+from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
+from jeffreys.studies.base import Study
+from jeffreys.studies.effect import EffectStudy
+from jeffreys.studies.labels import labelled
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from bridgestats import Estimate
+
+
+class Posterior(EffectHypothesis):
+    """The posterior of one parameter, with any point masses.
+
+    The posterior of an effect is also a hypothesis, for the next study. Where the study holds arrays,
+    results have its shape, followed by that of any argument.
+
+    Attributes
+    ----------
+    parameter : str
+    sources : list of (log weight, Evidence)
+        The hypotheses that were averaged; empty for a comparison of PyMC models.
+    """
+
+    def __init__(
+        self, distributions: Any, parameter: str, sources: Sequence[tuple[Number, Evidence]] = ()
+    ) -> None:
+        self._distributions = np.asarray(distributions, dtype=object)
+        self.parameter, self.sources = parameter, sources
+        self.study = sources[0][1].study if sources else None
+        self.only_for = self.study.parameter if isinstance(self.study, EffectStudy) else None
+
+    def _each(self, function: Callable[[Distribution], Number]) -> Number:
+        results = np.array([function(each) for each in self._distributions.flat])
+        values = plain(results.reshape(self._distributions.shape + results.shape[1:]))
+        return labelled(values, self.study.labels if self.study else None)
+
+    def mean(self) -> Number:
+        return self._each(Distribution.mean)
+
+    def sd(self) -> Number:
+        return self._each(Distribution.sd)
+
+    def median(self) -> Number:
+        return self._each(Distribution.median)
+
+    def quantile(self, q: Number) -> Number:
+        """The least value whose CDF reaches `q`."""
+        return self._each(lambda each: each.quantile(q))
+
+    def interval(self, level: float = 0.95) -> tuple[Number, Number]:
+        """The central interval that holds this share of the probability."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
+        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+    def pdf(self, x: Number) -> Number:
+        """The density of the continuous part, which integrates to 1 less the point masses."""
+        return self._each(lambda each: each.pdf(x))
+
+    def cdf(self, x: Number) -> Number:
+        """The probability of a value at or below `x`."""
+        return self._each(lambda each: each.cdf(x))
+
+    def sample(self, size: int = 4000, random_seed: Seed = None) -> Number:
+        """Independent draws."""
+        rng = np.random.default_rng(random_seed)
+        return self._each(lambda each: each.sample(size, rng))
+
+    @property
+    def point_masses(self) -> dict[float, Number]:
+        """The probability of each value that has one of its own."""
+        values = sorted({value for each in self._distributions.flat for value in each.point_masses})
+        return {value: self._each(lambda each, at=value: each.point_masses.get(at, 0.0)) for value in values}  # type: ignore[misc]
+
+    @property
+    def trace(self) -> xr.DataTree | None:
+        """By the bridge route under one hypothesis, the draws as an ArviZ DataTree."""
+        return self.sources[0][1].trace if len(self.sources) == 1 else None
+
+    def __str__(self) -> str:
+        priors = " or ".join(str(source.hypothesis) for _, source in self.sources)
+        return f"Posterior({priors}, after {self.study})" if priors else f"Posterior of {self.parameter}"
+
+    def __repr__(self) -> str:
+        if self._distributions.ndim:
+            return f"{self}\n{self.parameter}, mean:\n{self.mean()}"
+        lower, upper = self.interval()
+        masses = "".join(f", P({value:g}) = {mass:.4g}" for value, mass in self.point_masses.items())
+        return (
+            f"{self}\n{self.parameter}: mean {self.mean():.4g}, median {self.median():.4g}, "
+            f"95% interval [{lower:.4g}, {upper:.4g}]{masses}"
+        )
+
+    def pieces(self, space: Space) -> WeightedPieces:
+        study = self.study
+        if not isinstance(study, EffectStudy) or self.parameter != study.tested:
+            raise ValueError("only the posterior of a study's one effect can serve as a hypothesis")
+        if study.parameter != space.parameter:
+            raise ValueError(
+                f"a posterior of the {study.parameter.name} is no prior on the {space.parameter.name}"
+            )
+        updated = []
+        for log_weight, source in self.sources:
+            # Quadrature, where it exists, keeps sampling error out of later Bayes factors.
+            pieces = zip(source.pieces, source.parts, strict=True)
+            parts = [(weight, piece, study.integrate(piece) or part) for (weight, piece), part in pieces]
+            total = log_sum(weight + part[0] for weight, _, part in parts)
+            updated += [
+                (log_weight + weight + part[0] - total, piece.updated(study, part))
+                for weight, piece, part in parts
+                if np.any(part[0] > -np.inf)
+            ]
+        return updated
+
+
+def posterior(
+    study: Study[Any],
+    hypothesis: Hypothesis | None = None,
+    *,
+    parameter: str | None = None,
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> Posterior:
+    """The posterior of the effect under a hypothesis, by default the study's alternative.
+
+    Parameters
+    ----------
+    parameter : str, optional
+        Another parameter of the study's model. A t test has "difference" (the effect in the data's own
+        units), "sigma" and "mean".
+    method, random_seed, progressbar
+        As for `evidence`.
+    """
+    hypothesis = study.default_alternative() if hypothesis is None else hypothesis
+    found = evidence(study, hypothesis, method=method, random_seed=random_seed, progressbar=progressbar)
+    found.require_possible()
+    return averaged([(0.0, found)], parameter, method, random_seed)
+
+
+def averaged(
+    sources: Sequence[tuple[Number, Evidence]], parameter: str | None, method: Method, random_seed: Seed
+) -> Posterior:
+    """The posterior over hypotheses that have these log posterior probabilities."""
+    study, rng = sources[0][1].study, np.random.default_rng(random_seed)
+    name = parameter or study.tested
+    sources = [(log_weight, source) for log_weight, source in sources if np.any(log_weight > -np.inf)]
+    shape = np.broadcast_shapes(*(np.shape(source.log_ratio) for _, source in sources))
+    distributions = np.empty(shape, dtype=object)
+    for index in np.ndindex(shape):
+        parts = [
+            (weight, _component(source, number, index, shape, name, method, rng))
+            for log_weight, source in sources
+            for number, log_share in enumerate(source.log_shares)
+            if (weight := float(np.exp(np.broadcast_to(log_weight + log_share, shape)[index]))) > 0
+        ]
+        distributions[index] = Distribution(parts)
+    return Posterior(distributions, name, sources)
+
+
+def _component(
+    source: Evidence,
+    number: int,
+    index: tuple[int, ...],
+    shape: tuple[int, ...],
+    parameter: str,
+    method: Method,
+    rng: np.random.Generator,
+) -> Component:
+    study, piece = source.study.at(index, shape), source.pieces[number][1].at(index, shape)
+    study.require_parameter(parameter)
+    is_effect = parameter == study.tested
+    if method != "bridge" or (is_effect and isinstance(piece, Atom)):
+        if exact := study.posterior(piece, parameter):
+            return exact
+        if method == "quadrature":
+            raise ValueError(f'the posterior of {parameter!r} needs draws; use method="bridge"')
+    fits = source.fits[number:] or weigh(study, source.hypothesis, [(0.0, piece)], "bridge", rng, False).fits
+    support = (piece.lower, piece.upper) if is_effect and hasattr(piece, "lower") else (-np.inf, np.inf)
+    return from_draws(fits[0], parameter, study.describe(source.hypothesis), support)
+
+
+def from_draws(
+    fit: Estimate, parameter: str, model_name: str, support: tuple[float, float] = (-np.inf, np.inf)
+) -> Component:
+    variables = {} if fit.trace is None else fit.trace["posterior"].to_dataset().data_vars
+    scalars = [str(name) for name, variable in variables.items() if variable.ndim == 2]
+    if parameter not in scalars:
+        listed = ", ".join(name for name in scalars if not name.endswith("_z")) or "none"
+        raise ValueError(f"{model_name} has no scalar parameter {parameter!r}; it has: {listed}")
+    values = variables[parameter].values
+    return Draws(values, support=support) if np.ptp(values) else PointMass(float(values.flat[0]))

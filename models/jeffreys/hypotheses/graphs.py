@@ -1,0 +1,179 @@
+"""The PyMC model of a study of one effect under a weighted sum of pieces.
+
+Each free variable is a standardised coordinate whose posterior is near a unit normal; the priors, with their
+Jacobians, are in the potential. The sampler then meets the same easy shape whatever the data, and since every
+number is a `pm.Data`, new data or prior numbers need no new compilation.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.replace import clone_replace
+
+import bridgestats
+from jeffreys.arrays import Array, Number
+from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.hypotheses.pieces import Atom, Likelihood, Piece, Slab
+
+# How the names of our own variables begin. A user's variables must not shadow them.
+_TAKEN = ("effect", "sigma", "mean", "difference", "log_joint", "data_", "prior_", "original_", "study_")
+
+
+class Branch:
+    """One piece's share of the model under construction."""
+
+    def __init__(self, model: pm.Model, suffix: str) -> None:
+        self._model, self._suffix, self._scope = model, suffix, ""
+        self.coordinates: list[str] = []
+        self.reported: dict[str, Any] = {}
+        self.user_variables: list[str] = []
+
+    def within(self, scope: str) -> Branch:
+        """The same branch, with a prefix on the names of a further study."""
+        inner = Branch(self._model, self._suffix)
+        inner.__dict__.update(self.__dict__, _scope=f"{self._scope}{scope}_")
+        return inner
+
+    def numbers(self, **values: Number) -> list[Any]:
+        return [
+            pm.Data(f"{self._scope}{name}{self._suffix}", np.float64(value)) for name, value in values.items()
+        ]
+
+    def coordinate(self, name: str) -> Any:
+        """A free variable with no density of its own. Branches share it."""
+        name = f"{self._scope}{name}_z"
+        self.coordinates.append(name)
+        return self._model[name] if name in self._model.named_vars else pm.Flat(name)
+
+    def report(self, **parameters: Any) -> None:
+        """Keep these parameters in the trace."""
+        self.reported.update({self._scope + name: value for name, value in parameters.items()})
+
+    def adopt(self, source: pm.Model, effect: Any) -> Any:
+        """Copy a user's variables into the model, renaming those that would clash, and return the effect."""
+        originals = [*source.free_RVs, *source.deterministics, *source.potentials]
+        *copies, copied_effect = clone_replace([*originals, effect])
+        for original, variable in zip(originals, copies, strict=True):
+            name = original.name
+            if self._suffix or (name.startswith(_TAKEN) and not (original is effect and name == "effect")):
+                name = f"prior_{name}{self._suffix}"
+            if original in source.free_RVs:
+                transform, start = source.rvs_to_transforms[original], source.rvs_to_initial_values[original]
+                self._model.register_rv(variable, name, default_transform=transform, initval=start)
+            else:
+                (pm.Potential if original in source.potentials else pm.Deterministic)(name, variable)
+            self.user_variables.append(name)
+        return copied_effect
+
+
+def build_model(
+    study: Likelihood,
+    parameter: Parameter,
+    pieces: Sequence[tuple[Number, Piece]],
+    observations: Array | str,
+) -> pm.Model:
+    with pm.Model(model=None) as model:
+        branches, terms, improper = [], [], []
+        for index, (_, piece) in enumerate(pieces):
+            branch = Branch(model, f"_{index}" if len(pieces) > 1 else "")
+            coordinate, log_prior = _prior(branch, piece, parameter, study)
+            used = len(branch.coordinates)
+            terms.append(log_prior + study.symbolic(branch, coordinate))
+            improper = branch.coordinates[used:]
+            branches.append(branch)
+        if len(pieces) == 1:
+            (log_joint,), reported = terms, branches[0].reported
+            if isinstance(pieces[0][1], Atom):
+                del reported["effect"]
+        else:
+            log_joint, reported = _summed_out(model, branches, terms, [weight for weight, _ in pieces])
+        pm.Potential("log_joint", log_joint)
+        for name, value in reported.items():
+            if name not in model.named_vars:
+                pm.Deterministic(name, value)
+    unchecked = [name for branch in branches for name in branch.user_variables]
+    bridgestats.declare(model, observations=observations, improper=improper, unchecked=unchecked)
+    return model
+
+
+def _prior(branch: Branch, piece: Piece, parameter: Parameter, study: Likelihood) -> tuple[Any, Any]:
+    """The effect's coordinate, and the log prior of the variables behind it."""
+    if isinstance(piece, Atom):
+        effect, coordinate = branch.numbers(
+            prior_value=piece.value, prior_coordinate=parameter.coordinate(piece.value)
+        )
+        branch.report(effect=effect)
+        return coordinate, 0.0
+    if isinstance(piece, Slab):
+        coordinate, log_jacobian = _standardised(branch, piece, study)
+        log_prior = log_jacobian + piece.density.symbolic(branch, coordinate, parameter)
+        effect = parameter.symbolic(coordinate)[0]
+    else:
+        effect = branch.adopt(piece.model, piece.effect)
+        coordinate, log_prior = parameter.symbolic_coordinate(effect), 0.0
+    branch.report(effect=effect)
+    for index, earlier in enumerate(piece.earlier, 1):
+        log_prior += earlier.symbolic(branch.within(f"original_{index}"), coordinate)
+    (log_mass,) = branch.numbers(prior_log_mass=piece.log_mass + sum(each.baseline for each in piece.earlier))
+    return coordinate, log_prior - log_mass
+
+
+def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, Any]:
+    """A coordinate that ranges over the piece's interval, and the log Jacobian of the map to it.
+
+    The centre and spread come from quadrature. They only shape the sampler's job: any values would leave
+    the normalising constant as it is.
+    """
+    lower, upper = (piece.parameter.coordinate(end) for end in (piece.lower, piece.upper))
+    has_lower, has_upper = math.isfinite(lower), math.isfinite(upper)
+    points, weights = piece.distribution(study).nodes
+    low, middle, high = np.interp([0.16, 0.5, 0.84], np.cumsum(weights) - weights / 2, points)
+    # With one bound the map is a softplus on the posterior's own scale: linear far from the bound.
+    anchor = lower if has_lower else upper if has_upper else middle
+    unit = upper - lower if has_lower and has_upper else (high - low) / 2 * (-1 if has_upper else 1)
+
+    def unbounded(coordinate: float) -> float:
+        position = (coordinate - anchor) / unit
+        if has_lower and has_upper:
+            return math.log(position / (1 - position))
+        return position + math.log(-math.expm1(-position)) if has_lower or has_upper else position
+
+    bounds, anchor, unit, centre, spread = branch.numbers(
+        prior_bounds=has_lower + has_upper,
+        prior_anchor=anchor,
+        prior_unit=unit,
+        effect_centre=unbounded(middle),
+        effect_spread=abs(unbounded(high) - unbounded(low)) / 2,
+    )
+    # The sinh is nearly linear over the bulk, and draws in heavy tails.
+    z = branch.coordinate("effect") / 3
+    free = centre + 3 * spread * pt.sinh(z)
+    up, down = pt.softplus(free), pt.softplus(-free)
+    position = pt.switch(bounds > 1, pt.exp(-down), pt.switch(bounds > 0, up, free))
+    log_slope = pt.switch(bounds > 1, -up - down, pt.switch(bounds > 0, -down, 0))
+    return anchor + unit * position, log_slope + pt.log(spread * pt.abs(unit) * pt.cosh(z))
+
+
+def _summed_out(
+    model: pm.Model, branches: list[Branch], terms: list[Any], log_weights: list[Number]
+) -> tuple[Any, dict[str, Any]]:
+    """Sum over the pieces, and recover true posterior draws of the parameters by drawing a piece."""
+    everywhere = dict.fromkeys(name for branch in branches for name in branch.coordinates)
+    # A coordinate that a piece does not use gets a unit normal there, which integrates to 1.
+    padded = [
+        term
+        + sum(pm.logp(pm.Normal.dist(), model[name]) for name in everywhere if name not in branch.coordinates)
+        for branch, term in zip(branches, terms, strict=True)
+    ]
+    weighted = pm.Data("piece_log_weights", np.array(log_weights, dtype=float)) + pt.stack(padded)
+    total = pt.logsumexp(weighted)
+    level = pt.erfc(pm.Normal("piece_z") / math.sqrt(2)) / 2
+    chosen = (pt.cumsum(pt.exp(weighted - total))[:-1] < level).sum()
+    shared = [name for name in branches[0].reported if all(name in branch.reported for branch in branches)]
+    return total, {name: pt.stack([branch.reported[name] for branch in branches])[chosen] for name in shared}

@@ -1,0 +1,212 @@
+"""The pieces that a hypothesis about one effect is a weighted sum of, once a study has bound it."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, maths
+from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.quadrature import Integral, Panels, edges_around, integrate
+from jeffreys.quadrature.distributions import Integrated
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+type Bumps = list[tuple[Number, Number]]
+
+_ROWS_AT_ONCE = 96  # Keeps the nodes of a batch in the processor's cache.
+
+
+class Likelihood(Batched, ABC):
+    """What a piece needs to know of a study. The effect is given by its coordinate."""
+
+    @abstractmethod
+    def log_ratio(self, coordinate: Number) -> Number:
+        """The log likelihood with the nuisance parameters integrated out, less the study's baseline."""
+
+    @abstractmethod
+    def bump(self) -> tuple[Number, Number]:
+        """Roughly the likelihood's centre and width."""
+
+    @abstractmethod
+    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
+        """The full log density of data and nuisance parameters, as a PyTensor graph."""
+
+    @property
+    @abstractmethod
+    def baseline(self) -> Number: ...
+
+
+class Density(Batched, ABC):
+    """A prior density, normalised over its natural support. The effect is given by its coordinate."""
+
+    support: tuple[float, float] = (-math.inf, math.inf)
+
+    @abstractmethod
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        """The log density of the coordinate."""
+
+    @abstractmethod
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        """`log_density` as a PyTensor graph."""
+
+    @abstractmethod
+    def bumps(self, parameter: Parameter) -> Bumps:
+        """Roughly the centres and widths of the density's features."""
+
+    def tails(self, value: float) -> tuple[Number, Number] | None:
+        """The mass below and above a value, where a closed form exists."""
+        return None
+
+
+class Atom(Batched):
+    """All the mass on one value. `shrinking` marks the limit of a density that narrows with n."""
+
+    batched = ("value",)
+    error = 0.0
+
+    def __init__(self, value: Number, *, shrinking: bool = False) -> None:
+        self.value, self.shrinking = value, shrinking
+        self._set_shape()
+
+    def cut(self, lower: float, upper: float, *, closed: bool) -> tuple[Number, Self] | None:
+        value = self.value
+        kept = (lower <= value) & (value <= upper) if closed else (lower < value) & (value < upper)
+        if not np.any(kept):
+            return None
+        return (np.where(kept, 0.0, -np.inf) if self.shape else 0.0), self
+
+    def updated(self, study: Likelihood, evidence: Integral) -> Self:
+        return self
+
+
+class _Spread(Batched):
+    """A prior that has no point mass, times the likelihoods of `earlier` studies, over `exp(log_mass)`."""
+
+    earlier: tuple[Likelihood, ...] = ()
+    log_mass: Number = 0.0
+    #: The numerical error of `log_mass`.
+    error: Number = 0.0
+
+    def updated(self, study: Likelihood, evidence: Integral) -> Self:
+        """The posterior, given the study and this piece's log evidence on it (less the baseline)."""
+        posterior = copy.copy(self)
+        posterior.earlier = (*self.earlier, study)
+        posterior.log_mass, posterior.error = self.log_mass + evidence[0], self.error + evidence[1]
+        posterior._set_shape()
+        return posterior
+
+
+class Slab(_Spread):
+    """A density on one interval."""
+
+    batched = ("density", "earlier", "log_mass", "error")
+
+    def __init__(self, density: Density, parameter: Parameter) -> None:
+        self.density, self.parameter, self.shape = density, parameter, density.shape
+        self.lower, self.upper = density.support
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this is the density itself, neither cut nor updated."""
+        return not self.earlier and (self.lower, self.upper) == self.density.support
+
+    def cut(self, lower: float, upper: float, *, closed: bool = True) -> tuple[Number, Self] | None:
+        """The part within an interval, and the log of its share."""
+        lower, upper = max(lower, self.lower), min(upper, self.upper)
+        if lower >= upper:
+            return None
+        if (lower, upper) == (self.lower, self.upper):
+            return 0.0, self
+        part = copy.copy(self)
+        part.lower, part.upper = lower, upper
+        log_mass = part._closed_form_log_mass()
+        if log_mass is None:
+            share, part.error = part.integral()
+            log_mass = self.log_mass + share
+        part.log_mass = log_mass
+        return log_mass - self.log_mass, part
+
+    def _closed_form_log_mass(self) -> Number | None:
+        start = None if self.earlier else self.density.tails(self.lower)
+        end = start and self.density.tails(self.upper)
+        if not start or not end:
+            return None
+        # Subtract within the smaller tail, and leave to quadrature what would still cancel or underflow.
+        if self.shape:
+            tail = np.minimum(end[0], start[1])
+            mass = np.where(end[0] < start[1], end[0] - start[0], start[1] - end[1])
+            return np.log(mass) if (mass > 1e-4 * tail + 1e-280).all() else None
+        tail, mass = min((end[0], end[0] - start[0]), (start[1], start[1] - end[1]))
+        return maths(mass).log(mass) if mass > 1e-4 * tail + 1e-280 else None
+
+    def log_density(self, coordinate: Number) -> Number:
+        """The log density of a coordinate within the interval."""
+        return self._log_kernel(coordinate) - self.log_mass
+
+    def _log_kernel(self, coordinate: Number) -> Number:
+        total = self.density.log_density(coordinate, self.parameter)
+        for study in self.earlier:
+            total += study.log_ratio(coordinate)
+        return total
+
+    def integral(self, *studies: Likelihood) -> Integral:
+        """The log of the prior's mean likelihood ratio, for each element of the batch."""
+        product = self._times(studies)
+        if not product.shape:
+            panels = product._panels()
+            return float(panels.log_value[0]) - self.log_mass, float(panels.error[0])
+        flat = product.flat(product.shape)
+        results = np.empty((2, *flat.shape))
+        for first in range(0, flat.shape[0], _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            results[:, rows] = flat.map(lambda array, rows=rows: array[rows])._panels()[:2]  # type: ignore[misc]
+        value, error = results.reshape(2, *product.shape)
+        return value - self.log_mass, error
+
+    def distribution(self, *studies: Likelihood) -> Integrated:
+        """The prior, or its posterior given the studies."""
+        product = self._times(studies)
+        return Integrated(product._log_kernel, product._panels(), self.parameter, (self.lower, self.upper))
+
+    def _times(self, studies: tuple[Likelihood, ...]) -> Slab:
+        product = object.__new__(Slab)
+        product.__dict__.update(self.__dict__, earlier=self.earlier + studies)
+        for study in studies:
+            if study.shape:
+                product.shape = broadcast(product.shape, study.shape)
+        return product
+
+    def _panels(self) -> Panels:
+        """Integrate the kernel of a single piece or a flat batch."""
+        columns = self.take(slice(None))
+        bumps = columns.density.bumps(self.parameter) + [study.bump() for study in columns.earlier]
+        edges = edges_around(bumps, *map(self.parameter.coordinate, (self.lower, self.upper)))
+        if self.shape:
+            edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
+
+        def log_kernel(coordinate: Array, rows: Rows) -> Array:
+            return self.take(rows)._log_kernel(coordinate)  # type: ignore[no-any-return]
+
+        return integrate(log_kernel, edges)
+
+
+class Program(_Spread):
+    """A prior that is known only as a variable of a PyMC model, so that only sampling can weigh it."""
+
+    def __init__(self, model: Any, effect: Any) -> None:
+        self.model, self.effect = model, effect
+
+    def cut(self, lower: float, upper: float, *, closed: bool) -> tuple[Number, Self] | None:
+        raise ValueError(
+            "a Custom prior with several variables cannot be cut from outside; "
+            "restrict the effect in its own code, for instance with pm.Truncated or pm.HalfNormal"
+        )
+
+
+type Piece = Atom | Slab | Program

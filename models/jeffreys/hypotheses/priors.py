@@ -1,0 +1,196 @@
+"""Named prior densities on one effect."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Number, finite, log_gamma, log_gamma_half_step, maths, plain, positive
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import DensityHypothesis, show
+from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
+from jeffreys.hypotheses.pieces import Bumps
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+# A t density with this many degrees of freedom is the normal to the last digit, so one formula and one
+# compiled model serve all three location-scale priors.
+_NORMAL_DF = 1e100
+
+
+class StudentT(DensityHypothesis):
+    """A shifted and scaled t prior: the informed prior of Gronau, Ly and Wagenmakers (2020)."""
+
+    batched = ("loc", "scale", "df", "_log_peak")
+
+    def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5, df: Number = 3.0) -> None:
+        self.loc, self.scale, self.df = finite(loc, "loc"), positive(scale, "scale"), positive(df, "df")
+        xp = maths(self.scale, self.df)
+        self._log_peak = log_gamma_half_step(self.df / 2) - xp.log(self.scale * xp.sqrt(self.df * math.pi))
+        self._set_shape()
+
+    def __str__(self) -> str:
+        return f"t({show(self.loc)}, {show(self.scale)}, df={show(self.df)})"
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        z = (parameter.value(coordinate) - self.loc) / (self.scale * self.df**0.5)
+        return (self._log_peak + parameter.log_slope(coordinate)) - (self.df + 1) / 2 * np.log1p(z * z)
+
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        import pytensor.tensor as pt
+
+        loc, scale, df, log_peak = branch.numbers(
+            prior_loc=self.loc, prior_scale=self.scale, prior_df=self.df, prior_log_peak=self._log_peak
+        )
+        value, log_slope = parameter.symbolic(coordinate)
+        return log_peak + log_slope - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
+
+    def bumps(self, parameter: Parameter) -> Bumps:
+        return [parameter.bump(self.loc, self.scale), *parameter.bumps]
+
+    def tails(self, value: float) -> tuple[Number, Number]:
+        if math.isinf(value):
+            return float(value > 0), float(value < 0)
+        z = (value - self.loc) / self.scale
+        return self._cdf(z), self._cdf(-z)
+
+    def _cdf(self, z: Number) -> Number:
+        from scipy.special import stdtr
+
+        return plain(stdtr(self.df, z))
+
+    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+        return self._at(self.loc if loc is None else loc, self.scale if scale is None else scale)
+
+    def _at(self, loc: Number, scale: Number) -> StudentT:
+        return StudentT(loc, scale, self.df)
+
+    def scale_grid(self) -> Number:
+        # JASP's range for the default scale, and as far beyond the user's scale if that is wider.
+        return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
+
+
+class Cauchy(StudentT):
+    """Jeffreys's prior on effect size. Half of its mass lies within `scale` of `loc`."""
+
+    def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5) -> None:
+        super().__init__(loc, scale, 1.0)
+
+    def __str__(self) -> str:
+        return f"Cauchy({show(self.loc)}, {show(self.scale)})"
+
+    def _cdf(self, z: Number) -> Number:
+        return maths(z).atan2(1.0, -z) / math.pi
+
+    def _at(self, loc: Number, scale: Number) -> StudentT:
+        return Cauchy(loc, scale)
+
+
+class Normal(StudentT):
+    """A normal prior with mean `loc` and standard deviation `scale`."""
+
+    def __init__(self, loc: Number = 0.0, scale: Number = 1.0) -> None:
+        super().__init__(loc, scale, _NORMAL_DF)
+
+    def __str__(self) -> str:
+        return f"Normal({show(self.loc)}, {show(self.scale)})"
+
+    def _cdf(self, z: Number) -> Number:
+        from scipy.special import ndtr
+
+        return plain(ndtr(z))
+
+    def _at(self, loc: Number, scale: Number) -> StudentT:
+        return Normal(loc, scale)
+
+
+class Beta(DensityHypothesis):
+    """A beta prior on a proportion."""
+
+    batched: tuple[str, ...] = ("a", "b")
+    only_for: Parameter = PROPORTION
+    support = (0.0, 1.0)
+
+    def __init__(self, a: Number = 1.0, b: Number = 1.0) -> None:
+        self.a, self.b = positive(a, "a"), positive(b, "b")
+        self._set_shape()
+
+    def __str__(self) -> str:
+        return f"Beta({show(self.a)}, {show(self.b)})"
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        return log_beta_kernel(self.a, self.b, coordinate) + self._log_peak()
+
+    def _log_peak(self) -> Number:
+        a, b = self.a, self.b
+        spread = maths(a, b).log(a * b / (a + b) / (2 * math.pi)) / 2
+        return spread + stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        import pytensor.tensor as pt
+
+        log_beta = math.lgamma(self.a) + math.lgamma(self.b) - math.lgamma(self.a + self.b)
+        a, b, log_beta = branch.numbers(prior_a=self.a, prior_b=self.b, prior_log_beta=log_beta)
+        return -a * pt.softplus(-coordinate) - b * pt.softplus(coordinate) - log_beta
+
+    def bumps(self, parameter: Parameter) -> Bumps:
+        return [beta_bump(self.a, self.b)]
+
+    def tails(self, value: float) -> tuple[Number, Number]:
+        lower, upper = self.support
+        if not lower < value < upper:
+            return float(value >= upper), float(value <= lower)
+        from scipy.special import betainc
+
+        below, above = (value - lower) / (upper - lower), (upper - value) / (upper - lower)
+        return plain(betainc(self.a, self.b, below)), plain(betainc(self.b, self.a, above))
+
+
+class StretchedBeta(Beta):
+    """A Beta(1/κ, 1/κ) prior stretched over the correlations from −1 to 1. κ = 1 is uniform."""
+
+    batched = ("a", "b", "kappa")
+    only_for = CORRELATION
+    support = (-1.0, 1.0)
+
+    def __init__(self, kappa: Number = 1.0) -> None:
+        self.kappa = positive(kappa, "kappa")
+        super().__init__(1 / self.kappa, 1 / self.kappa)
+
+    def __str__(self) -> str:
+        return f"StretchedBeta(κ={show(self.kappa)})"
+
+    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+        return StretchedBeta(scale) if loc is None else super().varied(loc=loc)
+
+    def scale_grid(self) -> Number:
+        return np.linspace(0, max(2.0, 2 * self.kappa), 101)[1:]
+
+
+def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
+    """log θᵃ(1 − θ)ᵇ less its maximum, for a and b of zero or more.
+
+    Near the peak it is written in the distance from the peak, so that counts of 1e8 keep their digits.
+    """
+    with np.errstate(all="ignore"):
+        share, rest = np.divide(a, a + b), np.divide(b, a + b)
+        step = log_odds - (np.log(a) - np.log(b))
+        near = np.abs(step) < 1
+        up = np.where(near, np.log1p(rest * np.expm1(-step)), softplus(-log_odds) + np.log(share))
+        down = np.where(near, np.log1p(share * np.expm1(step)), softplus(log_odds) + np.log(rest))
+        return -np.where(a > 0, a * up, 0) - np.where(b > 0, b * down, 0)
+
+
+def beta_bump(a: Number, b: Number) -> tuple[Number, Number]:
+    """The centre and width of θᵃ(1 − θ)ᵇ in log odds."""
+    return maths(a, b).log((a + 0.5) / (b + 0.5)), (1 / (a + 0.5) + 1 / (b + 0.5)) ** 0.5
+
+
+def stirling_error(x: Number) -> Number:
+    """log Γ(x) less Stirling's approximation to it."""
+    series = (1 - (1 / 30 - 1 / (105 * x * x)) / (x * x)) / (12 * x)
+    direct = log_gamma(x) - (x - 0.5) * maths(x).log(x) + x - math.log(2 * math.pi) / 2
+    return np.where(x > 50, series, direct) if type(x) is np.ndarray else series if x > 50 else direct

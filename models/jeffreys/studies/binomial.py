@@ -1,0 +1,136 @@
+"""The test of a proportion."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
+from jeffreys.hypotheses.effects import Point, show
+from jeffreys.hypotheses.limits import SPACES
+from jeffreys.hypotheses.parameters import PROPORTION
+from jeffreys.hypotheses.pieces import Density
+from jeffreys.hypotheses.priors import Beta, beta_bump, log_beta_kernel, stirling_error
+from jeffreys.studies.base import Study
+from jeffreys.studies.effect import EffectStudy
+from jeffreys.studies.joint import Joint
+from jeffreys.studies.labels import aligned
+from jeffreys.studies.samples import read_sample
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+# Above this many trials, differences of log-gamma functions lose more digits than quadrature does.
+_CLOSED_FORM_TRIALS = 5000
+
+
+class Binomial(EffectStudy):
+    """A test of the chance θ of success.
+
+    Parameters
+    ----------
+    successes, trials : int or array
+    test_value : float
+        The θ of the point null. It may be 0 or 1, for a general law that one exception refutes.
+    """
+
+    parameter, default = PROPORTION, SPACES[PROPORTION].default
+    batched = ("successes", "failures", "n")
+    _outcomes: Array | None = None
+
+    def __init__(self, successes: Number, trials: Number, *, test_value: float = 0.5) -> None:
+        self.labels, (successes, trials) = aligned(successes, trials)
+        self.successes, self.n = count(successes, "successes", 0), count(trials, "trials", 1)
+        self.failures = self.n - self.successes
+        require(self.failures >= 0, "successes must not exceed trials", self.successes)
+        self.test_value = finite(test_value, "test_value")
+        require(type(self.test_value) is float, "test_value must be a single number")
+        require(0 <= self.test_value <= 1, "test_value must lie between 0 and 1", self.test_value)
+        if type(self.failures) is not float:
+            self._set_shape()
+
+    @classmethod
+    def from_outcomes(cls, outcomes: Any, *, test_value: float = 0.5) -> Self:
+        """From each trial's outcome (1 or True for a success) in the order collected, as `sequential` needs."""
+        given = read_sample(outcomes, "outcomes")
+        require(np.isin(given, (0, 1)) | np.isnan(given), "outcomes must be 0 or 1", given)
+        kept = given[~np.isnan(given)]
+        study = cls(kept.sum(), len(kept), test_value=test_value)
+        study._outcomes, study.dropped = kept, len(given) - len(kept)
+        return study
+
+    def __str__(self) -> str:
+        counts = f"{show(self.successes, 13)} successes in {show(self.n, 13)} trials"
+        return f"Binomial test against {show(self.test_value)}: {counts}"
+
+    def observations(self) -> Array:
+        return np.array([self.successes])
+
+    def best_point(self) -> Point:
+        return Point(self.successes / self.n)
+
+    @property
+    def baseline(self) -> Number:
+        """The log probability of the count at the best θ, as the test value may give it none."""
+        product = self.successes * self.failures
+        mixed = product > 0
+        # Where every trial agrees the probability is 1, and the stand-in counts are multiplied away.
+        successes, failures = self.successes + (1 - mixed), self.failures + (1 - mixed)
+        corrections = stirling_error(self.n) - stirling_error(successes) - stirling_error(failures)
+        return mixed * (corrections - maths(product).log(2 * math.pi * successes * failures / self.n) / 2)
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        return log_beta_kernel(self.successes, self.failures, coordinate)
+
+    def log_ratio_at(self, value: Number) -> Number:
+        if type(value) is type(self.failures) is float and 0 < value < 1 and self.n <= _CLOSED_FORM_TRIALS:
+            return self.successes * math.log(value) + self.failures * math.log1p(-value) - self._log_peak()
+        return super().log_ratio_at(value)
+
+    def _log_peak(self) -> Number:
+        log = maths(self.failures).log
+        return sum(each * log((each + (each == 0)) / self.n) for each in (self.successes, self.failures))
+
+    def bump(self) -> tuple[Number, Number]:
+        return beta_bump(self.successes, self.failures)
+
+    def shortcut(self, density: Density) -> Number | None:
+        if not isinstance(density, Beta):
+            return None
+        a, b = density.a, density.b
+        value = _log_beta(a + self.successes, b + self.failures) - _log_beta(a, b) - self._log_peak()
+        holds = self.n + a + b <= _CLOSED_FORM_TRIALS
+        if type(value) is float:
+            return value if holds else None
+        return plain(np.where(holds, value, np.nan))
+
+    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
+        import pytensor.tensor as pt
+
+        successes, failures, log_orders = branch.numbers(
+            data_successes=self.successes,
+            data_failures=self.failures,
+            data_log_orders=-_log_beta(self.successes + 1, self.failures + 1) - math.log(self.n + 1),
+        )
+        # An outcome that never occurred costs nothing, even where a law makes it impossible.
+        hits = pt.switch(successes > 0, successes * pt.softplus(-coordinate), 0)
+        return log_orders - hits - pt.switch(failures > 0, failures * pt.softplus(coordinate), 0)
+
+    def steps(self) -> tuple[Array, Study[Any]]:
+        if self._outcomes is None:
+            raise self._lacks("sequential analysis", "give the trials in order, with Binomial.from_outcomes")
+        trials = np.arange(1.0, self.n + 1)
+        return trials, Binomial(np.cumsum(self._outcomes), trials, test_value=self.test_value)
+
+    def pooled(self, other: Study[Any]) -> Study[Any]:
+        # With no nuisance parameter, sharing the effect is sharing everything.
+        return Joint([self, other])  # type: ignore[list-item]
+
+    def extended(self, successes: Number, trials: Number) -> Study[Any]:  # type: ignore[override]
+        return self.pooled(Binomial(successes, trials, test_value=self.test_value))
+
+
+def _log_beta(a: Number, b: Number) -> Number:
+    return log_gamma(a) + log_gamma(b) - log_gamma(a + b)

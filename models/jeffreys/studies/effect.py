@@ -1,0 +1,154 @@
+"""What all studies of one effect share. A family adds its likelihood, in two independent forms."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, broadcast, plain
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, Point, Space, WeightedPieces
+from jeffreys.hypotheses.limits import NoLimit, limit_in
+from jeffreys.hypotheses.nulls import PointNull
+from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.hypotheses.pieces import Atom, Density, Likelihood, Piece, Slab
+from jeffreys.quadrature import Integral
+from jeffreys.quadrature.adaptive import ROUNDING
+from jeffreys.quadrature.distributions import Component, PointMass
+from jeffreys.studies.base import Pieces, Study
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+_POINT_NULL = PointNull()
+_GOLDEN = (math.sqrt(5) - 1) / 2
+# Bounds the error of the likelihoods' special functions and of the families' shortcuts.
+_KERNEL_ERROR = 1e-10
+
+
+class EffectStudy(Study[Piece], Likelihood):
+    """A study that tests one parameter."""
+
+    parameter: Parameter
+    default: EffectHypothesis
+    test_value: float = 0.0
+    #: The number of observations (or pairs) in all groups.
+    n: Number
+
+    @property
+    def space(self) -> Space:
+        return Space(self.parameter, self.test_value, self.n, self.default)
+
+    @property
+    def estimate(self) -> Number:
+        """The usual point estimate of the effect."""
+        return self.best_point().value
+
+    def observations(self) -> Array | str:
+        """The raw observed values; for a study given as summaries, a text that only it has."""
+        return repr((type(self).__name__, [getattr(self, name) for name in self.batched]))
+
+    def default_alternative(self) -> Hypothesis:
+        return self.default
+
+    def default_null(self) -> Hypothesis:
+        return _POINT_NULL
+
+    def bind(self, hypothesis: Hypothesis) -> WeightedPieces:
+        return self._checked(hypothesis).pieces(self.space)
+
+    def describe(self, hypothesis: Hypothesis) -> str:
+        return self._checked(hypothesis).describe(self.space)
+
+    def _checked(self, hypothesis: object) -> EffectHypothesis:
+        if not isinstance(hypothesis, EffectHypothesis):
+            raise ValueError(
+                f"a {type(self).__name__} needs a hypothesis about its {self.parameter.name} "
+                f"{self.parameter.symbol}, such as {self.default} or PointNull(), not {hypothesis!r}"
+            )
+        return hypothesis
+
+    def shortcut(self, density: Density) -> Number | None:
+        """The integral over an uncut density by a quicker way, if there is one. NaN where it does not hold."""
+        return None
+
+    def log_ratio_at(self, value: Number) -> Number:
+        """`log_ratio` on the effect's own scale."""
+        return plain(self.log_ratio(self.parameter.coordinate(value)))
+
+    def integrate(self, piece: Piece) -> Integral | None:
+        if type(piece) is Atom:
+            value = self.log_ratio_at(piece.value)
+        elif type(piece) is not Slab:
+            return None
+        elif not piece.is_whole or (value := self.shortcut(piece.density)) is None:
+            value, error = piece.integral(self)
+            return value, error + _KERNEL_ERROR + ROUNDING * abs(piece.log_mass)
+        elif type(value) is not float and (missing := np.isnan(value)).any():
+            rest = missing.ravel()
+            study, prior = (each.flat(value.shape).map(lambda array: array[rest]) for each in (self, piece))
+            error = np.zeros(value.shape)
+            value[missing], error[missing] = prior.integral(study)  # type: ignore[attr-defined]
+            return value, error + _rounding(value)
+        return value, _rounding(value)
+
+    def build(self, pieces: Pieces[Piece]) -> pm.Model:
+        from jeffreys.hypotheses.graphs import build_model
+
+        return build_model(self, self.parameter, pieces, self.observations())
+
+    def posterior(self, piece: Piece, parameter: str) -> Component | None:
+        if type(piece) is Atom:
+            effect: Component = PointMass(piece.value)
+        elif type(piece) is Slab:
+            effect = piece.distribution(self)
+        else:
+            return None
+        return effect if parameter == self.tested else self.nuisance_posterior(effect, parameter)
+
+    def nuisance_posterior(self, effect: Component, parameter: str) -> Component | None:
+        """The posterior of another parameter, given the effect's. None leaves it to the model's draws."""
+        return None
+
+    def limit(self, alternative: Hypothesis, null: Hypothesis) -> tuple[str, float] | None:
+        estimate = self.estimate
+        try:
+            limit = limit_in(self.space, estimate, self._checked(alternative), self._checked(null))
+        except NoLimit:
+            return None
+        return (f"{self.parameter.symbol} = {estimate:.3g}", limit) if math.isfinite(limit) else None
+
+    def best_point(self) -> Point:
+        """Golden-section search, as the likelihoods have one peak."""
+        centre, width = self.bump()
+        low, high = centre - 40 * width, centre + 40 * width
+        with np.errstate(over="ignore"):
+            for _ in range(45):
+                step = _GOLDEN * (high - low)
+                rises = self.log_ratio(high - step) < self.log_ratio(low + step)
+                low, high = np.where(rises, high - step, low), np.where(rises, high, low + step)
+        return Point(self.parameter.value((low + high) / 2))
+
+    def require_same_effect(self, other: object, verb: str) -> None:
+        if not isinstance(other, EffectStudy) or other.parameter != self.parameter:
+            raise ValueError(
+                f"{verb} needs studies of one kind of effect, but a {type(self).__name__} tests the "
+                f"{self.parameter.name} and a {type(other).__name__} does not"
+            )
+        if other.test_value != self.test_value:
+            raise ValueError(
+                f"{verb} needs one test value, but the studies have {self.test_value:g} and {other.test_value:g}"
+            )
+        broadcast(self.shape, other.shape)
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        return self.pooled(type(self)(*data, **named))
+
+
+def _rounding(value: Number) -> Number:
+    """The error of a closed form. An impossible outcome's −∞ is exact."""
+    if type(value) is float:
+        return _KERNEL_ERROR + ROUNDING * abs(value) if value > -math.inf else 0.0
+    return np.where(value > -np.inf, _KERNEL_ERROR + ROUNDING * np.abs(value), 0)

@@ -1,0 +1,73 @@
+"""Two groups' observations from a pandas or polars frame in long form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jeffreys.arrays import Array
+from jeffreys.studies.samples import read_sample
+
+
+def column(data: Any, name: str) -> pd.Series[Any]:
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except TypeError:
+        raise ValueError(f"data must be a pandas or polars DataFrame, not {type(data).__name__}") from None
+    if name not in frame.columns:
+        raise unknown_column(name, frame.columns)
+    series: pd.Series[Any] = frame.get_column(name).to_pandas().reset_index(drop=True)
+    if frame.schema[name] == nw.Categorical and not frame.implementation.is_pandas_like():
+        # Outside pandas, only an enum's categories have an order that the user chose.
+        return series.astype(object)
+    return series
+
+
+def unknown_column(name: str, columns: Sequence[Any]) -> ValueError:
+    by_folded = {str(each).casefold(): each for each in columns}
+    near = [by_folded[each] for each in get_close_matches(str(name).casefold(), by_folded)]
+    listed = ", ".join(map(repr, near or columns[:20]))
+    return ValueError(
+        f"there is no column {name!r}; {'did you mean' if near else 'the columns are'} {listed}"
+    )
+
+
+def two_groups(
+    data: Any, value: str, group: str, order: Sequence[Any] | None
+) -> tuple[Array, NDArray[np.int64], list[Any]]:
+    """Each row's value (NaN if missing) and group (0, 1, or −1 if missing), and the two labels."""
+    values = read_sample(column(data, value), f"column {value!r}")
+    groups = column(data, group).astype("category").cat.remove_unused_categories()
+    labels = groups.cat.categories.tolist()
+    if len(labels) != 2:
+        counts = Counter(groups.dropna().tolist()).most_common(8)
+        found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
+        raise ValueError(f"a t test needs two groups, but column {group!r} has {len(labels)}: {found}")
+    if order is not None:
+        if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
+            raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")
+        labels = list(order)
+    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy(np.int64), labels
+
+
+def by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:
+    """Each subject's two values in order of first appearance, with NaN where one is absent."""
+    codes, names = pd.factorize(subjects)
+    usable = (codes >= 0) & (groups >= 0)
+    cells = 2 * codes[usable] + groups[usable]
+    repeated = np.flatnonzero(np.bincount(cells) > 1)
+    if repeated.size:
+        raise ValueError(
+            f"subject {names.tolist()[repeated[0] // 2]!r} has several rows in one group; "
+            "average them first, or use Anova"
+        )
+    table = np.full(2 * len(names), np.nan)
+    table[cells] = values[usable]
+    return table[0::2], table[1::2]

@@ -1,0 +1,86 @@
+"""Raw observations: reading them, and reducing them to moments."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, as_number, log_gamma, maths, require
+
+# Spread below this share of the values' size is rounding, as in (x + 0.1) − x.
+_ROUNDING = 1e-15
+
+
+class Moments(NamedTuple):
+    """One group's size, mean, and root of the sum of squared deviations."""
+
+    n: Number
+    mean: Number
+    spread: Number
+
+    def joined(self, other: Moments) -> Moments:
+        n = self.n + other.n
+        between = (other.mean - self.mean) * (self.n * other.n / n) ** 0.5
+        spread = np.hypot(np.hypot(self.spread, other.spread), between)
+        return Moments(n, self.mean + (other.mean - self.mean) * other.n / n, as_number(spread, "spread"))
+
+
+def read_sample(values: Any, name: str) -> Array:
+    """A one-dimensional array of floats, with NaN for missing values."""
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("c", "m", "M"):
+        raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
+    sample = np.atleast_1d(as_number(values, name))
+    if sample.ndim == 2 and sample.shape[1] == 1:
+        sample = sample[:, 0]
+    require(sample.ndim == 1, f"{name} must be one column of observations, but has shape {sample.shape}")
+    require(~np.isinf(sample), f"{name} must hold finite values", sample)
+    return sample  # type: ignore[no-any-return]
+
+
+def read_pairs(x: Any, y: Any) -> tuple[Array, Array, int]:
+    """The complete pairs, and how many were dropped."""
+    first, second = read_sample(x, "x"), read_sample(y, "y")
+    if len(first) != len(second):
+        raise ValueError(
+            f"paired samples must have equal lengths, but x has {len(first)} and y {len(second)}"
+        )
+    complete = ~np.isnan(first) & ~np.isnan(second)
+    return first[complete], second[complete], int((~complete).sum())
+
+
+def rounding_noise(*samples: Array) -> float:
+    return _ROUNDING * max(float(np.abs(sample).max(initial=0)) for sample in samples)
+
+
+def deviations(sample: Array) -> tuple[Array, float]:
+    """The sample less its first value, in a unit that keeps squares from overflowing; and that unit."""
+    shifted = sample - sample[:1]
+    unit = float(np.abs(shifted).max(initial=0)) or 1.0
+    return shifted / unit, unit
+
+
+def moments(sample: Array) -> Moments:
+    if not len(sample):
+        return Moments(0.0, 0.0, 0.0)
+    scaled, unit = deviations(sample)
+    centre = scaled.mean()
+    scaled -= centre
+    return Moments(float(len(sample)), float(sample[0] + unit * centre), unit * math.sqrt(scaled @ scaled))
+
+
+def running_moments(sample: Array) -> Moments:
+    """The moments of the first 0, 1, 2, ... observations."""
+    scaled, unit = deviations(sample)
+    n = np.arange(len(sample) + 1.0)
+    total, squares = (np.cumulative_sum(terms, include_initial=True) for terms in (scaled, scaled**2))
+    centre = total / np.maximum(n, 1)
+    return Moments(n, sample[0] + unit * centre, unit * np.sqrt(np.maximum(squares - total * centre, 0)))
+
+
+def log_scale_integral(m: Number, spread: Number) -> Number:
+    """log ∫ (2πσ²)^(−m/2) exp(−spread²/2σ²) dσ/σ."""
+    return log_gamma(m / 2) - math.log(2) - m * (math.log(math.pi) / 2 + maths(spread).log(spread))
