@@ -1,0 +1,74 @@
+"""Whether the ratio of two models' marginal likelihoods is a Bayes factor."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from bridgestats._types import Floats
+from bridgestats.adapter import terms
+from bridgestats.adapter.declarations import as_names, declaration_of
+from bridgestats.adapter.graphs import GRAPH_LOCK
+from bridgestats.adapter.improper import improper_part
+
+
+def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = ()) -> None:
+    """Check that models are of the same data, and that any unknown constants cancel between them.
+
+    Parameters
+    ----------
+    models : mapping of str to pymc.Model
+        The models, by the names to use in messages.
+    allow_improper : iterable of str
+        As for `marginal_likelihood`.
+
+    Raises
+    ------
+    ValueError
+        If the observed data differ, or an improper prior or Potential is not common to all the models, as when
+        one has a proper prior on a parameter and another an improper one.
+    """
+    allowed = as_names(allow_improper)
+    models = {name: terms.as_model(model) for name, model in models.items()}
+    with GRAPH_LOCK:
+        for model in models.values():
+            terms.require_supported(model, allowed)
+        data = {name: _observations(model) for name, model in models.items()}
+        for first, second in combinations(models, 2):
+            if not _same_data(data[first], data[second]):
+                raise ValueError(
+                    f"Models {first!r} and {second!r} are of different observed data, so their marginal likelihoods "
+                    "cannot be compared. Give every model the same observations, in the same units."
+                )
+        parts = {name: improper_part(model, allowed) for name, model in models.items()}
+    for first, second in combinations(models, 2):
+        if not parts[first].cancels(parts[second]):
+            raise ValueError(
+                f"The improper priors and Potentials are not common to all models: {first!r} has {parts[first]}, and "
+                f"{second!r} has {parts[second]}. The Bayes factor would hold an arbitrary constant. Use the same "
+                "improper priors on the same parameters in every model, or proper priors throughout."
+            )
+
+
+def _observations(model: Any) -> tuple[str | None, Floats]:
+    """The token of a study given as summaries, and all observed values, sorted."""
+    declared = declaration_of(model).observations
+    values = list(terms.observed_values(model, terms.undeclared(model, model.observed_RVs)).values())
+    if isinstance(declared, np.ndarray):
+        values.append(declared)
+    pooled = np.sort(np.concatenate([[], *map(np.ravel, values)]))
+    return declared if isinstance(declared, str) else None, pooled
+
+
+def _same_data(first: tuple[str | None, Floats], second: tuple[str | None, Floats]) -> bool:
+    (token, values), (other_token, others) = first, second
+    if token != other_token or values.shape != others.shape:
+        return False
+    if not values.size:
+        return True
+    single = any(np.array_equal(each, each.astype(np.float32)) for each in (values, others))
+    # Rounding is relative to each value, but must also be small beside the spread of the data.
+    size, spread = np.abs(values).max(), np.ptp(values)
+    tolerance = 1e-14 * size + 1e-10 * spread + single * np.minimum(1e-7 * np.abs(values), 1e-5 * spread)
+    return bool(np.all(np.abs(values - others) <= tolerance))

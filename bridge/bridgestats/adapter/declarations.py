@@ -1,0 +1,60 @@
+"""What a library can say about a model that it builds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bridgestats._types import Floats
+
+_ATTRIBUTE = "_bridgestats_declaration"
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """`terms` are those that the model had when declared, and `vouched` those that are normalised as meant."""
+
+    observations: Floats | str | None = None
+    improper: frozenset[str] = frozenset()
+    vouched: frozenset[str] = frozenset()
+    terms: frozenset[str] = frozenset()
+
+
+def declare(
+    model: Any, *, observations: ArrayLike | str, improper: Iterable[str] = (), unchecked: Iterable[str] = ()
+) -> None:
+    """Vouch that a finished model's log density is normalised as meant, and say what data it is of.
+
+    Its Flat terms, Potentials, custom distributions and transforms are then taken as they stand.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        The model, which may use sufficient statistics in place of its observations.
+    observations : array_like or str
+        The raw observed values in any order, or a token for data known only by summaries.
+    improper : iterable of str
+        The Flat variables that stand for improper nuisance priors: one for dσ/σ, or two for dμ dσ/σ.
+    unchecked : iterable of str
+        Terms that are not vouched for, such as a user's own prior. They get the usual checks.
+    """
+    terms = frozenset(term.name for term in (*model.basic_RVs, *model.potentials))
+    improper, unchecked = as_names(improper), as_names(unchecked)
+    if unknown := (improper - terms) | (unchecked - set(model.named_vars)):
+        raise ValueError(f"The model has no variable named {min(unknown)!r}. Declare it once it is complete.")
+    values = observations if isinstance(observations, str) else np.array(observations, dtype=float).ravel()
+    setattr(model, _ATTRIBUTE, Declaration(values, improper, terms - unchecked, terms))
+
+
+def declaration_of(model: Any) -> Declaration:
+    return getattr(model, _ATTRIBUTE, Declaration())
+
+
+def as_names(names: Iterable[str]) -> frozenset[str]:
+    """A lone string is one name, not its letters."""
+    given = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in given):
+        raise ValueError(f"Expected the names of variables, such as ['mu', 'log_sigma'], not {names!r}.")
+    return frozenset(given)

@@ -1,0 +1,135 @@
+"""The marginal likelihood of a PyMC model."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bridgestats._types import Floats, Seed
+from bridgestats.adapter import traces
+from bridgestats.adapter.declarations import as_names
+from bridgestats.adapter.fitting import Fitter
+from bridgestats.adapter.graphs import GRAPH_LOCK
+from bridgestats.adapter.likelihoods import require_accurate_truncation, require_normalised_likelihoods
+from bridgestats.adapter.normalisation import missing_constant
+from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.terms import as_model, require_deterministic, require_supported
+from bridgestats.draws import require_enough
+from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
+from bridgestats.progress import reporter
+from bridgestats.results import Estimate
+
+_MAX_SAMPLED_ELEMENTS = 2**26
+
+
+def marginal_likelihood(
+    model: Any,
+    trace: Any = None,
+    *,
+    allow_improper: Iterable[str] = (),
+    random_seed: Seed = None,
+    progressbar: bool = False,
+    draws: int = 500,
+    chains: int = 8,
+    target_error: float | None = None,
+    max_evaluations: int = DEFAULT_BUDGET,
+) -> Estimate:
+    """Estimate the log marginal likelihood of a PyMC model by bridge sampling.
+
+    Parameters
+    ----------
+    model : pymc.Model or bambi.Model
+        A model whose free variables are all continuous.
+    trace : xarray.DataTree, optional
+        MCMC or SMC draws of every free variable. Without it the model is sampled by NUTS, and sampled again
+        with more care if the first fit is not reliable.
+    allow_improper : iterable of str
+        The Flat, HalfFlat, Potential and CustomDist terms to take as they stand. Names that the model
+        lacks are ignored, so that one list can serve several models.
+    random_seed : int, SeedSequence or Generator, optional
+        The same seed gives the same numbers.
+    progressbar : bool
+        Whether to show progress.
+    draws, chains : int
+        The draws in each chain and the number of chains, where there is no trace.
+    target_error : float, optional
+        Add proposal points, and draws where there is no trace, until the standard error is at most this.
+    max_evaluations : int
+        The most proposal points that a bridge may use in reaching `target_error`.
+
+    Returns
+    -------
+    Estimate
+        Check its ``reliable`` before using it.
+
+    Raises
+    ------
+    ValueError
+        If the model's log density is not a normalised density and cannot be made one, or the trace is not
+        from this model and these data.
+    """
+    model, allowed = as_model(model), as_names(allow_improper)
+    precision, rng = Precision(target_error, max_evaluations), generator(random_seed)
+    if not all(isinstance(count, Integral) and count > 0 for count in (draws, chains)):
+        raise ValueError(f"draws and chains must be positive integers, not {draws!r} and {chains!r}.")
+    require_enough(chains, draws)
+
+    with reporter(progressbar) as report:
+        with GRAPH_LOCK:
+            require_supported(model, allowed)
+            parameters = Parameters(model)
+            density = parameters.density()
+            require_deterministic(density.graph)
+            require_accurate_truncation(parameters, None)
+        fitter = Fitter(density, parameters.periodic(), rng, report)
+        points: Floats
+        if not parameters.start.size:
+            estimate, points = (
+                _exact(density.graph(*parameters.layout.split(parameters.start))),
+                np.empty((1, 1, 0)),
+            )
+        elif trace is None:
+            if draws * chains * parameters.start.size > _MAX_SAMPLED_ELEMENTS:
+                raise ValueError(
+                    f"Draws times chains times parameters must be at most {_MAX_SAMPLED_ELEMENTS:,}."
+                )
+            estimate, run = fitter.sample_and_bridge(parameters.start, chains, draws, precision)
+            points = run.points
+            estimate = replace(estimate, _build_trace=parameters.trace_builder(points, run.statistics))
+        else:
+            estimate, points = _from_trace(trace, parameters, fitter, precision)
+        if not estimate.reliable:
+            return estimate
+        points = points.reshape(points.shape[0] * points.shape[1], -1)
+        if points.size:
+            density.verify(points[-1])
+        require_accurate_truncation(parameters, points)
+        require_normalised_likelihoods(parameters, points, allowed)
+        constant, error = missing_constant(parameters, points, allowed, precision, rng, report)
+    return replace(
+        estimate, log_marginal=estimate.log_marginal + constant, error=float(np.hypot(estimate.error, error))
+    )
+
+
+def _exact(outputs: list[Any]) -> Estimate:
+    value = float(outputs[0])
+    if not value < np.inf:
+        raise ValueError(
+            f"The model's log density is {value}. Check its data and parameters with model.debug()."
+        )
+    return Estimate(value, 0.0)
+
+
+def _from_trace(
+    trace: Any, parameters: Parameters, fitter: Fitter, precision: Precision
+) -> tuple[Estimate, Floats]:
+    reading = traces.read(trace, parameters, fitter.density)
+    estimate = precision.pursue(lambda count: fitter.bridge(reading.points, reading.divergences, count))
+    if estimate.diagnostics.foreign_draws and not reading.confirmed:
+        raise ValueError(
+            "The draws do not follow this model's posterior: they are from a variational fit, another model or "
+            "other data. Sample this model by MCMC, or pass no trace."
+        )
+    return replace(estimate, _build_trace=lambda: reading.tree), reading.points

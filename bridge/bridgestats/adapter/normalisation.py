@@ -1,0 +1,128 @@
+"""Supplies the constants that PyMC's log density leaves out."""
+
+from typing import Any
+
+import numpy as np
+from pymc.distributions.multivariate import CARRV
+
+from bridgestats._types import Floats
+from bridgestats.adapter import terms
+from bridgestats.adapter.density import Density, Layout
+from bridgestats.adapter.fitting import Fitter
+from bridgestats.adapter.graphs import GRAPH_LOCK, Graph
+from bridgestats.adapter.line import log_mass
+from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.transforms import known_log_mass, require_valid_transform
+from bridgestats.estimator import Precision
+from bridgestats.progress import Report
+
+_PROBED_HYPERPARAMETERS = 4
+_NEGLIGIBLE = 1e-4
+
+
+def missing_constant(
+    parameters: Parameters,
+    points: Floats,
+    allowed: frozenset[str],
+    precision: Precision,
+    rng: np.random.Generator,
+    report: Report,
+) -> tuple[float, float]:
+    """What to add to the log marginal likelihood so that every proper prior has mass 1, and its error."""
+    model = parameters.model
+    improper = terms.improper_priors(model, allowed)
+    constant = sum(_car_constant(parameters, v) for v in terms.unvouched(model, model.basic_RVs))
+    variance = 0.0
+    for variable in terms.unvouched(model, parameters.variables):
+        index = parameters.variables.index(variable)
+        require_valid_transform(parameters, index, points)
+        if variable in improper:
+            continue
+        with GRAPH_LOCK:
+            mass = known_log_mass(parameters, index)
+        if mass is None or terms.has_custom_density(model, variable):
+            mass, error = _measure(parameters, index, points, precision, rng, report)
+            mass += _car_constant(parameters, variable)
+            variance += error**2
+        constant -= mass
+    return constant, float(np.sqrt(variance))
+
+
+def _car_constant(parameters: Parameters, variable: Any) -> float:
+    """The log determinant of the precision τ(D − αW) includes that of D, which PyMC drops along with 2π."""
+    if "CARRV" not in terms.kinds(parameters.model, variable):
+        return 0.0
+    node = variable.owner
+    if (
+        not isinstance(node.op, CARRV)
+        or variable.ndim != 1
+        or parameters.parents([node.op.dist_params(node)[1]])
+    ):
+        raise ValueError(
+            f"PyMC's CAR density for {variable.name!r} lacks a constant, which is supplied only for a single vector "
+            "with fixed weights. Write it as pm.MvNormal with precision tau * (D - alpha * W)."
+        )
+    (weights,) = Graph([], [node.op.dist_params(node)[1]])()
+    return float(np.log(weights.sum(axis=0) / (2 * np.pi)).sum() / 2)
+
+
+def _measure(
+    parameters: Parameters,
+    index: int,
+    points: Floats,
+    precision: Precision,
+    rng: np.random.Generator,
+    report: Report,
+) -> tuple[float, float]:
+    """Integrate one variable's prior alone, at draws that span the posterior of its hyperparameters.
+
+    A mass that varies with them has already distorted the draws, so no constant can mend it.
+    """
+    variable, layout = parameters.variables[index], parameters.layout
+    part, others = layout.slices[index], [i for i in range(len(parameters.values)) if i != index]
+    with GRAPH_LOCK:
+        arguments = [parameters.values[i] for i in (index, *others)]
+        graph = Graph(arguments, [parameters.model.logp(vars=[variable])])
+    own_layout = Layout((variable.name,), (layout.shapes[index],))
+    results = []
+    for point in _extremes(
+        points, [layout.slices[i] for i in parameters.parents(variable.owner.inputs)], rng
+    ):
+        values = layout.split(point)
+        density = Density(graph.bind([values[i] for i in others]), own_layout)
+        fitter = Fitter(density, parameters.periodic()[part], rng, report)
+        results.append(_integrate(fitter, point[part], float(points[:, part].std()), precision))
+    masses, errors = np.array(results).T
+    if not np.isfinite(masses).all():
+        raise ValueError(
+            f"The prior of {variable.name!r} has a transform or a custom density that may change its total mass, and "
+            "that mass is infinite or could not be measured. Use a standard distribution with its default "
+            "transform (pm.Truncated, to cut one), or name an improper CustomDist in allow_improper."
+        )
+    mass = float(np.average(masses, weights=1 / (errors**2 + 1e-20)))
+    if np.any(np.abs(masses - mass) > 4 * errors + _NEGLIGIBLE):
+        raise ValueError(
+            f"The transform or custom density of {variable.name!r} leaves its prior with a total mass that depends "
+            "on other parameters, so the model is not the one written. Use pm.Truncated for a cut prior, identical "
+            "priors under an ordered transform, and every constant in a custom density."
+        )
+    return mass, float(max(errors.min(), masses.std()))
+
+
+def _extremes(points: Floats, parts: list[slice], rng: np.random.Generator) -> Floats:
+    """The draws that lie furthest along each hyperparameter, or along random directions if there are many."""
+    if not parts:
+        return points[:1]
+    values = np.concatenate([points[:, part] for part in parts], axis=1)
+    if values.shape[1] > _PROBED_HYPERPARAMETERS:
+        values = values / values.std(axis=0) @ rng.normal(size=(values.shape[1], _PROBED_HYPERPARAMETERS))
+    return points[np.union1d(values.argmin(axis=0), values.argmax(axis=0))]
+
+
+def _integrate(fitter: Fitter, start: Floats, scale: float, precision: Precision) -> tuple[float, float]:
+    if len(start) == 1 and not fitter.periodic.any():
+        nodes = 2**16 if fitter.density.tape is None else 2**20
+        mass, error = log_mass(lambda offsets: fitter.density(start + offsets[:, None]), scale / 100, nodes)
+        return float(mass), float(error)
+    estimate, _ = fitter.sample_and_bridge(start, 4, 1000, precision)
+    return (estimate.log_marginal if estimate.reliable else np.nan), estimate.error

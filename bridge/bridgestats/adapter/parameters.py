@@ -1,0 +1,93 @@
+"""A model's free variables as one flat, unconstrained vector."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from arviz_base import from_dict
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+
+from bridgestats._types import Floats
+from bridgestats.adapter.density import Density, Layout
+from bridgestats.adapter.graphs import GRAPH_LOCK, Graph
+
+
+class Parameters:
+    """The free variables of `model`, in the order of its value variables."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.variables = list(model.free_RVs)
+        self.values = [model.rvs_to_values[variable] for variable in self.variables]
+        with GRAPH_LOCK, np.errstate(all="ignore"):
+            start = model.initial_point(random_seed=0) if self.variables else {}
+        parts = [np.asarray(start[value.name], dtype=float) for value in self.values]
+        self.layout = Layout(tuple(v.name for v in self.variables), tuple(part.shape for part in parts))
+        # PyMC starts some truncated variables on a bound, or outside it.
+        self.start = np.nan_to_num(np.concatenate([[], *map(np.ravel, parts)]), posinf=0, neginf=0)
+
+    def graph(self, outputs: Sequence[Any]) -> Graph:
+        """Expressions in the model's random variables, as a function of the unconstrained values."""
+        with GRAPH_LOCK:
+            return Graph(self.values, self.model.replace_rvs_by_values(list(outputs)))
+
+    def density(self, terms: Sequence[Any] | None = None) -> Density:
+        """The sum of the log densities of these terms, by default all, with the Jacobians of their transforms."""
+        with GRAPH_LOCK:
+            return Density(Graph(self.values, [self.model.logp(vars=terms)]), self.layout)
+
+    def parents(self, expressions: Sequence[Any]) -> list[int]:
+        """The positions of the free variables that these expressions depend on."""
+        found = set(ancestors(expressions, blockers=self.model.observed_RVs))
+        return [
+            i for i, variable in enumerate(self.variables) if variable in found or self.values[i] in found
+        ]
+
+    def periodic(self) -> np.ndarray[Any, np.dtype[np.bool_]]:
+        """Which elements are angles, whose density repeats along the real line."""
+        mask = np.zeros(len(self.start), bool)
+        for variable, part in zip(self.variables, self.layout.slices, strict=True):
+            mask[part] = getattr(self.model.rvs_to_transforms[variable], "name", None) == "circular"
+        return mask
+
+    def unconstrain(self, draws: Sequence[Floats]) -> Floats:
+        """Flat points from each variable's draws, which lie along the first axis."""
+        with GRAPH_LOCK:
+            stand_ins = {variable: variable.type() for variable in self.variables}
+            forward = [
+                stand_in if transform is None else transform.forward(stand_in, *variable.owner.inputs)
+                for variable, stand_in in stand_ins.items()
+                for transform in [self.model.rvs_to_transforms[variable]]
+            ]
+            # A bound may depend on other variables, free or observed.
+            known = {**stand_ins, **{rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}}
+            graph = Graph(list(stand_ins.values()), graph_replace(forward, known, strict=False))
+        return np.concatenate(
+            [part.reshape(len(part), -1) for part in graph.map(*draws)], axis=1, dtype=float
+        )
+
+    def trace_builder(self, points: Floats, statistics: dict[str, Any]) -> Callable[[], xr.DataTree]:
+        """Defers the work of building a trace, but fixes now the data that it will be built from."""
+        model, layout = self.model, self.layout
+        outputs = [*self.variables, *model.deterministics]
+        graph = self.graph(outputs)
+        names = [output.name for output in outputs]
+        dims = {
+            name: list(model.named_vars_to_dims[name]) for name in names if name in model.named_vars_to_dims
+        }
+        coords = {name: list(labels) for name, labels in model.coords.items() if labels is not None}
+
+        def build() -> xr.DataTree:
+            parts = graph.map(*layout.split(points.reshape(-1, points.shape[2])))
+            posterior = {
+                name: part.reshape(points.shape[:2] + part.shape[1:])
+                for name, part in zip(names, parts, strict=True)
+            }
+            tree: xr.DataTree = from_dict(
+                {"posterior": posterior, "sample_stats": statistics}, coords=coords, dims=dims
+            )
+            return tree
+
+        return build

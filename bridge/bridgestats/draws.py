@@ -1,0 +1,89 @@
+"""Posterior draws on an unbounded space, and how well their chains have mixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft
+
+from bridgestats._types import Floats, LogDensity
+
+MIN_DRAWS_PER_CHAIN = 8
+MIN_DRAWS = 40
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Points shaped (chain, draw, parameter), with the log density at each."""
+
+    points: Floats
+    log_density: Floats
+    names: Sequence[str]
+    divergences: int
+
+    @classmethod
+    def evaluate(
+        cls, points: Floats, log_density: LogDensity, names: Sequence[str], divergences: int = 0
+    ) -> Self:
+        values = log_density(points.reshape(-1, points.shape[2])).reshape(points.shape[:2])
+        if bad := np.argwhere(~np.isfinite(values))[:1].tolist():
+            chain, draw = bad[0]
+            raise ValueError(
+                f"The log density is {values[chain, draw]} at draw {draw} of chain {chain}, so that draw cannot "
+                "be from this posterior. Check that the draws and the density belong together."
+            )
+        return cls(points, values, names, divergences)
+
+
+def require_enough(chains: int, draws: int) -> None:
+    if draws < MIN_DRAWS_PER_CHAIN or chains * draws < MIN_DRAWS:
+        raise ValueError(
+            f"Too few draws: {chains} chain(s) of {draws}. Bridge sampling needs at least {MIN_DRAWS} in all and "
+            f"{MIN_DRAWS_PER_CHAIN} a chain, and works best with thousands."
+        )
+
+
+def require_interior(points: Floats, names: Sequence[str]) -> None:
+    """Refuse draws that were not finite, or on or past a bound, before they were unconstrained."""
+    if bad := np.argwhere(~np.isfinite(points))[:1].tolist():
+        chain, draw, parameter = bad[0]
+        raise ValueError(
+            f"Draw {draw} of chain {chain} of {names[parameter]} is not finite, or is on or outside a bound. "
+            "Check the bounds and the sampler; if it was rounded onto a bound, store draws at full precision."
+        )
+
+
+def require_variation(points: Floats, names: Sequence[str]) -> None:
+    if stuck := np.flatnonzero(np.ptp(points, axis=(0, 1)) == 0).tolist():
+        raise ValueError(
+            f"The draws of {names[stuck[0]]} never vary. Leave out constants, or mend the sampler if it is stuck."
+        )
+
+
+def split_chains(series: Floats) -> Floats:
+    """Treat the two halves of each chain as chains."""
+    half = series.shape[1] // 2
+    return np.concatenate([series[:, :half], series[:, -half:]])
+
+
+def mixing(series: Floats) -> tuple[Floats, Floats]:
+    """Split R-hat and effective sample size of series shaped (chain, draw, quantity).
+
+    Both follow Vehtari et al. (2021), Bayesian Analysis 16, with Geyer's initial monotone sequence.
+    """
+    halves = np.ascontiguousarray(np.moveaxis(split_chains(series), 2, 0))
+    _, chains, length = halves.shape
+    means = halves.mean(axis=2, keepdims=True)
+    padded = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft((halves - means).astype(np.float32), padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1, dtype=float)
+    covariance = fft.irfft(power, padded)[:, : length - length % 2] / length
+    tiny = 1e-30  # A constant series has mixed perfectly.
+    within = covariance[:, :1] * length / (length - 1) + tiny
+    total = covariance[:, :1] + means.var(axis=1, ddof=1) + tiny
+    correlation = 1 - (within - covariance) / total
+    correlation[:, 0] = 1
+    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
+    time = np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1.0)
+    return np.sqrt(total / within)[:, 0], chains * length / time

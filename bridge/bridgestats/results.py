@@ -1,0 +1,148 @@
+"""An estimate, and the verdict on whether it can be trusted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MAX_R_HAT = 1.05
+MIN_ESS = 100
+MAX_DIVERGENT_SHARE = 0.002
+MIN_EFFECTIVE_TERMS = 50
+MAX_MISMATCH = 6.0
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What is known about the quality of an estimate. ``str()`` gives a one-line verdict.
+
+    Attributes
+    ----------
+    draws : int
+        The number of posterior draws; 0 if there was nothing to sample.
+    evaluations : int
+        The number of proposal points in the bridge.
+    r_hat, ess : float
+        The largest split R-hat and the smallest effective sample size over the parameters and their squares.
+    slowest : str
+        The parameter with that effective sample size.
+    divergences : int
+        Divergent transitions, where the sampler reported them.
+    effective_terms : float
+        How many equal terms would carry as much as the bridge terms do, on the worse side of the bridge.
+        It is small when their tails are heavy.
+    mismatch : float
+        The largest gap, in standard errors, between a moment of the draws and of the density.
+    converged : bool
+        Whether the bridge equation was solved.
+    missed_target : float or None
+        The requested error, if the budget ran out before it was reached.
+    """
+
+    draws: int = 0
+    evaluations: int = 0
+    r_hat: float = 1.0
+    ess: float = float("inf")
+    slowest: str = ""
+    divergences: int = 0
+    effective_terms: float = float("inf")
+    mismatch: float = 0.0
+    converged: bool = True
+    missed_target: float | None = None
+
+    @property
+    def foreign_draws(self) -> bool:
+        """Whether the chains have mixed well, but over some other density."""
+        return self.mismatch > MAX_MISMATCH and self.r_hat <= MAX_R_HAT and self.divergences == 0
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Each reason to distrust the estimate, with its fix."""
+        checks = [
+            (
+                self.divergences <= MAX_DIVERGENT_SHARE * self.draws,
+                f"{self.divergences} of {self.draws} transitions diverged "
+                "(raise target_accept, or use a non-centred parameterisation)",
+            ),
+            (
+                self.r_hat <= MAX_R_HAT,
+                f"the chains disagree, with R-hat {self.r_hat:.2f} "
+                "(run them for longer, and look for several modes or an improper posterior)",
+            ),
+            (
+                self.ess >= MIN_ESS,
+                f"the effective sample size of {self.slowest} is only {self.ess:.0f} (take more draws)",
+            ),
+            (
+                self.converged,
+                "the bridge did not converge (check that the draws are from this density, or take more)",
+            ),
+            (
+                self.effective_terms >= MIN_EFFECTIVE_TERMS,
+                f"the bridge terms have heavy tails, and about {self.effective_terms:.0f} of them carry the "
+                "estimate (take more draws, or reparameterise so that the posterior is closer to normal)",
+            ),
+            (
+                self.mismatch <= MAX_MISMATCH,
+                f"the draws do not follow the density, by {self.mismatch:.0f} standard errors "
+                "(use MCMC draws from this very model and data, and declare every bound)",
+            ),
+        ]
+        return tuple(problem for passed, problem in checks if not passed)
+
+    def __str__(self) -> str:
+        if self.problems:
+            return f"Not reliable: {'; '.join(self.problems)}."
+        if not self.draws:
+            return "Exact: there was nothing to sample."
+        verdict = (
+            f"Reliable: R-hat {self.r_hat:.3f}, effective sample size {self.ess:.0f}, "
+            f"{self.divergences} divergences"
+        )
+        if self.missed_target is None:
+            return f"{verdict}."
+        return (
+            f"{verdict}; but the error is above the target of {self.missed_target:g} (raise max_evaluations)."
+        )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A log marginal likelihood with its numerical error.
+
+    Attributes
+    ----------
+    log_marginal : float
+        The natural logarithm of the marginal likelihood.
+    error : float
+        Its standard error, which means nothing unless the estimate is reliable.
+    diagnostics : Diagnostics
+        The grounds for `reliable`.
+    """
+
+    log_marginal: float
+    error: float
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    _build_trace: "Callable[[], DataTree] | None" = field(default=None, compare=False, repr=False)
+
+    @property
+    def reliable(self) -> bool:
+        """Whether every diagnostic passed."""
+        return not self.diagnostics.problems
+
+    @cached_property
+    def trace(self) -> "DataTree | None":
+        """The posterior draws of a PyMC model, or None if there are none."""
+        return None if self._build_trace is None else self._build_trace()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The builder holds graphs, which need not pickle; the trace it builds does.
+        trace = self.trace
+        return {**vars(self), "_build_trace": None, "trace": trace}
+
+    def __str__(self) -> str:
+        error = f" ± {self.error:.2g}" if self.reliable else ""
+        return f"log marginal likelihood {self.log_marginal:.5f}{error}\n{self.diagnostics}"

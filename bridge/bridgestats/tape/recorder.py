@@ -1,0 +1,84 @@
+"""Arithmetic on arrays of registers, which appends instructions to a tape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bridgestats._types import Floats, Integers
+from bridgestats.tape import machine
+from bridgestats.tape.machine import Do
+
+# Beyond this, compiled loops over whole arrays repay their compile time.
+MAX_REGISTERS = 40_000
+
+
+class NotRecordableError(Exception):
+    """The graph is too large for a tape, or has an operation that the interpreter lacks."""
+
+
+@dataclass(frozen=True)
+class Tape:
+    """A recorded function of a vector of parameters."""
+
+    code: Integers
+    registers: Floats
+    result: int
+
+    def __call__(self, points: Floats) -> Floats:
+        values = np.empty(len(points))
+        machine.run(self.code, self.registers.copy(), self.result, np.array(points, order="C"), values)
+        return values
+
+
+class Recorder:
+    """Builds a tape. A tensor is represented by an integer array naming the register of each element."""
+
+    def __init__(self, parameters: int) -> None:
+        self._count = 0
+        self._registers: list[Floats] = []
+        self._code: list[Integers] = [np.empty((0, 5), np.int64)]
+        self.parameters = self.constant(np.zeros(parameters))
+        self.zero, self.one = self.constant(0.0), self.constant(1.0)
+
+    def constant(self, values: ArrayLike) -> Integers:
+        values = np.asarray(values, dtype=float)
+        start, self._count = self._count, self._count + values.size
+        if self._count > MAX_REGISTERS:
+            raise NotRecordableError("too many operations")
+        self._registers.append(values.ravel())
+        return np.arange(start, self._count).reshape(values.shape)
+
+    def emit(self, do: Do, *operands: Integers) -> Integers:
+        """Apply one operation elementwise, with broadcasting."""
+        shape = np.broadcast_shapes(*(np.shape(operand) for operand in operands))
+        result = self.constant(np.broadcast_to(0.0, shape))
+        rows = np.empty((*shape, 5), np.int64)
+        for column, entry in enumerate((int(do), result, *operands, self.zero, self.zero)[:5]):
+            rows[..., column] = entry
+        self._code.append(rows.reshape(-1, 5))
+        return result
+
+    def fold(self, combine: Callable[[Integers, Integers], Integers], terms: Integers) -> Integers:
+        """Combine along the first axis, in pairs."""
+        while len(terms) > 1:
+            half = len(terms) // 2
+            terms = np.concatenate([combine(terms[:half], terms[half : 2 * half]), terms[2 * half :]])
+        return np.asarray(terms[0])
+
+    def sum(self, terms: Integers) -> Integers:
+        if len(terms) == 0:
+            return np.broadcast_to(self.zero, terms.shape[1:])
+        return self.fold(partial(self.emit, Do.ADD), terms)
+
+    def finish(self, result: Integers) -> Tape:
+        """Keep only the instructions that the result depends on."""
+        needed = np.zeros(self._count, bool)
+        needed[result] = True
+        kept = []
+        for rows in reversed(self._code):
+            kept.append(rows[needed[rows[:, 1]]])
+            needed[kept[-1][:, 2:]] = True
+        return Tape(np.concatenate(kept[::-1]), np.concatenate(self._registers), int(result))
