@@ -1,0 +1,212 @@
+"""The result of averaging over models."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from jeffreys.arrays import Array, Seed, count, require
+from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.space import ModelSpace
+from jeffreys.averaging.spike_and_slab import SpikeAndSlab
+from jeffreys.comparison.posteriors import Posterior
+from jeffreys.hypotheses.g_priors import PriorOnG
+from jeffreys.hypotheses.model_priors import ModelPrior
+from jeffreys.studies.formulas import as_frame
+from jeffreys.studies.term_study import INTERCEPT, TermStudy
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_ESTIMATES = ["mean", "sd", "lower", "upper"]
+
+
+class ModelAverage:
+    """The posterior over a study's models, and of its coefficients averaged over them.
+
+    Attributes
+    ----------
+    strategy : {"enumeration", "search", "screening"}
+        Whether every model was weighed, Markov chains sampled them, or only the leading ones were fitted.
+    method : {"quadrature", "bridge"}
+        How the evidence for each model was found.
+    reliable : bool
+        False if a search has not converged. The printed result gives the reason.
+    n_models : float
+        The number of models with a prior probability above zero.
+    reference : tuple of str
+        The terms of the smallest model, which the Bayes factors of `models` are against.
+    dropped : int
+        Rows that were left out for a missing value.
+    """
+
+    def __init__(
+        self,
+        study: TermStudy[Any],
+        space: ModelSpace,
+        g_prior: PriorOnG,
+        model_prior: ModelPrior,
+        found: Outcome,
+    ) -> None:
+        self.study, self.g_prior, self.model_prior = study, g_prior, model_prior
+        self.strategy, self.method, self.reliable = found.strategy, found.method, found.reliable
+        self.n_models, self.reference, self.dropped = space.count, space.always, study.dropped
+        self._space, self._found = space, found
+        self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
+        self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
+        self._distributions: dict[int, SpikeAndSlab] = {}
+
+    def inclusion(self) -> pd.DataFrame:
+        """For each term, its prior and posterior probability of being in, and the log of their odds ratio.
+
+        Terms that are always in have probabilities of 1 and a `log_bf_incl` of 0. Where the models were not
+        weighed exactly, `p_incl_error` and `log_bf_incl_error` follow.
+        """
+        space, found = self._space, self._found
+        columns = {
+            "prior_incl": np.exp(space.log_prior_in),
+            "p_incl": np.exp(found.log_in),
+            "log_bf_incl": (found.log_in - found.log_out) - (space.log_prior_in - space.log_prior_out),
+            **found.term_columns,
+        }
+        if found.errors is not None:
+            columns["p_incl_error"], columns["log_bf_incl_error"] = found.errors
+        frame = pd.DataFrame(columns, index=list(space.optional))
+        certain = {name: float(name.startswith(("prior", "p_")) and "error" not in name) for name in columns}
+        for_all = frame.reindex([INTERCEPT, *space.terms]).rename_axis("term")
+        for_all.loc[[INTERCEPT, *space.always]] = list(certain.values())
+        return for_all
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """For the intercept and each coefficient: its term, averaged mean, SD and central interval."""
+        frame = pd.DataFrame(self._estimates(range(len(self._names)), level), self._names, _ESTIMATES)
+        frame.insert(0, "term", self._terms)
+        return frame.rename_axis("coefficient")
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each term: mean, sd, prior_incl, p_incl, log_bf_incl, lower and upper.
+
+        The estimates are averaged over all models, with zero in those that lack the term. A term with several
+        coefficients has NaN for them here; see `coefficients`.
+        """
+        single = [
+            i for i, term in enumerate(self._terms) if not i or len(self._space.coefficients[term]) == 1
+        ]
+        estimates = pd.DataFrame(self._estimates(single, level), [self._terms[i] for i in single], _ESTIMATES)
+        frame = self.inclusion().join(estimates)
+        leading = ["mean", "sd", "prior_incl", "p_incl", "log_bf_incl", "lower", "upper"]
+        return frame[leading + [name for name in frame.columns if name not in leading]]
+
+    def _estimates(self, positions: Any, level: float) -> Array:
+        distributions = map(self._distribution, positions)
+        return np.array([[each.mean(), each.sd(), *each.interval(level)] for each in distributions])
+
+    def _distribution(self, position: int) -> SpikeAndSlab:
+        if position not in self._distributions:
+            found = self._found
+            owner = self._space.owners[position - 1] if position else -1
+            sides = (
+                (0.0, 1.0) if owner < 0 else (math.exp(found.log_out[owner]), math.exp(found.log_in[owner]))
+            )
+            exact = found.posteriors.moments()
+            moments = None if exact is None else (exact[0][position], exact[1][position])
+            self._distributions[position] = SpikeAndSlab(*sides, found.posteriors.slab(position), moments)
+        return self._distributions[position]
+
+    def posterior(self, term: str) -> Posterior:
+        """The averaged posterior of the intercept or one coefficient, with its point mass at zero.
+
+        Name a term that has one coefficient, or a row of `coefficients`.
+        """
+        if term not in self._names:
+            names = [INTERCEPT] if term == "intercept" else self._space.coefficients[self.study.term(term)]
+            if len(names) != 1:
+                raise ValueError(f"{term} has {len(names)} coefficients: name one of {names[:20]}")
+            (term,) = names
+        return Posterior(self._distribution(self._names.index(term)), term)
+
+    def models(self, top: int | None = 10) -> pd.DataFrame:
+        """The most probable models: terms, prior, probability, and log_bf against the `reference` model.
+
+        By the bridge route, the other route's value and the gap in standard errors follow. `top=None` gives
+        every model that was kept.
+        """
+        space, found = self._space, self._found
+        if top is not None:
+            top = int(count(top, "top", 1))
+            if self.strategy == "enumeration" and len(found.models) < min(top, self.n_models):
+                raise ValueError(
+                    f"only the best {len(found.models):,} models were kept: pass keep={top} to average"
+                )
+        log_prior = space.log_prior[found.models.sum(1)]
+        best = np.argsort(-(log_prior + found.log_bayes_factors), kind="stable")[:top]
+        columns = {
+            "terms": [space.names(model) for model in found.models[best]],
+            "prior": np.exp(log_prior[best]),
+            "probability": np.exp(found.log_probabilities[best]),
+            "log_bf": found.log_bayes_factors[best],
+        }
+        return pd.DataFrame(columns | {name: values[best] for name, values in found.columns.items()})
+
+    def sizes(self) -> pd.DataFrame:
+        """The prior and posterior probability of each number of terms, those always in included."""
+        index = pd.RangeIndex(len(self.reference), len(self._space.terms) + 1, name="size")
+        return pd.DataFrame({"prior": self._space.size_prior, "probability": self._found.sizes}, index)
+
+    def sample(self, draws: int = 4000, random_seed: Seed = None) -> xr.DataTree:
+        """Joint draws of `included`, `intercept`, `coefficients` and any `sigma`, as an ArviZ DataTree."""
+        import xarray as xr
+
+        models, values = self._found.posteriors.draws(
+            int(count(draws, "draws", 1)), np.random.default_rng(random_seed)
+        )
+        drawn: dict[str, Any] = {**values, "included": self._space.over_terms(models)}
+        extra = {"coefficients": ["coefficient"], "included": ["term"]}
+        variables = {
+            name: (["chain", "draw", *extra.get(name, [])], each[None]) for name, each in drawn.items()
+        }
+        coords = {
+            "chain": [0],
+            "draw": np.arange(len(models)),
+            "coefficient": self._names[1:],
+            "term": list(self._space.terms),
+        }
+        return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords)})
+
+    def predict(
+        self, data: Any, level: float = 0.95, *, observation: bool = True, progressbar: bool | None = None
+    ) -> pd.DataFrame:
+        """The averaged prediction for each row of a frame: mean, sd, lower and upper.
+
+        Parameters
+        ----------
+        data
+            A pandas or polars frame with the predictors' columns.
+        level
+            The probability within the central interval.
+        observation
+            True describes a new observation at each row, and False the mean response there. Either is on the
+            scale of the formula's response.
+        """
+        require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
+        frame = as_frame(data)
+        values = self._found.posteriors.predict(frame, (1 - level) / 2, observation, progressbar)
+        return pd.DataFrame(values, frame.index if isinstance(frame, pd.DataFrame) else None, _ESTIMATES)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the tables needs to be told, a search's verdict first."""
+        return list(self._found.notes)
+
+    def __repr__(self) -> str:
+        from jeffreys.averaging.tables import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from jeffreys.averaging.tables import as_html
+
+        return as_html(self)

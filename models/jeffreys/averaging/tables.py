@@ -1,0 +1,94 @@
+"""A model average as text and as notebook HTML."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor, format_error
+
+if TYPE_CHECKING:
+    from jeffreys.averaging.results import ModelAverage
+
+_MOST_ROWS, _BEST_MODELS, _TERMS_WIDTH = 40, 5, 60
+# A Bayes factor whose log is this uncertain is shown as a rough figure.
+_ROUGH = 0.5
+
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "error": format_error,
+    "p_incl_error": format_error,
+    "gap": "{:+.1f}".format,
+    **dict.fromkeys(["prior_incl", "p_incl", "p_incl_quadrature"], "{:.3f}".format),
+    **dict.fromkeys(["log_bf", "bridge", "quadrature"], "{:.4f}".format),
+}
+
+
+def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
+    text = frame.astype(object)
+    for name in frame.select_dtypes("number"):
+        text[name] = frame[name].map(_FORMATS.get(str(name), "{:.4g}".format), na_action="ignore")
+    return text.fillna("")
+
+
+def _terms_table(result: ModelAverage) -> tuple[str, pd.DataFrame]:
+    summary, title = result.summary(), "Terms, with 95% central intervals"
+    if len(summary) > _MOST_ROWS:
+        title += f" (the {_MOST_ROWS} most probable of {len(summary):,})"
+        summary = summary.sort_values("p_incl", ascending=False, kind="stable").head(_MOST_ROWS)
+    errors = summary.pop("log_bf_incl_error") if "log_bf_incl_error" in summary else 0 * summary["p_incl"]
+    table = _formatted(summary).rename(columns={"log_bf_incl": "BF_incl"})
+    table["BF_incl"] = [
+        ""
+        if prior == 1
+        else "~" + format_bayes_factor(value, 1)
+        if error > _ROUGH
+        else format_bayes_factor(value)
+        for prior, value, error in zip(summary["prior_incl"], summary["log_bf_incl"], errors, strict=True)
+    ]
+    return title, table
+
+
+def _sections(result: ModelAverage) -> list[tuple[str, pd.DataFrame]]:
+    sections = [_terms_table(result)]
+    coefficients = result.coefficients()
+    named_apart = coefficients[coefficients.index != coefficients["term"]].drop(columns="term")
+    if len(named_apart):
+        cut = f" (the first {_MOST_ROWS} of {len(named_apart):,})" * (len(named_apart) > _MOST_ROWS)
+        sections.append((f"Coefficients within terms{cut}", _formatted(named_apart.head(_MOST_ROWS))))
+    models = result.models(_BEST_MODELS)
+    labels = [
+        textwrap.shorten(_label(terms), _TERMS_WIDTH, placeholder=" ...") for terms in models.pop("terms")
+    ]
+    models.insert(2, "BF", models["log_bf"].map(format_bayes_factor))
+    title = f"Best models, with Bayes factors against: {_label(result.reference)}"
+    return [*sections, (title, _formatted(models.set_axis(labels)))]
+
+
+def _label(terms: tuple[str, ...]) -> str:
+    return " + ".join(terms) or "intercept only"
+
+
+def _heading(result: ModelAverage) -> list[str]:
+    number = f"{result.n_models:,.0f}" if result.n_models < 1e12 else f"{result.n_models:.3g}"
+    how = {"enumeration": "Exact enumeration of", "search": "MCMC search over", "screening": "Screening of"}
+    return [
+        str(result.study),
+        f"{how[result.strategy]} {number.replace('inf', 'over 1e304')} models, by {result.method}",
+        f"Priors: {result.g_prior} on coefficients, {result.model_prior} on models",
+        *result.notes,
+        *dropped_note(result.dropped),
+    ]
+
+
+def as_text(result: ModelAverage) -> str:
+    tables = [f"{title}\n{table.rename_axis(None).to_string()}" for title, table in _sections(result)]
+    return "\n\n".join(["\n".join(_heading(result)), *tables])
+
+
+def as_html(result: ModelAverage) -> str:
+    tables = [f"<p>{escape(title)}</p>{table.to_html(border=0)}" for title, table in _sections(result)]
+    return f"<div><p>{'<br>'.join(map(escape, _heading(result)))}</p>{''.join(tables)}</div>"

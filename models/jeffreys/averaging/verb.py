@@ -1,0 +1,139 @@
+"""Choosing how to weigh a study's models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from typing import Any, Literal
+
+import numpy as np
+
+from jeffreys.arrays import Seed, count, positive, require
+from jeffreys.averaging.fits import SMALL_SPACE, Fitter, bridge_leading, fit_models
+from jeffreys.averaging.results import ModelAverage
+from jeffreys.averaging.space import ModelSpace
+from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
+from jeffreys.hypotheses.g_priors import PriorOnG
+from jeffreys.hypotheses.model_priors import ModelPrior
+from jeffreys.hypotheses.terms import checked_g_prior, term_names
+from jeffreys.studies.term_study import TermStudy
+
+type Strategy = Literal["auto", "enumeration", "search"]
+
+EXACT_BY_DEFAULT, MAX_EXACT = 2**30, 2**36
+_MAX_EXACT_TERMS = 62  # The enumeration has a bit for each.
+_MAX_KEPT = 2**20
+
+
+def average(
+    study: TermStudy[Any],
+    g_prior: PriorOnG | None = None,
+    model_prior: ModelPrior | None = None,
+    *,
+    always: str | Iterable[str] = (),
+    executor: Executor | None = None,
+    method: Method = "auto",
+    strategy: Strategy = "auto",
+    keep: int = 1000,
+    leading: int = 10,
+    tolerance: float = 0.001,
+    max_sweeps: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> ModelAverage:
+    """Average over every model that can be made of a study's terms.
+
+    A factor's columns enter and leave together, and an interaction enters only with its main effects. Any
+    subclass of `jeffreys.studies.term_study.TermStudy` can be averaged; that class says what it must supply.
+
+    Parameters
+    ----------
+    g_prior, model_prior
+        None is the study's default: for a regression, ``ZellnerSiow()`` and ``BetaBinomial(1, 1)``.
+    always
+        Terms that every model has, along with their main effects. The model prior is on the rest.
+    executor
+        Any `concurrent.futures.Executor`, such as a Dask client's ``get_executor()``, for the subtrees,
+        chains or fits. It never changes the answer. By default, enumeration and search use every core.
+    method : {"auto", "bridge", "quadrature"}
+        With "bridge", a linear model's space of up to 128 models is averaged from PyMC fits alone. A larger
+        one is averaged by quadrature, with its `leading` models fitted too and shown beside.
+    strategy : {"auto", "enumeration", "search"}
+        "auto" enumerates up to 2^30 linear models, and above that searches by MCMC.
+    keep
+        How many of the best models a large space keeps for `ModelAverage.models`.
+    tolerance, max_sweeps
+        A search stops when every inclusion probability has a Monte Carlo error below `tolerance`, or after
+        `max_sweeps` sweeps of each chain. By default that is a few minutes of one core.
+    random_seed, progressbar
+        As for `evidence`. Enumeration by quadrature needs no seed.
+
+    Examples
+    --------
+    >>> jf.average(jf.Regression("y ~ .", jf.datasets.us_crime())).summary()  # doctest: +SKIP
+    """
+    g_prior, model_prior = _checked_priors(study, g_prior, model_prior)
+    _require_choice("method", method, ("auto", "bridge", "quadrature"))
+    _require_choice("strategy", strategy, ("auto", "enumeration", "search"))
+    keep, leading = int(count(keep, "keep", 1)), int(count(leading, "leading", 1))
+    require(keep <= _MAX_KEPT, f"keep must be at most {_MAX_KEPT:,}", keep)
+    require(leading <= MAX_BRIDGE_FITS, f"leading must be at most {MAX_BRIDGE_FITS:,}", leading)
+    require(positive(tolerance, "tolerance") <= 0.1, "tolerance must be at most 0.1", tolerance)
+    max_sweeps = None if max_sweeps is None else int(count(max_sweeps, "max_sweeps", 50))
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ValueError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+
+    space, rng = ModelSpace(study, model_prior, term_names(always)), np.random.default_rng(random_seed)
+    fitter = Fitter(study, space, g_prior, executor, rng, progressbar)
+    data = study.least_squares() if space.optional else None
+    if data is None and space.optional and strategy == "search":
+        raise ValueError(f"a {type(study).__name__} has no search, which needs closed-form evidence")
+    if data is None or (method == "bridge" and space.count <= SMALL_SPACE and strategy != "search"):
+        outcome = fit_models(fitter, method)
+    else:
+        # These load numba, which the other route has no need of.
+        from jeffreys.averaging.enumeration import enumerate_models
+        from jeffreys.averaging.linear import LinearProblem
+        from jeffreys.averaging.search import search_models
+
+        problem, keep = LinearProblem(study, data, space, g_prior), max(keep, leading, 10)
+        if _should_enumerate(space, strategy):
+            outcome = enumerate_models(problem, keep, executor, progressbar)
+        else:
+            outcome = search_models(problem, keep, tolerance, max_sweeps, executor, rng, progressbar)
+        if method == "bridge":
+            bridge_leading(outcome, fitter, leading)
+    # The result may sample more models later, when the executor could be shut down.
+    fitter.executor = None
+    return ModelAverage(study, space, g_prior, model_prior, outcome)
+
+
+def _checked_priors(study: object, g_prior: object, model_prior: object) -> tuple[PriorOnG, ModelPrior]:
+    if not isinstance(study, TermStudy):
+        raise ValueError(
+            "average needs a study with a formula, such as Regression('y ~ .', data), not a "
+            f"{type(study).__name__}; to average named hypotheses, use compare"
+        )
+    checked = checked_g_prior(g_prior) or study.default_g_prior()
+    if checked.piece(1.0).shape:
+        raise ValueError(f"average takes one prior on g, not an array of them: {checked}")
+    model_prior = study.default_model_prior() if model_prior is None else model_prior
+    if not isinstance(model_prior, ModelPrior):
+        raise ValueError(f"model_prior must be BetaBinomial(a, b) or Bernoulli(p), not {model_prior!r}")
+    return checked, model_prior
+
+
+def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _should_enumerate(space: ModelSpace, strategy: Strategy) -> bool:
+    limit = MAX_EXACT if strategy == "enumeration" else EXACT_BY_DEFAULT
+    within = space.count <= limit and len(space.optional) <= _MAX_EXACT_TERMS
+    if strategy == "enumeration" and not within:
+        raise ValueError(
+            f"enumeration is limited to 2^36 models and {_MAX_EXACT_TERMS} optional terms, and there are "
+            f'{space.count:.3g} and {len(space.optional)}: use strategy="search", or always='
+        )
+    return within and strategy != "search"
