@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, log_sum, plain, require
+from jeffreys.arrays import Array, Number, finite, log_sum, plain, require
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces, effect_hypothesis
-from jeffreys.hypotheses.parameters import CORRELATION, EFFECT_SIZE, PROPORTION
-from jeffreys.hypotheses.pieces import Atom, Program
+from jeffreys.hypotheses.parameters import CORRELATION, EFFECT_SIZE, PROPORTION, Parameter
+from jeffreys.hypotheses.pieces import Atom, Piece, Program
 from jeffreys.hypotheses.priors import Beta, Cauchy, StretchedBeta
 
 #: Each kind of effect with its usual test value and default prior, at infinite n.
@@ -50,45 +51,69 @@ def peri_null_limit(
     space = SPACES.get(parameter) or Space(parameter, 1.0, math.inf, pair[0])
     if test_value is not None:
         space = space._replace(test_value=finite(test_value, "test_value"))
-    effects = np.asarray(finite(effect, "effect"))
-    limits = [limit_in(space, float(each), *pair) for each in effects.flat]
-    return plain(np.reshape(limits, effects.shape))
+    return limit_in(space, finite(effect, "effect"), *pair)
 
 
-def limit_in(space: Space, effect: float, alternative: EffectHypothesis, null: EffectHypothesis) -> float:
+def limit_in(space: Space, effect: Number, alternative: EffectHypothesis, null: EffectHypothesis) -> Number:
     """`peri_null_limit` in a given study's space."""
-    space = space._replace(n=math.inf)
-    both = [each.pieces(space) for each in (alternative, null)]
-    require(not any(piece.shape for pieces in both for _, piece in pieces), "priors must not hold arrays")
-    atoms = [[(w, p) for w, p in pieces if isinstance(p, Atom) and p.value == effect] for pieces in both]
-    if all(atoms) and any(atom.shrinking for each in atoms for _, atom in each):
-        raise NoLimit(
-            "a shrinking peri-null against a point mass has no limit: the Bayes factor stays random"
-        )
-    if any(atoms):
-        top, bottom = (log_sum([-math.inf, *(log_weight for log_weight, _ in each)]) for each in atoms)
-    else:
-        top, bottom = (_log_density(pieces, space, effect) for pieces in both)
-    if top == bottom == -math.inf:
-        raise NoLimit(f"neither hypothesis has mass at {effect:g}, so the theorem does not give a limit")
-    return float(top - bottom)
+    both = [lasting_pieces(each, space) for each in (alternative, null)]
+    effects = np.ravel(effect)
 
+    def refuse(where: Any, reason: str) -> None:
+        if np.any(where):
+            raise NoLimit(f"the theorem gives no limit at {effects[np.argmax(where)]:g}: {reason}")
 
-def _log_density(pieces: WeightedPieces, space: Space, effect: float) -> float:
     parameter = space.parameter
-    if not parameter.lower < effect < parameter.upper:
-        raise NoLimit(f"the theorem needs an effect strictly inside the range of {parameter.symbol}")
-    left, right = [-math.inf], [-math.inf]
+    inside = (parameter.lower < effects) & (effects < parameter.upper)
+    top, bottom = (_log_point_mass(pieces, effects) for pieces in both)
+    shrinking = _log_point_mass([each for each in both[0] + both[1] if _shrinks(each[1])], effects)
+    refuse(
+        np.minimum(np.minimum(top, bottom), shrinking) > -math.inf,
+        "between a shrinking peri-null and a point mass, the Bayes factor stays random",
+    )
+    spread = np.maximum(top, bottom) == -math.inf
+    refuse(spread & ~inside, f"the effect must lie strictly inside the range of {parameter.symbol}")
+    if spread.any():
+        for total, pieces in zip((top, bottom), both, strict=True):
+            left, right, regular = _log_density(pieces, parameter, effects[spread])
+            total[spread] = left
+            faults = np.zeros((2, len(effects)), dtype=bool)
+            faults[:, spread] = ~regular, ~np.isclose(left, right, rtol=1e-12, atol=1e-9)
+            refuse(faults[0], "a prior density is zero or infinite there")
+            refuse(faults[1], "a prior density jumps there")
+    refuse(np.maximum(top, bottom) == -math.inf, "neither hypothesis has mass there")
+    return plain((top - bottom).reshape(np.shape(effect)))
+
+
+def lasting_pieces(hypothesis: EffectHypothesis, space: Space) -> WeightedPieces:
+    """The hypothesis as it stands at infinite n."""
+    pieces = hypothesis.pieces(space._replace(n=math.inf))
+    require(not any(piece.shape for _, piece in pieces), "a limit needs priors of single numbers, not arrays")
+    return pieces
+
+
+def _shrinks(piece: Piece) -> bool:
+    return isinstance(piece, Atom) and piece.shrinking
+
+
+def _log_point_mass(pieces: WeightedPieces, effects: Array) -> Array:
+    masses = [np.where(p.value == effects, w, -math.inf) for w, p in pieces if isinstance(p, Atom)]
+    return log_sum([np.full(effects.shape, -math.inf), *masses])  # type: ignore[no-any-return]
+
+
+def _log_density(pieces: WeightedPieces, parameter: Parameter, effects: Array) -> tuple[Array, Array, Any]:
+    """The log density just below and just above each effect, and whether the theorem can use it."""
+    left = right = np.full(effects.shape, -math.inf)
+    covered = np.zeros(effects.shape, dtype=bool)
     for log_weight, piece in pieces:
         if isinstance(piece, Program):
             raise NoLimit("the limit needs a prior density, which a Custom prior of several variables lacks")
-        if not isinstance(piece, Atom) and piece.lower <= effect <= piece.upper:
+        if not isinstance(piece, Atom):
+            below, above = piece.lower < effects, effects < piece.upper
+            within = (piece.lower <= effects) & (effects <= piece.upper)
             with np.errstate(all="ignore"):
-                term = log_weight + piece.log_density(np.array([parameter.coordinate(effect)]))[0]
-            left.append(term if piece.lower < effect else -math.inf)
-            right.append(term if effect < piece.upper else -math.inf)
-            if not term > -math.inf or term == math.inf:
-                raise NoLimit(f"a prior density is zero or infinite at {effect:g}, where the theorem fails")
-    if not math.isclose(log_sum(left), log_sum(right), abs_tol=1e-9):
-        raise NoLimit(f"a prior density jumps at {effect:g}, so the theorem does not give a limit there")
-    return float(log_sum(left))
+                term = log_weight + piece.log_density(parameter.coordinate(effects))
+                left = np.logaddexp(left, np.where(within & below, term, -math.inf))
+                right = np.logaddexp(right, np.where(within & above, term, -math.inf))
+            covered |= within
+    return left, right, ~covered | np.isfinite(np.maximum(left, right))

@@ -1,0 +1,195 @@
+"""The large-sample distribution of a peri-null log Bayes factor: Theorem 2 of Ly and Wagenmakers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy import special
+
+from jeffreys.arrays import Array, Number, log_sum, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, Space
+from jeffreys.hypotheses.limits import lasting_pieces, limit_in
+from jeffreys.hypotheses.pieces import Atom, Slab
+from jeffreys.planning import chebyshev
+from jeffreys.planning.exact import summary_line
+from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, too_early
+from jeffreys.planning.scenario import Effect, Printed, Scenario, whole
+from jeffreys.quadrature.distributions import Distribution
+from jeffreys.studies.sampling import Sizes
+
+
+class _Normal:
+    def __init__(self, loc: Number, scale: Number) -> None:
+        self.loc, self.scale = loc, scale
+
+    def moments(self) -> tuple[Number, Number]:
+        return self.loc, self.scale**2
+
+    def pdf(self, values: Array) -> Number:
+        return np.exp(-(((values - self.loc) / self.scale) ** 2) / 2) / (self.scale * math.sqrt(2 * math.pi))
+
+    def cdf(self, values: Array) -> Number:
+        return special.ndtr((values - self.loc) / self.scale)
+
+    def quantile(self, levels: Array) -> Number:
+        return self.loc + self.scale * special.ndtri(levels)
+
+
+class _ChiSquare:
+    """loc + scale × Z², where the scale may have either sign."""
+
+    def __init__(self, loc: Number, scale: Number) -> None:
+        self.loc, self.scale = loc, scale
+
+    def moments(self) -> tuple[Number, Number]:
+        return self.loc + self.scale, 2 * self.scale**2
+
+    def pdf(self, values: Array) -> Number:
+        square = (values - self.loc) / self.scale
+        square = np.where(square > 0, square, np.inf)
+        return np.exp(-square / 2) / np.sqrt(2 * math.pi * square) / abs(self.scale)
+
+    def cdf(self, values: Array) -> Number:
+        square = np.maximum((values - self.loc) / self.scale, 0)
+        return np.where(self.scale > 0, special.chdtr(1, square), special.chdtrc(1, square))
+
+    def quantile(self, levels: Array) -> Number:
+        return self.loc + self.scale * special.chdtri(1, np.where(self.scale > 0, 1 - levels, levels))
+
+
+class Asymptotics:
+    """The parts of Theorem 2 that do not depend on n."""
+
+    def __init__(self, scenario: Scenario, shares: tuple[float, ...]) -> None:
+        effect, space = scenario.fixed_effect, scenario.space
+        if effect is None:
+            raise ValueError(
+                "the asymptotic distribution needs a fixed effect; for a prior use sampling_distribution"
+            )
+        self.limit = limit_in(space, effect, scenario.alternative, scenario.null)
+        priors = [_log_prior(each, space, effect) for each in (scenario.alternative, scenario.null)]
+        centre = space.parameter.coordinate(effect)
+        model = scenario.sampling.expected_model(effect, shares)
+
+        def expansion(prior: Polynomial) -> LaplaceExpansion:
+            def log_prior(coordinate: Any, *nuisance: Any) -> Any:
+                powers = (term * (coordinate - centre) ** k for k, term in enumerate(prior.coef[1:5], 1))
+                return sum(powers) + model.log_prior(coordinate, *nuisance)
+
+            return laplace_expansion(model.log_likelihood, log_prior, [centre] + [0.0] * model.nuisance, n=1)
+
+        self.expansions = expansion(priors[0]), expansion(priors[1])
+        self._variance = float(np.linalg.inv(self.expansions[0].information)[0, 0])
+        _, self._slope, self._bend = (priors[0].coef - priors[1].coef)[:3].tolist()
+        # A slope or bend far below the priors' own is rounding error.
+        size = max(abs(prior.coef[k]) ** (1 / k) for prior in priors for k in (1, 2, 3, 4))
+        self.regime = "normal" if abs(self._slope) > 1e-10 * size else "chi-square"
+        require(
+            self.regime == "normal" or abs(self._bend) > 1e-9 * size**2,
+            "the log ratio of the priors has neither slope nor curvature at this effect, so the theorem "
+            "gives no distribution; use sampling_distribution",
+        )
+
+    def bias(self, n: Number) -> Number:
+        return self.expansions[0].log_correction(n) - self.expansions[1].log_correction(n)
+
+    def law(self, n: Number) -> _Normal | _ChiSquare:
+        """At a total sample size, or a column of them."""
+        loc, variance = self.limit + self.bias(n), self._variance / n
+        if self.regime == "normal":
+            return _Normal(loc, abs(self._slope) * variance**0.5)
+        return _ChiSquare(loc, self._bend * variance)
+
+
+def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Polynomial:
+    """The Taylor series of the log density around the effect's coordinate.
+
+    It is read off an interpolant, since a Custom or updated prior offers only its values.
+    """
+    pieces = lasting_pieces(hypothesis, space)
+    slabs = [(w, p) for w, p in pieces if isinstance(p, Slab) and p.lower <= effect < p.upper]
+    if not slabs or any(isinstance(piece, Atom) and piece.value == effect for _, piece in pieces):
+        raise ValueError(
+            f"the asymptotic distribution needs both hypotheses to have a density and no point mass at the true "
+            f"effect, as a peri-null does but {hypothesis} does not; use sampling_distribution"
+        )
+    for radius in 0.5 ** np.arange(-2, 40):
+        points = space.parameter.coordinate(effect) + radius * chebyshev.NODES
+        with np.errstate(all="ignore"):
+            values = log_sum(log_weight + piece.log_density(points) for log_weight, piece in slabs)
+            noise = 4e-15 * (1 + np.abs(values).max())
+            if np.isfinite(noise) and chebyshev.doubt(values) < noise:
+                break
+    # Across a kink, only an interval too short to show any curvature looks smooth.
+    series = Chebyshev(values @ chebyshev.TO_SERIES).trim(noise)
+    require(
+        radius > 1e-4 or abs(np.append(series.coef, [0, 0])[2]) > 1e-5,
+        f"the density of {hypothesis} is not smooth at the true effect; use sampling_distribution",
+    )
+    return Polynomial([series.deriv(k)(0) / radius**k / math.factorial(k) for k in range(5)])
+
+
+class AsymptoticDistribution(Distribution, Printed):
+    """The large-sample distribution of log BF10, with the methods of a sampling distribution.
+
+    Attributes
+    ----------
+    regime : {"normal", "chi-square"}
+        Chi-square where the log ratio of the priors is level, as it is at the centre of two symmetric priors.
+    limit, bias : float
+        The distribution is a normal, or a multiple of χ²(1), shifted by their sum.
+    c1, c2 : (float, float)
+        The Laplace coefficients under the alternative and under the null, from which the bias comes.
+    n : int or (int, int)
+    """
+
+    def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
+        total = sum(sizes)
+        theory = Asymptotics(scenario, tuple(n / total for n in sizes))
+        self.scenario, self._sizes, self._expansions, self.n = (
+            scenario,
+            sizes,
+            theory.expansions,
+            whole(sizes),
+        )
+        self.regime, self.limit, self.bias = theory.regime, theory.limit, theory.bias(total)
+        self.c1, self.c2 = zip(*((each.c1, each.c2) for each in theory.expansions), strict=True)
+        require(
+            not math.isnan(self.bias),
+            "the bias term is undefined at so small an n, where the Laplace expansion is negative; "
+            "use sampling_distribution",
+        )
+        super().__init__([(1.0, theory.law(total))])
+
+    def __repr__(self) -> str:
+        lines = self.scenario.heading(f"Asymptotic distribution ({self.regime})", self._sizes)
+        lines += [summary_line(self), f"Limit {self.limit:.5g}, bias {self.bias:.5g}, SD {self.sd():.5g}"]
+        return "\n".join(lines + too_early(sum(self._sizes), *self._expansions))
+
+
+def asymptotic_distribution(
+    family: type,
+    effect: Effect,
+    n: Any,
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    test_value: float | None = None,
+) -> AsymptoticDistribution:
+    """The large-sample distribution of log BF10, when both hypotheses have a density at the true effect.
+
+    The arguments are those of `sampling_distribution`, which is exact at every n. The effect is a number.
+
+    Examples
+    --------
+    >>> from jeffreys import Cauchy, PeriNull, TTest
+    >>> result = asymptotic_distribution(TTest, 0, 1000, Cauchy(0, 1), PeriNull(0.05))
+    >>> result.regime, round(result.c2[1], 2)
+    ('chi-square', 59966.68)
+    """
+    scenario = Scenario(family, effect, alternative, null, test_value)
+    return AsymptoticDistribution(scenario, scenario.single_sizes(n))

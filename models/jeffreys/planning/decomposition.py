@@ -1,0 +1,90 @@
+"""A peri-null Bayes factor as the point null's times a correction: eq. 3 of Ly and Wagenmakers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jeffreys.arrays import Seed, require
+from jeffreys.comparison.bayes_factors import BayesFactor, with_defaults
+from jeffreys.comparison.evidences import Method, evidence
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import effect_hypothesis
+from jeffreys.hypotheses.nulls import PointNull
+from jeffreys.planning.scenario import Printed
+from jeffreys.studies.base import Study
+
+
+@dataclass(frozen=True, repr=False)
+class Decomposition(Printed):
+    """`peri_null.bf10` = `point_null.bf10` × `correction.bf10`.
+
+    Attributes
+    ----------
+    peri_null, point_null : BayesFactor
+        The alternative against each null.
+    correction : BayesFactor
+        The point null against the peri-null. Near 1, the choice between them does not matter.
+    """
+
+    peri_null: BayesFactor
+    point_null: BayesFactor
+    correction: BayesFactor
+
+    def __repr__(self) -> str:
+        study = self.peri_null.study
+        lines = [
+            str(study),
+            f"H1: {study.describe(self.peri_null.alternative)}",
+            f"Point null: {study.describe(self.point_null.null)}",
+            f"Peri-null: {study.describe(self.peri_null.null)}",
+        ]
+        factors = {
+            "H1 against the point null": self.point_null,
+            "× correction, point null against peri-null": self.correction,
+            "= H1 against the peri-null": self.peri_null,
+        }
+        for name, factor in factors.items():
+            value = factor.log_bf10
+            lines.append(
+                f"{name}, log:\n{value}" if np.ndim(value) else f"{name}: {format_bayes_factor(value)}"
+            )
+        return "\n".join(lines + dropped_note(study.dropped))
+
+
+def peri_null_decomposition(
+    study: Study[Any],
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    method: Method = "auto",
+    random_seed: Seed = None,
+    progressbar: bool | None = None,
+) -> Decomposition:
+    """Split a Bayes factor into the one against the point null and a correction factor.
+
+    Parameters
+    ----------
+    null : hypothesis
+        What stands in for the point null: a peri-null, or any other hypothesis about the effect.
+    alternative, method, random_seed, progressbar
+        As for `bayes_factor`.
+
+    Examples
+    --------
+    >>> from jeffreys import PeriNull, TTest
+    >>> round(peri_null_decomposition(TTest.from_t(2.0, 47, 43), null=PeriNull(0.05)).correction.bf10, 3)
+    0.927
+    """
+    require(null is not None, "name the peri-null to decompose, as in null=PeriNull(0.05)")
+    alternative, null = with_defaults(study, alternative, effect_hypothesis(null, "the decomposition"))
+    rng = np.random.default_rng(random_seed)
+    peri, point, top = (
+        evidence(study, each, method=method, random_seed=rng, progressbar=progressbar)
+        for each in (null, PointNull(), alternative)
+    )
+    require(point.log_ratio > -np.inf, "the data refute the point null, so there is no decomposition")
+    return Decomposition(BayesFactor((top, peri)), BayesFactor((top, point)), BayesFactor((point, peri)))

@@ -1,0 +1,181 @@
+"""The exact distribution of the log Bayes factor over repeated studies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.planning.counted import CountedLaws, outcome_range
+from jeffreys.planning.scenario import (
+    TIE,
+    Effect,
+    Printed,
+    Scenario,
+    goal_text,
+    log_threshold,
+    probability_text,
+    whole,
+)
+from jeffreys.planning.smooth import SmoothLaws
+from jeffreys.progress import track
+from jeffreys.quadrature.distributions import Distribution
+from jeffreys.studies.sampling import Sizes
+
+type Laws = CountedLaws | SmoothLaws
+
+#: Outcomes rarer than this are left out, so no quantile is given further into a tail.
+LEAST_LEVEL = 1e-9
+_SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 100_000
+
+
+def exact_laws(scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> Laws:
+    sizes = tuple(map(np.atleast_1d, sizes))
+    return (
+        CountedLaws(scenario, sizes, progressbar)
+        if scenario.sampling.discrete
+        else SmoothLaws(scenario, sizes)
+    )
+
+
+def laws_in_batches(scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> Iterator[Laws]:
+    """The distributions at many sizes, in order and in bounded memory."""
+    load = np.full(len(sizes[0]), 1 / _SIZES_AT_ONCE)
+    if scenario.sampling.discrete:
+        load = np.maximum(load, outcome_range(scenario, sizes)[1] / _OUTCOMES_AT_ONCE)
+    cuts = np.flatnonzero(np.diff(np.floor(np.cumsum(load) - load / 2))) + 1
+    batches = zip(*(np.split(n, cuts) for n in sizes), strict=True)
+    for batch in track(batches, "Sampling distributions", len(cuts) + 1, progressbar):
+        yield exact_laws(scenario, batch)
+
+
+class _OnlyRow:
+    """The laws of one size, as a component of a `Distribution`."""
+
+    def __init__(self, laws: Laws) -> None:
+        self.laws = laws
+
+    def moments(self) -> tuple[float, float]:
+        mean, variance = self.laws.moments()
+        return float(mean[0]), float(variance[0])
+
+    def pdf(self, values: Array) -> Array:
+        return self.laws.pdf(values).ravel()
+
+    def cdf(self, values: Array) -> Array:
+        return self.laws.cdf(values).ravel()
+
+    def quantile(self, levels: Array) -> Array:
+        inside = np.abs(levels - 0.5) <= 0.5 - 0.999 * LEAST_LEVEL
+        require(inside, f"q must lie between {LEAST_LEVEL:g} and 1 − {LEAST_LEVEL:g}", levels)
+        return self.laws.quantile(levels).ravel()
+
+
+class SamplingDistribution(Distribution, Printed):
+    """The distribution of log BF10 over repeated studies.
+
+    It has `mean`, `sd`, `median`, `quantile`, `interval`, `cdf`, `pdf` and `sample`, all on the log scale.
+
+    Attributes
+    ----------
+    n : int or (int, int)
+    limit : float or None
+        Where log BF10 tends as n grows, if the effect is fixed and the theorem applies.
+    discrete : bool
+        Whether the statistic is a count, so that all of the probability is in `point_masses`.
+    """
+
+    def __init__(self, scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> None:
+        self._laws = exact_laws(scenario, sizes, progressbar)
+        super().__init__([(1.0, _OnlyRow(self._laws))])
+        self.scenario, self._sizes, self.n = scenario, sizes, whole(sizes)
+        self.discrete = scenario.sampling.discrete
+
+    @property
+    def limit(self) -> float | None:
+        return self.scenario.limit(self.scenario.fixed_effect)
+
+    @property
+    def point_masses(self) -> dict[float, float]:
+        """The probability of each value that has one of its own."""
+        if not isinstance(self._laws, CountedLaws):
+            return {}
+        values, masses = self._laws.outcomes[0]
+        order = np.argsort(values)
+        values = values[order]
+        firsts = np.flatnonzero(np.append(True, values[1:] > values[:-1] + TIE))
+        return dict(
+            zip(values[firsts].tolist(), np.add.reduceat(masses[order], firsts).tolist(), strict=True)
+        )
+
+    def _quantile(self, levels: Array) -> Array:
+        return self.parts[0][1].quantile(levels)
+
+    def sd(self) -> float:
+        return math.sqrt(self.parts[0][1].moments()[1])
+
+    def probability(self, threshold: float) -> float:
+        """The probability that BF10 ≥ `threshold` or, for a threshold below 1, that BF10 ≤ `threshold`."""
+        return float(self._laws.reaching(log_threshold(threshold))[0])
+
+    def __repr__(self) -> str:
+        chances = [
+            ", ".join(
+                f"P({goal_text(math.log(each))}) {_equals(probability_text(self.probability(each)))}"
+                for each in (threshold, 1 / threshold)
+            )
+            for threshold in (3, 10)
+        ]
+        heading = self.scenario.heading("Sampling distribution", self._sizes)
+        return "\n".join([*heading, summary_line(self), *chances, *self.scenario.limit_lines()])
+
+
+def _equals(text: str) -> str:
+    return f"is {text}" if text[0].isalpha() else f"= {text}"
+
+
+def summary_line(distribution: Distribution) -> str:
+    lower, median, upper = distribution.quantile([0.025, 0.5, 0.975])
+    return (
+        f"log BF10: mean {distribution.mean():.5g}, median {median:.5g}, "
+        f"95% of studies in [{lower:.5g}, {upper:.5g}]"
+    )
+
+
+def sampling_distribution(
+    family: type,
+    effect: Effect,
+    n: Any,
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    test_value: float | None = None,
+    progressbar: bool | None = None,
+) -> SamplingDistribution:
+    """The exact distribution of log BF10 over repeated studies, by integrating over the test statistic.
+
+    Parameters
+    ----------
+    family : {TTest, Binomial, Correlation}
+        The class itself, without data.
+    effect : float or hypothesis
+        The true effect, or a prior from which each study draws its own.
+    n : int or (int, int)
+        The number of observations, pairs or trials, or the sizes of a t test's two groups.
+    alternative, null : hypothesis, optional
+        As for `bayes_factor`.
+    test_value : float, optional
+        The proportion that a `Binomial` is tested against: by default 0.5.
+
+    Examples
+    --------
+    >>> from jeffreys import Cauchy, PeriNull, TTest
+    >>> round(sampling_distribution(TTest, 0.167, 1000, Cauchy(0, 1), PeriNull(0.05)).mean(), 5)
+    1.03739
+    """
+    scenario = Scenario(family, effect, alternative, null, test_value)
+    return SamplingDistribution(scenario, scenario.single_sizes(n), progressbar)

@@ -1,0 +1,196 @@
+"""A study that is yet to be run: its family, the true effect, and the two hypotheses."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, count, finite, require
+from jeffreys.comparison.bayes_factors import bayes_factor, with_defaults
+from jeffreys.comparison.evidences import evidence
+from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, Point, effect_hypothesis, show
+from jeffreys.hypotheses.limits import NoLimit, limit_in
+from jeffreys.hypotheses.pieces import Atom, Program, Slab
+from jeffreys.quadrature.distributions import Distribution, PointMass
+from jeffreys.studies.sampling import Sampling, Sizes
+
+type Effect = float | EffectHypothesis
+
+MAX_N = 1e10
+#: A log Bayes factor this near a threshold is on it, but for rounding. Counts often are.
+TIE = 1e-9
+
+
+class Scenario:
+    """The arguments that the planning verbs share, checked."""
+
+    def __init__(
+        self,
+        family: type,
+        effect: Effect,
+        alternative: Hypothesis | None,
+        null: Hypothesis | None,
+        test_value: float | None,
+    ) -> None:
+        if not isinstance(family, type) or family not in Sampling.families:
+            known = ", ".join(each.__name__ for each in Sampling.families)
+            given = getattr(family, "__name__", repr(family))
+            raise ValueError(f"planning needs one of the classes {known}, without data, not {given}")
+        self.family, self.test_value = family, test_value
+        self.sampling = Sampling.families[family](test_value)
+        self._example = self.sampling.study(0.0, (100.0,))
+        self.space = self._example.space
+        pair = with_defaults(self._example, alternative, null)
+        self.alternative, self.null = (effect_hypothesis(each, "planning") for each in pair)
+        self.effect = effect if isinstance(effect, EffectHypothesis) else Point(single(effect, "effect"))
+        for hypothesis in (self.effect, self.alternative, self.null):
+            for _, piece in self._example.bind(hypothesis):
+                require(not piece.shape, "planning needs priors of single numbers, not arrays")
+                require(
+                    not isinstance(piece, Program),
+                    "planning needs a prior density, which a Custom prior of several variables lacks",
+                )
+
+    def changed(self, *, effect: Effect | None = None, null: Hypothesis | None = None) -> Scenario:
+        effect = self.effect if effect is None else effect
+        return Scenario(self.family, effect, self.alternative, null or self.null, self.test_value)
+
+    def sizes(self, n: Any) -> Sizes:
+        """Each group's size, from a number or a tuple of them."""
+        groups = n if isinstance(n, tuple) else (n,)
+        self.require_groups(len(groups))
+        sizes = tuple(count(each, "n", self.sampling.least if len(groups) == 1 else 1) for each in groups)
+        for size in sizes:
+            require(size <= MAX_N, f"n must be at most {MAX_N:g}", size)
+        self.sampling.study(0.0, sizes)  # The family checks the groups together.
+        return sizes
+
+    def single_sizes(self, n: Any) -> Sizes:
+        groups = tuple(n) if isinstance(n, (tuple, list)) or np.ndim(n) else (n,)
+        require(
+            len(groups) <= 2 and not any(np.ndim(each) for each in groups),
+            "n must be one number, or (n1, n2) for two groups; for many sizes use planning.evidence_curves",
+        )
+        return self.sizes(groups)
+
+    def require_groups(self, groups: int) -> None:
+        allowed = range(1, self.sampling.most_groups + 1)
+        if groups not in allowed:
+            listed = " or ".join(map(str, allowed))
+            raise ValueError(f"the number of groups in a {self.family.__name__} is {listed}, not {groups}")
+
+    def log_bf(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
+        """log BF10 at these statistics, and its numerical error."""
+        result = bayes_factor(self.sampling.study(statistic, sizes), self.alternative, self.null)
+        return result.log_bf10, result.error
+
+    def log_density(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
+        """The statistic's log density under the true effect, which is a marginal likelihood, and its error."""
+        study = self.sampling.study(statistic, sizes)
+        result = evidence(study, self.effect)
+        return result.log_ratio + self.sampling.log_baseline(study), result.raw_error
+
+    @cached_property
+    def truth(self) -> Distribution:
+        """The distribution of the true effect."""
+        return Distribution(
+            [
+                (math.exp(log_weight), PointMass(p.value) if isinstance(p, Atom) else p.distribution())
+                for log_weight, p in self._example.bind(self.effect)
+                if isinstance(p, (Atom, Slab))
+            ]
+        )
+
+    @cached_property
+    def landmarks(self) -> list[float]:
+        """The middle and the far ends of each piece of the true effect's distribution."""
+        levels = np.array([1e-12, 0.5, 1 - 1e-12])
+        return sorted({float(value) for _, part in self.truth.parts for value in part.quantile(levels)})
+
+    @property
+    def fixed_effect(self) -> float | None:
+        """The true effect, unless it is uncertain."""
+        return self.landmarks[0] if len(self.landmarks) == 1 else None
+
+    def limit(self, effect: Number) -> Number | None:
+        """The limit of log BF10 at this effect, or at each of these, if Theorem 1 gives it."""
+        try:
+            return None if effect is None else limit_in(self.space, effect, self.alternative, self.null)
+        except NoLimit:
+            return None
+
+    def described(self, sizes: Sizes | None = None) -> dict[str, str]:
+        """The family, the truth and the hypotheses in words, at one sample size or at any."""
+
+        def describe(hypothesis: EffectHypothesis) -> str:
+            if sizes is not None:
+                return self.sampling.study(0.0, sizes).describe(hypothesis)
+            texts = {hypothesis.describe(self.space._replace(n=n)) for n in (10.0, 20.0)}
+            return texts.pop() if len(texts) == 1 else str(hypothesis)
+
+        hypotheses = {"truth": self.effect, "alternative": self.alternative, "null": self.null}
+        return {"family": self.family.__name__} | {key: describe(each) for key, each in hypotheses.items()}
+
+    def heading(self, title: str, sizes: Sizes | None = None) -> list[str]:
+        texts = self.described(sizes)
+        first = f"{title}: {texts['family']}" + (f", {self.size_text(sizes)}" if sizes else "")
+        return [
+            first,
+            f"True effect: {texts['truth']}",
+            f"H1: {texts['alternative']}",
+            f"H0: {texts['null']}",
+        ]
+
+    def size_text(self, sizes: Sizes) -> str:
+        return f"n = {' and '.join(show(n, 13) for n in sizes)} {self.sampling.unit}"
+
+    def limit_lines(self) -> list[str]:
+        limit = self.limit(self.fixed_effect)
+        if limit is None or math.isinf(limit):
+            return []
+        return [f"As n grows, BF10 tends to {format_bayes_factor(limit)}; that is no bound at small n."]
+
+
+class Printed:
+    """A result whose text keeps its layout in a notebook."""
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def single(value: object, name: str) -> float:
+    number = finite(value, name)
+    require(type(number) is float, f"{name} must be a single number")
+    return float(number)
+
+
+def log_threshold(threshold: float) -> float:
+    value = single(threshold, "threshold")
+    require(
+        value > 0 and value != 1,
+        "threshold is a value of BF10: above 1 for evidence for H1, such as 10, or below for H0, such as 1/10",
+        value,
+    )
+    return math.log(value)
+
+
+def goal_text(log_bf: float) -> str:
+    return f"{'BF10' if log_bf > 0 else 'BF01'} ≥ {math.exp(abs(log_bf)):.4g}"
+
+
+def probability_text(probability: float) -> str:
+    """To the digits that the integration supports, and never rounded up to certainty."""
+    if min(probability, 1 - probability) < 1e-9:
+        return "below 1e-9" if probability < 0.5 else "above 1 − 1e-9"
+    return f"{probability:.4g}" if probability < 0.9999 else f"1 − {1 - probability:.1e}"
+
+
+def whole(sizes: Sizes) -> int | tuple[int, ...]:
+    """Sizes in the form that the argument `n` takes."""
+    return int(sizes[0]) if len(sizes) == 1 else tuple(map(int, sizes))

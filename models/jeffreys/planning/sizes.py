@@ -1,0 +1,251 @@
+"""The least sample size that gives strong evidence with a chosen probability."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jeffreys.arrays import Array, count, require
+from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.planning.exact import SamplingDistribution, laws_in_batches
+from jeffreys.planning.scenario import (
+    MAX_N,
+    TIE,
+    Effect,
+    Printed,
+    Scenario,
+    goal_text,
+    log_threshold,
+    probability_text,
+    single,
+)
+from jeffreys.progress import track
+from jeffreys.studies.sampling import Sizes
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+DEFAULT_MAX_N = 10_000_000
+# Summing over every count of a larger sample is slow, so by default it is not done for a lost cause.
+_HOPELESS_MAX_N = 20_000
+_STAGE_GROWTH, _STAGE_POINTS = 4, 9
+_PRIOR_POINTS = 20_000
+
+
+class OutOfReach(ValueError):
+    """No sample size reaches the target."""
+
+
+@dataclass(frozen=True, repr=False)
+class SampleSize(Printed):
+    """The least sample size that meets a target.
+
+    Attributes
+    ----------
+    n : int or (int, int)
+    threshold, target : float
+        The BF10 to reach, and the probability that was asked for.
+    probability : float
+        That of reaching the threshold at `n`.
+    misleading : float
+        The probability, under the same true effect, of evidence as strong for the other side.
+    misleading_under_rival : float
+        The probability of reaching the threshold when the other hypothesis is the true one.
+    limiting_probability : float or None
+        Where `probability` tends as n grows: for a prior over the effect, to about four decimals.
+    distribution : SamplingDistribution
+        That of log BF10 at `n`.
+    """
+
+    n: int | tuple[int, ...]
+    threshold: float
+    target: float
+    probability: float
+    misleading: float
+    misleading_under_rival: float
+    limiting_probability: float | None
+    distribution: SamplingDistribution
+    _search: _Search
+
+    def curve(self, n: Array | None = None) -> xr.Dataset:
+        """`probability` and `misleading` over the size of the first group, by default up to twice `n`."""
+        import xarray as xr
+
+        search, log_bf = self._search, self._search.log_bf
+        if n is None:
+            found = np.ravel(self.n)[0]
+            n = np.union1d(np.linspace(search.least, 2 * found, 100).round(), found)
+        sizes = search.scenario.sizes(search.sizes(np.ravel(count(n, "n", search.least))))
+        batches = laws_in_batches(search.scenario, sizes, None)
+        reached, misled = np.hstack([[laws.reaching(log_bf), laws.reaching(-log_bf)] for laws in batches])
+        attrs = search.scenario.described() | {"threshold": self.threshold, "target": self.target}
+        variables = {"probability": ("n", reached), "misleading": ("n", misled)}
+        return xr.Dataset(variables, {"n": sizes[0].astype(int)}, attrs)
+
+    def __repr__(self) -> str:
+        scenario, log_bf = self._search.scenario, self._search.log_bf
+        goal, rival = goal_text(log_bf), "H0" if log_bf > 0 else "H1"
+        lines = scenario.heading("Sample size", self._search.sizes(float(np.ravel(self.n)[0])))
+        lines += [
+            f"Probability of {goal}: {probability_text(self.probability)} (target {self.target:g})",
+            f"Misleading evidence, {goal_text(-log_bf)}: {probability_text(self.misleading)}",
+            f"Misleading evidence if {rival} is true, {goal}: {probability_text(self.misleading_under_rival)}",
+            *scenario.limit_lines(),
+        ]
+        if self.limiting_probability is not None and self.limiting_probability < self.target:
+            lines.append(
+                f"Larger samples lose the target: the probability tends to {self.limiting_probability:.3g}."
+            )
+        elif scenario.sampling.discrete:
+            lines.append("Counts are discrete, so a slightly larger n can fall just short of the target.")
+        return "\n".join(lines)
+
+
+class _Search:
+    """The probability need not rise with n: counts make it saw-toothed, and a peri-null can turn it back."""
+
+    def __init__(self, scenario: Scenario, log_bf: float, target: float, shares: tuple[float, ...]) -> None:
+        self.scenario, self.log_bf, self.target, self._shares = scenario, log_bf, target, shares
+        self.least = scenario.sampling.least
+        #: The highest probability so far, and its n.
+        self.best = 0.0, self.least
+
+    def sizes(self, n: Array | float) -> Sizes:
+        return tuple(np.maximum(np.ceil(share * n - 1e-9), 1) for share in self._shares)
+
+    def first(self, max_n: int, progressbar: bool | None) -> int | None:
+        edges = [self.least, min(max_n, 32)]
+        while edges[-1] < max_n:
+            edges.append(min(max_n, edges[-1] * _STAGE_GROWTH))
+        for low, high in track(itertools.pairwise(edges), "Searching for n", len(edges) - 1, progressbar):
+            if found := self._first_within(low, high):
+                return found
+        return None
+
+    def _first_within(self, low: int, high: int) -> int | None:
+        """Try a grid, and look inside each gap that might hide a size that meets the target."""
+        n = np.arange(low, high + 1.0) if high - low <= 32 else np.geomspace(low, high, _STAGE_POINTS).round()
+        batches = laws_in_batches(self.scenario, self.sizes(n))
+        reached, jitter = np.hstack(
+            [[laws.reaching(self.log_bf), laws.jitter(self.log_bf)] for laws in batches]
+        )
+        self.best = max(self.best, (reached.max(), int(n[reached.argmax()])), key=lambda each: each[0])
+        met = reached >= self.target - 1e-12
+        # Between grid points, a smooth curve rises above both by less than its second difference.
+        bulge = np.pad(np.maximum(-np.diff(reached, 2), 0), 1, "edge") / 2 if len(n) > 2 else 0
+        hopeful = met | (reached + jitter + bulge >= self.target)
+        for index in range(len(n)):
+            if met[index]:
+                return int(n[index])
+            if index + 1 < len(n) and n[index + 1] > n[index] + 1 and hopeful[index : index + 2].any():  # noqa: SIM102
+                if found := self._first_within(int(n[index]), int(n[index + 1])):
+                    return found
+        return None
+
+    def limiting_probability(self) -> float | None:
+        total = 0.0
+        for weight, part in self.scenario.truth.parts:
+            limits = self.scenario.limit(
+                np.unique(part.quantile((np.arange(_PRIOR_POINTS) + 0.5) / _PRIOR_POINTS))
+            )
+            if limits is None or np.any(np.abs(limits - self.log_bf) < TIE):
+                return None
+            total += weight * np.mean(limits / self.log_bf > 1)
+        return float(total)
+
+    def refusal(self, max_n: int, limiting: float | None) -> OutOfReach:
+        scenario, goal = self.scenario, goal_text(self.log_bf)
+        searched = (
+            f"no n up to {max_n} gives {goal} with probability {self.target:g} (the highest found is "
+            f"{probability_text(self.best[0])}"
+            + (f", at n = {self.best[1]})" if self.best[0] > 1e-9 else ")")
+        )
+        if limiting is None or limiting >= self.target:
+            return OutOfReach(f"{searched}; raise max_n, or lower the threshold or the probability")
+        limit = scenario.limit(scenario.fixed_effect)
+        if limit is None:
+            cause = f"the Bayes factor's limit passes the threshold with probability {limiting:.3g} only"
+        else:
+            cause = f"{goal[:4]} tends to its limit of {format_bayes_factor(np.sign(self.log_bf) * limit)}"
+        if limit is not None and math.isinf(limit):
+            fix = f"This effect favours the other hypothesis: a threshold of {math.exp(-self.log_bf):.4g} asks for that"
+        else:
+            fix = "Lower the target, narrow the peri-null, or use a PointNull or an IntervalNull"
+        return OutOfReach(f"the target is out of reach: as n grows {cause}, and {searched}. {fix}")
+
+
+def sample_size(
+    family: type,
+    effect: Effect,
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    threshold: float = 10,
+    probability: float = 0.8,
+    groups: int = 1,
+    ratio: float = 1,
+    max_n: int | None = None,
+    test_value: float | None = None,
+    progressbar: bool | None = None,
+) -> SampleSize:
+    """The least n at which the Bayes factor reaches a threshold with a given probability.
+
+    Parameters
+    ----------
+    threshold : float
+        Above 1, the aim is BF10 ≥ threshold. Below 1 it is evidence for the null, BF10 ≤ threshold.
+    probability : float
+    groups : {1, 2}
+        2 for a t test of two samples.
+    ratio : float
+        The size of the second group over that of the first, rounded up to whole observations.
+    max_n : int, optional
+        The largest size of the first group to consider. By default ten million.
+    family, effect, alternative, null, test_value
+        As for `sampling_distribution`.
+
+    Raises
+    ------
+    OutOfReach
+        A ValueError, if no n meets the target. It says whether the Bayes factor's limit is the cause.
+    """
+    scenario = Scenario(family, effect, alternative, null, test_value)
+    scenario.require_groups(groups)
+    log_bf, target, ratio = (
+        log_threshold(threshold),
+        single(probability, "probability"),
+        single(ratio, "ratio"),
+    )
+    require(1e-6 <= target <= 1 - 1e-6, "probability must lie between 1e-6 and 1 − 1e-6, such as 0.8", target)
+    require(1e-3 <= ratio <= 1e3, "ratio must lie between 0.001 and 1000", ratio)
+    require(groups == 2 or ratio == 1, "ratio compares two groups: pass groups=2")
+    search = _Search(scenario, log_bf, target, (1.0,) if groups == 1 else (1.0, ratio))
+    limiting = search.limiting_probability()
+    if max_n is None:
+        hopeless = limiting is not None and limiting < target
+        costly = scenario.sampling.discrete and scenario.fixed_effect is None
+        max_n = _HOPELESS_MAX_N if hopeless and costly else DEFAULT_MAX_N
+    largest = int(count(single(max_n, "max_n"), "max_n", search.least))
+    require(largest * max(ratio, 1) <= MAX_N, f"max_n must keep each group within {MAX_N:g}")
+    found = search.first(largest, progressbar)
+    if found is None:
+        raise search.refusal(largest, limiting)
+    sizes = scenario.sizes(search.sizes(found))
+    distribution = SamplingDistribution(scenario, sizes, progressbar)
+    rival = scenario.changed(effect=scenario.null if log_bf > 0 else scenario.alternative)
+    return SampleSize(
+        distribution.n,
+        float(threshold),
+        target,
+        distribution.probability(threshold),
+        distribution.probability(1 / threshold),
+        SamplingDistribution(rival, sizes, progressbar).probability(threshold),
+        limiting,
+        distribution,
+        search,
+    )

@@ -1,0 +1,270 @@
+"""Sequential designs, which collect data until the evidence is strong, by simulation."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.arrays import Array, Rows, Seed, as_number, count, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.planning.scenario import TIE, Effect, Printed, Scenario, goal_text, single
+from jeffreys.progress import track
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAX_LENGTH, MAX_STUDIES, MAX_OBSERVATIONS = 1_000_000, 10_000_000, 1e11
+_MOST_AT_ONCE, _OBSERVATIONS_AT_ONCE, _BLOCK = 2500, 10_000_000, 32
+_PATHS = 50
+_GRID = 32
+
+
+class _Rule(NamedTuple):
+    """When to look at the data, and between which log Bayes factors to go on."""
+
+    scenario: Scenario
+    looks: Rows
+    groups: int
+    lower: float
+    upper: float
+
+    def verdict(self, log_bf: Array) -> NDArray[np.int_]:
+        """1 to stop for H1, −1 to stop for H0, and 0 to go on. An infinite threshold is never met."""
+        for_alternative = (log_bf >= self.upper - TIE) & (self.upper < math.inf)
+        return for_alternative.astype(int) - ((log_bf <= self.lower + TIE) & (self.lower > -math.inf))
+
+    def log_bf(self, statistic: Array, n: Array) -> Array:
+        if not self.scenario.sampling.discrete:
+            return self.scenario.log_bf(statistic, (n,) * self.groups)[0]
+        # Many studies share each count.
+        span = statistic.max() + 1
+        keys, inverse = np.unique(n * span + statistic, return_inverse=True)
+        return self.scenario.log_bf(keys % span, (keys // span,) * self.groups)[0][inverse]
+
+    def may_stop(self, statistic: Array, n: Array) -> NDArray[np.bool_]:
+        """Which of (look, study) may be at a threshold, judged from a grid over each look's statistics."""
+        if self.scenario.sampling.discrete or statistic.shape[1] < 4 * _GRID:
+            return np.ones(statistic.shape, dtype=bool)
+        low, step = statistic.min(1, keepdims=True), np.ptp(statistic, axis=1, keepdims=True) / _GRID + 1e-12
+        grid = self.log_bf(low + step * np.arange(-1, _GRID + 2), n)
+        # A smooth curve strays from its chord by an eighth of the second difference, and a kink by half.
+        bend = np.abs(np.diff(grid, 2))
+        margin = bend[:, :-1] + bend[:, 1:] + 2 * TIE
+        left, right = grid[:, 1:-2], grid[:, 2:-1]
+        risky = (np.maximum(left, right) + margin >= self.upper) | (
+            np.minimum(left, right) - margin <= self.lower
+        )
+        return np.take_along_axis(risky, ((statistic - low) / step).astype(np.intp).clip(0, _GRID - 1), 1)
+
+
+def _simulate(
+    rule: _Rule, effects: Array, paths: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Each study's final n and log BF10, and for the first few, log BF10 at every look."""
+    sampling, looks = rule.scenario.sampling, rule.looks
+    final_n, final = np.empty((2, len(effects)))
+    traced = np.full((paths, len(looks)), np.nan)
+    running, totals = np.arange(len(effects)), np.zeros((1, 1, len(effects)))
+    for seen in range(0, looks[-1], _BLOCK):
+        sums = sampling.draw(effects[running], _BLOCK, rule.groups, rng).cumsum(1) + totals
+        totals = sums[:, -1:]
+        now = slice(*np.searchsorted(looks, [seen, seen + _BLOCK], "right"))
+        if now.start == now.stop:
+            continue
+        n = looks[now, None].astype(float)
+        statistic = sampling.statistic(sums[:, looks[now] - seen - 1], effects[running], (n,) * rule.groups)
+        last, followed = n == looks[-1], running < paths
+        needed = rule.may_stop(statistic, n) | last | followed
+        log_bf = np.full(statistic.shape, np.nan)
+        if needed.any():
+            log_bf[needed] = rule.log_bf(statistic[needed], np.broadcast_to(n, needed.shape)[needed])
+        traced[running[followed], now] = log_bf[:, followed].T
+        stops = (rule.verdict(log_bf) != 0) | last
+        done = stops.any(0)
+        look = stops[:, done].argmax(0)
+        final_n[running[done]], final[running[done]] = n[look, 0], log_bf[look, done]
+        running, totals = running[~done], totals[..., ~done]
+        if not running.size:
+            break
+    traced[looks > final_n[:paths, None]] = np.nan
+    return final_n, final, traced
+
+
+@dataclass(frozen=True, repr=False)
+class SequentialDesign(Printed):
+    """Simulated studies that each stopped at a threshold or at the largest n.
+
+    Attributes
+    ----------
+    n, log_bf10, effect, decision : array
+        For each study: the size of each group when it stopped, its final evidence, its true effect, and
+        1 if it stopped for H1, −1 for H0, or 0 if it was undecided.
+    for_alternative, for_null, undecided : float
+        The share of studies that ended each way.
+    thresholds : (float, float)
+        The lower and upper BF10.
+    """
+
+    n: NDArray[np.int_]
+    log_bf10: Array
+    effect: Array
+    decision: NDArray[np.int_]
+    thresholds: tuple[float, float]
+    _rule: _Rule
+    _paths: Array
+
+    @property
+    def scenario(self) -> Scenario:
+        return self._rule.scenario
+
+    @property
+    def for_alternative(self) -> float:
+        return float(np.mean(self.decision > 0))
+
+    @property
+    def for_null(self) -> float:
+        return float(np.mean(self.decision < 0))
+
+    @property
+    def undecided(self) -> float:
+        return float(np.mean(self.decision == 0))
+
+    @property
+    def misleading(self) -> float | None:
+        """The error rate: the share that stopped against the hypothesis which endless data would favour.
+
+        None if there is no such hypothesis, as when the true effect lies outside both.
+        """
+        limits = self.scenario.limit(self.effect)
+        return None if limits is None else float(np.mean(self.decision * np.sign(limits) < 0))
+
+    def standard_error(self, share: float) -> float:
+        """The Monte Carlo error of a share of these studies. A share of 0 or 1 counts as one study off."""
+        studies = len(self.n)
+        return math.sqrt(max(share * (1 - share), 1 / studies) / studies)
+
+    @property
+    def paths(self) -> xr.DataArray:
+        """log BF10 over ("study", "n") for the first 50 studies, and NaN once each has stopped."""
+        import xarray as xr
+
+        attrs = self.scenario.described()
+        return xr.DataArray(self._paths, {"n": self._rule.looks}, ("study", "n"), "log_bf10", attrs)
+
+    def __repr__(self) -> str:
+        rule, looks = self._rule, self._rule.looks
+        goals = " or ".join(goal_text(each) for each in (rule.upper, rule.lower) if math.isfinite(each))
+        unit = self.scenario.sampling.unit + " in each group" * (rule.groups > 1)
+        shares = {
+            "Stopped for H1": self.for_alternative,
+            "Stopped for H0": self.for_null,
+            f"Undecided at n = {looks[-1]}": self.undecided,
+            "Misleading evidence": self.misleading,
+        }
+        quantiles = np.quantile(self.n, [0.5, 0.8, 0.95], method="inverted_cdf")
+        lines = self.scenario.heading(f"Sequential design, {len(self.n)} simulated studies")
+        lines.append(
+            f"Stop at {goals or 'the end'}; {len(looks)} looks from n = {looks[0]} to {looks[-1]} {unit}"
+        )
+        lines += [
+            f"{name}: {share:.4f} ± {self.standard_error(share):.4f}"
+            for name, share in shares.items()
+            if share is not None
+        ]
+        lines.append(
+            f"n: mean {self.n.mean():.1f} ± {self.n.std() / len(self.n) ** 0.5:.1f}, "
+            + "median {}, 80% by {}, 95% by {}".format(*quantiles)
+        )
+        return "\n".join(lines + self.scenario.limit_lines())
+
+
+def sequential_design(
+    family: type,
+    effect: Effect,
+    alternative: Hypothesis | None = None,
+    null: Hypothesis | None = None,
+    *,
+    max_n: int,
+    threshold: float | tuple[float, float] = 10,
+    min_n: int | None = None,
+    step: int = 1,
+    groups: int = 1,
+    simulations: int = 10_000,
+    test_value: float | None = None,
+    random_seed: Seed = None,
+    executor: Executor | None = None,
+    progressbar: bool | None = None,
+) -> SequentialDesign:
+    """Simulate studies that collect data until the Bayes factor reaches a threshold, or n reaches `max_n`.
+
+    Parameters
+    ----------
+    max_n, min_n, step : int
+        The Bayes factor is computed at `min_n` (by default 10), after every `step` more, and at `max_n`.
+        They count the observations in each group.
+    threshold : float or (float, float)
+        Stop when BF10 or BF01 reaches it. Or the lower and upper BF10, such as (1/6, 10), where 0 or
+        infinity means never to stop on that side.
+    groups : {1, 2}
+        2 for a t test of two samples of equal size.
+    simulations : int
+        The number of studies.
+    random_seed : int or Generator, optional
+        The same seed gives the same studies, with any executor or none.
+    executor : concurrent.futures.Executor or dask.distributed.Client, optional
+        Runs batches of studies in parallel.
+    family, effect, alternative, null, test_value
+        As for `sampling_distribution`.
+    """
+    scenario = Scenario(family, effect, alternative, null, test_value)
+    scenario.require_groups(groups)
+    looks = _looks(min_n, max_n, step, scenario.sampling.least)
+    studies = int(count(single(simulations, "simulations"), "simulations", 1))
+    require(studies <= MAX_STUDIES, f"simulations must be at most {MAX_STUDIES}", studies)
+    require(
+        studies * looks[-1] <= MAX_OBSERVATIONS, f"simulations × max_n must be at most {MAX_OBSERVATIONS:g}"
+    )
+    lower, upper = _thresholds(threshold)
+    rule = _Rule(scenario, looks, int(groups), math.log(lower) if lower else -math.inf, math.log(upper))
+
+    rng = np.random.default_rng(random_seed)
+    effects = scenario.truth.sample(studies, rng)
+    at_once = min(_MOST_AT_ONCE, max(_OBSERVATIONS_AT_ONCE // looks[-1], 250))
+    jobs: list[Any] = [
+        (rule, effects[first : first + at_once], 0 if first else min(_PATHS, studies), rng.spawn(1)[0])
+        for first in range(0, studies, at_once)
+    ]
+    futures = [] if executor is None else [executor.submit(_simulate, *job) for job in jobs]
+    try:
+        batches = (each.result() for each in futures) if futures else (_simulate(*job) for job in jobs)
+        results = list(track(batches, "Simulating studies", len(jobs), progressbar))
+    finally:
+        for future in futures:
+            future.cancel()
+    n, log_bf10, paths = map(np.concatenate, zip(*results, strict=True))
+    return SequentialDesign(
+        n.astype(int), log_bf10, effects, rule.verdict(log_bf10), (lower, upper), rule, paths
+    )
+
+
+def _looks(min_n: int | None, max_n: int, step: int, least: int) -> Rows:
+    last = count(single(max_n, "max_n"), "max_n", least)
+    first = min(10, last) if min_n is None else count(single(min_n, "min_n"), "min_n", least)
+    require(last <= MAX_LENGTH, f"max_n must be at most {MAX_LENGTH}", last)
+    require(first <= last, "min_n must not exceed max_n", first)
+    return np.append(np.arange(first, last, count(single(step, "step"), "step", 1)), last).astype(np.intp)
+
+
+def _thresholds(threshold: float | tuple[float, float]) -> tuple[float, float]:
+    given = as_number(threshold, "threshold")
+    pair = (1 / given, given) if type(given) is float and given > 1 else np.ravel(given).tolist()
+    require(
+        len(pair) == 2 and 0 <= pair[0] < 1 < pair[1],
+        f"threshold must be a number above 1, or a lower and an upper BF10 such as (1/6, 10), not {threshold!r}",
+    )
+    return pair[0], pair[1]
