@@ -71,7 +71,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
     def guarded(points: Floats) -> Floats:
         # Proposals reach far into the tails, where a density may overflow or be undefined.
         with np.errstate(all="ignore"):
-            values = log_density(points)
+            values = log_density(np.ascontiguousarray(points.T))
         return np.where(np.isfinite(values), values, -np.inf)
 
     chains, length, size = draws.points.shape
@@ -80,13 +80,13 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
     at_draws, at_proposals, samples = np.empty((chains, length)), [], []
     for fitted, bridged in (halves, halves[::-1]):
         proposal = fit_proposal(
-            draws.points[:, fitted].reshape(-1, size),
+            draws.points[:, fitted].reshape(-1, size).T,
             draws.log_density[:, fitted].ravel(),
             guarded,
             float(np.median(moments.ess)) / 2,
             rng,
         )
-        log_proposal = proposal.log_density(draws.points[:, bridged].reshape(-1, size))
+        log_proposal = proposal.log_density(draws.points[:, bridged].reshape(-1, size).T.copy())
         at_draws[:, bridged] = draws.log_density[:, bridged] - log_proposal.reshape(chains, -1)
         ratios, sample = _propose(proposal, guarded, evaluations // (2 * _REPLICATES), rng)
         at_proposals.append(ratios)
@@ -113,10 +113,10 @@ def _propose(
     """Log ratios shaped (replicate, point), and the first few points of each replicate."""
     ratios, kept = [], []
     for block in sobol.replicates(proposal.uniforms, count, _REPLICATES, rng):
-        points, log_proposal = proposal.sample(block.reshape(-1, proposal.uniforms))
+        points, log_proposal = proposal.sample(block.reshape(proposal.uniforms, -1))
         ratios.append((log_density(points) - log_proposal).reshape(_REPLICATES, -1))
-        if len(kept) * block.shape[1] < _MOMENT_POINTS:
-            kept.append(points.reshape(*block.shape[:2], -1)[:, :_MOMENT_POINTS])
+        if len(kept) * block.shape[2] < _MOMENT_POINTS:
+            kept.append(points.T.reshape(*block.shape[1:], -1)[:, :_MOMENT_POINTS].copy())
     return np.concatenate(ratios, axis=1), np.concatenate(kept, axis=1)
 
 

@@ -1,7 +1,11 @@
-"""A proposal as a chain of invertible maps from a standard normal."""
+"""A proposal as a chain of invertible maps onto a standard normal.
+
+Within this package points are columns, shaped (parameter, point), so that one parameter is contiguous.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +15,7 @@ from bridgestats._types import Floats
 
 
 class Proposal(Protocol):
-    """A normalised density."""
+    """A normalised density, of points in columns."""
 
     @property
     def uniforms(self) -> int:
@@ -24,16 +28,21 @@ class Proposal(Protocol):
 
 
 class Layer(Protocol):
-    """An invertible map. Both directions return the log Jacobian of `normalise`."""
+    """An invertible map. Both directions return the log Jacobian of `normalise`, and leave their input alone."""
 
     def normalise(self, points: Floats) -> tuple[Floats, Floats | float]: ...
 
     def generate(self, points: Floats) -> tuple[Floats, Floats | float]: ...
 
 
+def squared_norms(points: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->j", points, points)
+    return squares
+
+
 def standard_normal(points: Floats) -> Floats:
-    squares: Floats = np.einsum("ij,ij->i", points, points)
-    return -0.5 * (squares + points.shape[1] * float(np.log(2 * np.pi)))
+    density: Floats = -0.5 * (squared_norms(points) + len(points) * np.log(2 * np.pi))
+    return density
 
 
 @dataclass(frozen=True)
@@ -43,17 +52,56 @@ class Flow:
     layers: Sequence[Layer]
     uniforms: int
 
-    def log_density(self, points: Floats) -> Floats:
-        total = np.zeros(len(points))
-        for layer in self.layers:
-            points, jacobian = layer.normalise(points)
-            total += jacobian
-        return total + standard_normal(points)
-
-    def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
-        points = ndtri(uniforms)
-        total = standard_normal(points)
+    def generate(self, points: Floats) -> tuple[Floats, Floats]:
+        total = np.zeros(points.shape[1])
         for layer in reversed(self.layers):
             points, jacobian = layer.generate(points)
             total += jacobian
         return points, total
+
+    def log_density(self, points: Floats) -> Floats:
+        return -Image(points, np.zeros(points.shape[1])).through(*self.layers).gaps
+
+    def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        normal = ndtri(uniforms)
+        points, jacobian = self.generate(normal)
+        return points, jacobian + standard_normal(normal)
+
+
+@dataclass(frozen=True)
+class Image:
+    """Points part of the way through a flow, with the target's log density in those coordinates."""
+
+    points: Floats
+    values: Floats
+    layers: tuple[Layer, ...] = ()
+
+    def through(self, *layers: Layer) -> "Image":
+        points, values = self.points, self.values
+        for layer in layers:
+            points, jacobian = layer.normalise(points)
+            values = values - jacobian
+        return Image(points, values, self.layers + layers)
+
+    @property
+    def flow(self) -> Flow:
+        return Flow(self.layers, len(self.points))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """log(target / proposal), were the flow to end here. It is constant for a perfect fit."""
+        return self.values - standard_normal(self.points)
+
+
+def loss(gaps: Floats) -> float:
+    """How badly a proposal fits the draws that it was fitted to, up to a constant.
+
+    The mean gap is the Kullback-Leibler divergence, but overfitting lowers it. Overfitting raises the variance
+    of the gaps by twice as much, so their sum is a fair guide to new draws.
+    """
+    total = float(gaps.mean() + gaps.var())
+    return total if np.isfinite(total) else np.inf
+
+
+def best(*images: Image) -> Image:
+    return min(images, key=lambda image: loss(image.gaps))

@@ -1,0 +1,87 @@
+"""A mixture of Student t densities: for several modes or, with one part, for tails that are heavy together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaincinv, gammaln, ndtri
+
+from bridgestats._types import Floats
+from bridgestats.proposals.flow import loss, squared_norms
+from bridgestats.proposals.linear import Linear
+
+_DEGREES = (1.0, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 25.0, 50.0)
+
+
+def _student(squares: Floats, size: int, df: float) -> Floats:
+    constant = gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df * np.pi)
+    density: Floats = constant - (df + size) / 2 * np.log1p(squares / df)
+    return density
+
+
+def _log_sum(terms: Floats) -> Floats:
+    peak = terms.max(axis=0)
+    total: Floats = peak + np.log(np.exp(terms - peak).sum(axis=0))
+    return total
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Parts with the same degrees of freedom, each made standard by its own linear map."""
+
+    parts: Sequence[Linear]
+    weights: Floats
+    df: float
+
+    @property
+    def uniforms(self) -> int:
+        return len(self.parts[0].matrix) + 2
+
+    def distances(self, points: Floats) -> tuple[Floats, Floats]:
+        """The squared distance from each part, and each part's log weight and Jacobian."""
+        white, jacobians = zip(*(part.normalise(points) for part in self.parts), strict=True)
+        return np.array([squared_norms(each) for each in white]), (np.log(self.weights) + jacobians)[:, None]
+
+    def log_density(self, points: Floats) -> Floats:
+        squares, offsets = self.distances(points)
+        return _log_sum(offsets + _student(squares, len(points), self.df))
+
+    def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        chosen = np.cumsum(self.weights)[:-1].searchsorted(uniforms[0])
+        points = ndtri(uniforms[2:]) / np.sqrt(gammaincinv(self.df / 2, uniforms[1]) * 2 / self.df)
+        for index, part in enumerate(self.parts):
+            points[:, chosen == index] = part.generate(points[:, chosen == index])[0]
+        return points, self.log_density(points)
+
+
+def fit_mixture(points: Floats, values: Floats, count: int, rng: np.random.Generator) -> Mixture:
+    """Expectation-maximisation from spread-out seeds. The degrees of freedom are chosen by the log density."""
+    size = len(points)
+    scales = points.std(axis=1, keepdims=True) + 1e-150
+    distances = np.empty((0, points.shape[1]))
+    chances = np.ones(points.shape[1])
+    for _ in range(count):
+        seed = points[:, rng.choice(len(chances), p=chances / chances.sum()), None]
+        distances = np.vstack([distances, squared_norms((points - seed) / scales)])
+        chances = np.minimum(distances.min(axis=0), 4 * size) + 1e-12
+    shares = (distances == distances.min(axis=0)) + 1e-6
+    pulls, df = np.ones_like(shares), 9.0
+    for iteration in range(10):
+        parts = [_fit_part(points, share * pull) for share, pull in zip(shares, pulls, strict=True)]
+        weights = shares.sum(axis=1) + 1
+        mixture = Mixture(parts, weights / weights.sum(), df)
+        squares, offsets = mixture.distances(points)
+        if iteration % 3 == 0:
+            df = min(_DEGREES, key=lambda df: loss(values - _log_sum(offsets + _student(squares, size, df))))
+        terms = offsets + _student(squares, size, df)
+        shares, pulls = np.exp(terms - _log_sum(terms)) + 1e-6, (df + size) / (df + squares)
+    return Mixture(parts, mixture.weights, df)
+
+
+def _fit_part(points: Floats, weights: Floats) -> Linear:
+    total = weights.sum()
+    centres = (points @ weights / total)[:, None]
+    deviations = points - centres
+    covariance = deviations * weights @ deviations.T / total
+    covariance += np.diag(np.diag(covariance) * (1e-10 + (len(points) / (total + len(points))) ** 2) + 1e-200)
+    return Linear(centres, np.linalg.inv(np.linalg.cholesky(covariance)))
