@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from jeffreys.hypotheses.terms import Terms
 from jeffreys.progress import track
 from jeffreys.quadrature import Integral
 from jeffreys.quadrature.distributions import Component, Draws
-from jeffreys.studies.term_study import INTERCEPT, TermStudy
+from jeffreys.studies.term_study import INTERCEPT, JointPosterior, TermStudy
 
 #: Up to this many models are all fitted, even by the bridge.
 SMALL_SPACE = 128
@@ -27,6 +27,7 @@ MAX_FITS, MAX_SCREENED = 2**15, 2**20
 _SCREENED_MASS = 0.99
 _LIGHTEST = 1e-6  # A model with a smaller share of a posterior is left out of it.
 _MOST_DRAWS = 2**19  # Kept over all the models together.
+_JOINT_DRAWS = 2**16  # Shared among the models' joint posteriors.
 _PREDICTIVE_DRAWS, _ROWS_AT_ONCE = 40_000, 100
 
 
@@ -70,6 +71,9 @@ class Fitter:
 
     def hypothesis(self, model: Included) -> Terms:
         return Terms(self.space.names(model), self.g_prior)
+
+    def track[T](self, items: Sequence[T]) -> Iterator[T]:
+        return track(items, "Averaging posteriors", len(items), self._progressbar)
 
     def fit(self, models: Included, method: Method) -> list[Fit]:
         seeds = (np.random.SeedSequence([self._entropy, *np.flatnonzero(model) + 1]) for model in models)
@@ -199,6 +203,7 @@ class FittedPosteriors:
         self._present = fitter.space.over_coefficients(models)
         self._names = [INTERCEPT, *(name for names in fitter.space.coefficients.values() for name in names)]
         self._pieces: dict[int, Any] = {}
+        self._joints: dict[int, JointPosterior | None] = {}
 
     def moments(self) -> None:
         return None
@@ -210,8 +215,8 @@ class FittedPosteriors:
         weights = np.maximum(self._weights[having], 1e-300)
         heavy = weights >= _LIGHTEST * weights.sum()
         parts, sampled = [], {}
-        for model, weight in zip(having[heavy], weights[heavy], strict=True):
-            exact = None if self._from_draws else self._exact(model, self._names[position])
+        for model, weight in self._fitter.track(list(zip(having[heavy], weights[heavy], strict=True))):
+            exact = None if self._from_draws else self._exact(model, position)
             if exact is None:
                 sampled[model] = weight
             else:
@@ -224,10 +229,18 @@ class FittedPosteriors:
             parts.append((sum(sampled.values()), Draws(np.concatenate(values), np.concatenate(shares))))
         return parts
 
-    def _exact(self, model: int, name: str) -> Component | None:
+    def _joint(self, model: int) -> JointPosterior | None:
         study = self._fitter.study
-        if model not in self._pieces:
+        if model not in self._pieces and not self._from_draws:
             ((_, self._pieces[model]),) = study.bind(self._fitter.hypothesis(self._models[model]))
+            size = int(_JOINT_DRAWS * self._weights[model]) + 1
+            self._joints[model] = study.joint_posterior(self._pieces[model], size)
+        return self._joints.get(model)
+
+    def _exact(self, model: int, position: int) -> Component | None:
+        if joint := self._joint(model):
+            return joint.marginal(int(self._present[model, :position].sum()))
+        study, name = self._fitter.study, self._names[position]
         return study.posterior(self._pieces[model], "`g`" if name == "g" else name)
 
     def _of(self, model: int, position: int, draws: dict[str, Array]) -> Array:
@@ -245,7 +258,10 @@ class FittedPosteriors:
     def draws(self, size: int, rng: np.random.Generator) -> tuple[Included, dict[str, Array]]:
         chosen = rng.choice(len(self._models), size, p=self._weights)
         joint: dict[str, Array] = {"coefficients": np.zeros((size, self._present.shape[1]))}
-        for model, draws in self._draws_of(np.unique(chosen).tolist()):
+        counts = np.bincount(chosen)
+        known = {model: self._joint(model) for model in self._fitter.track(np.flatnonzero(counts).tolist())}
+        drawn = [(model, each.draws(counts[model], rng)) for model, each in known.items() if each]
+        for model, draws in drawn + self._draws_of([model for model, each in known.items() if not each]):
             rows = np.flatnonzero(chosen == model)
             picks = np.resize(rng.permutation(len(draws["intercept"])), len(rows))
             for name, values in draws.items():

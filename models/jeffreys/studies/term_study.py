@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,21 @@ from jeffreys.hypotheses.terms import Terms
 from jeffreys.studies.base import Study
 
 if TYPE_CHECKING:
+    from jeffreys.quadrature.distributions import Component
     from jeffreys.studies.design import Design
     from jeffreys.studies.least_squares import LeastSquares
 
 INTERCEPT = "Intercept"
+
+
+class JointPosterior(Protocol):
+    """The posterior of all one model's parameters."""
+
+    def marginal(self, position: int) -> Component:
+        """Position 0 is the intercept, and the model's own coefficients follow."""
+
+    def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Equally weighted draws, named as in the PyMC model."""
 
 
 class TermStudy[Piece: Batched](Study[Piece]):
@@ -31,7 +42,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
     from `coefficients`; where that gives None, from the draws of the PyMC model's variables ``intercept``
     and ``coefficients`` (a vector, over the model's terms in the order of `terms`).
 
-    Every other method here has a default, and two of them are offers of speed: `screen` and `least_squares`.
+    All other methods have defaults. `screen`, `least_squares` and `joint_posterior` are offers of speed.
     """
 
     design: Design
@@ -105,6 +116,13 @@ class TermStudy[Piece: Batched](Study[Piece]):
         """The sufficient statistics, if each model is a normal linear model under one Zellner prior.
 
         With these, `average` enumerates or searches in compiled code, and has closed-form posteriors.
+        """
+        return None
+
+    def joint_posterior(self, piece: Piece, size: int) -> JointPosterior | None:
+        """A model's posterior without NUTS, as precise as `size` independent draws.
+
+        With this, `average` spends on each model in proportion to its probability.
         """
         return None
 
