@@ -1,0 +1,184 @@
+"""The response, trials, offset and columns of a generalised linear model, checked and grouped."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from jeffreys.arrays import Array, Rows, count, finite, require
+from jeffreys.studies.design import Design, Variable
+from jeffreys.studies.formulas import Expression, as_frame, read_column
+from jeffreys.studies.glm_likelihood import Counts, Outcomes, Successes
+from jeffreys.studies.least_squares import LeastSquares
+
+FAMILIES: dict[str, type[Outcomes]] = {
+    "binomial": Successes,
+    "logistic": Successes,
+    "bernoulli": Successes,
+    "poisson": Counts,
+}
+MAX_COLUMNS = 500
+_MAX_OFFSET = 100
+
+
+class Observations:
+    """A formula's data, with rows that the model cannot tell apart taken together.
+
+    Attributes
+    ----------
+    response : array
+        Each complete row's count.
+    log_constant : float
+        The terms of the log likelihood that have no parameter.
+    means : array
+        Each column's mean over the observations, so that a row counts once for each of its trials.
+    """
+
+    def __init__(self, formula: str, data: Any, family: str, trials: Any, offset: Any) -> None:
+        kind = FAMILIES.get(family.lower()) if isinstance(family, str) else None
+        if kind is None:
+            raise ValueError(
+                f'family must be "binomial" (or "logistic", "bernoulli") or "poisson", not {family!r}'
+            )
+        if kind is Counts and trials is not None:
+            raise ValueError('a Poisson model has no trials; give an exposure as offset="log(column)"')
+        frame = as_frame(data)
+        self.extras = {"trials": _expression(trials, frame), "offset": _expression(offset, frame)}
+        self.design = design = _design(formula, frame, self.extras)
+        rows = np.flatnonzero(np.all([read_column(frame, name).notna() for name in design.data], axis=0))
+        self.response, self.success = _response(design.response, kind, has_trials=trials is not None)
+        sizes = count(
+            _per_row("trials", self.extras["trials"], design.data, rows, len(frame), 1), "trials", 0
+        )
+        shifts = _per_row("offset", self.extras["offset"], design.data, rows, len(frame), 0)
+        require(
+            abs(shifts) <= _MAX_OFFSET,
+            'an offset is on the log scale, as in offset="log(exposure)", '
+            f"and must lie within ±{_MAX_OFFSET}",
+            shifts,
+        )
+        self.log_constant = _log_constant(kind, design.response.name, self.response, sizes)
+        width = len(design.column_names)
+        require(width <= MAX_COLUMNS, f"a GLM may have at most {MAX_COLUMNS} columns", width)
+
+        seen = sizes > 0
+        table = np.column_stack([design.matrix(), shifts])[seen]
+        groups = pd.DataFrame(table).groupby(list(range(width + 1)), sort=False).ngroup().to_numpy()
+        distinct = table[np.unique(groups, return_index=True)[1]]
+        totals, sizes = np.bincount(groups, self.response[seen]), np.bincount(groups, sizes[seen])
+        self.outcomes = kind(totals, sizes, distinct[:, -1].copy())
+        self._standardise(distinct[:, :-1])
+
+    def _standardise(self, matrix: Array) -> None:
+        design, (rows, width) = self.design, matrix.shape
+        rounding = [design.rounding(design.terms[t]) for t, names in design.columns.items() for _ in names]
+        # Only the rank is at issue, so each row comes twice, with a response that nothing explains.
+        doubled, signs = np.vstack([matrix, matrix]), np.repeat([1.0, -1.0], rows)
+        checked = LeastSquares(doubled, signs, [*design.column_names, ""], np.array([*rounding, 0]))
+        if width >= rows:
+            raise ValueError(
+                f"{width} columns need at least {width + 1} distinct rows, not {rows}: use fewer terms"
+            )
+        shares = self.outcomes.sizes / self.outcomes.n
+        centred = matrix - checked.means[:-1]
+        self.means: Array = checked.means[:-1] + shares @ centred
+        self._norms = checked.norms[:-1]
+        self._columns = np.ascontiguousarray(((centred - shares @ centred) / self._norms).T)
+        self._root = np.linalg.qr((self._columns * np.sqrt(self.outcomes.sizes)).T, mode="r")
+
+    def _inverse_root(self, columns: Rows) -> Array:
+        return np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
+
+    def basis(self, columns: Rows) -> Array:
+        """The basis (coordinate, row) of the model with these columns, or of each model in a matrix of them."""
+        basis = np.ones((*columns.shape[:-1], columns.shape[-1] + 1, self._columns.shape[1]))
+        np.matmul(self._inverse_root(columns).mT, self._columns[columns], out=basis[..., 1:, :])
+        return basis
+
+    def to_parameters(self, columns: Rows) -> Array:
+        """The matrix that takes a model's coordinates to its intercept and coefficients."""
+        matrix = np.eye(len(columns) + 1)
+        matrix[1:, 1:] = self._inverse_root(columns) / self._norms[columns, None]
+        return matrix
+
+    def new_rows(self, data: Any) -> tuple[Array, Array]:
+        """The centred columns and the offset of rows to predict."""
+        frame, offset = as_frame(data), self.extras["offset"]
+        if np.ndim(offset):
+            raise ValueError("to predict with an offset, give it to GLM as a column's name, not as an array")
+        columns = {name: read_column(frame, name) for name in getattr(offset, "columns", ())}
+        shifts = _per_row("offset", offset, columns, np.arange(len(frame)), len(frame), 0)
+        return self.design.matrix(frame) - self.means, shifts
+
+
+def _expression(given: Any, frame: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    names = list(frame.columns)
+    try:
+        return Expression(given, given not in names, names)
+    except SyntaxError:
+        return Expression(given, False, names)
+
+
+def _design(formula: str, frame: Any, extras: dict[str, Any]) -> Design:
+    read = [name for each in extras.values() if isinstance(each, Expression) for name in each.columns]
+    # A dot stands for the other columns, which those of the trials and the offset are not among.
+    has_dot = isinstance(formula, str) and re.search(r"[~+(]\s*\.(?![\w.])", formula)
+    design = Design(formula + "".join(f" - `{name}`" for name in read) if has_dot else formula, frame, read)
+    design.formula = formula
+    return design
+
+
+def _per_row(
+    name: str, given: Any, columns: dict[str, Any], rows: Rows, length: int, default: float
+) -> Array:
+    """The trials or the offset of each of `rows`, from an expression, a number, or an array over all rows."""
+    if isinstance(given, Expression):
+        variable = Variable(given, columns, rows)
+        if variable.levels is not None or variable.values.shape[1] != 1:
+            raise ValueError(f"{name} must be one column of numbers, which {given.text} is not")
+        return variable.values[:, 0]  # type: ignore[no-any-return]
+    if np.shape(given) not in ((), (length,)):
+        raise ValueError(
+            f"{name} must be a column's name, a number, or one number for each of the {length} rows"
+        )
+    return finite(np.broadcast_to(default if given is None else given, length)[rows], name)  # type: ignore[no-any-return]
+
+
+def _response(response: Variable, kind: type[Outcomes], *, has_trials: bool) -> tuple[Array, Any]:
+    """Each row's count and, where the response has labels, the one that is counted."""
+    name, levels = response.name, response.levels
+    if levels is None:
+        require(
+            response.values.shape[1] == 1, f"the response {name} must be one column; give trials as trials="
+        )
+        values = response.values[:, 0]
+        if kind is Successes and not has_trials:
+            advice = f"for counts give trials=, and for two other codes write C({name})"
+            require(np.isin(values, (0, 1)), f"the response {name} must be 0 or 1 ({advice})", values)
+        return count(values, f"the response {name}", 0), None
+    if kind is Counts or has_trials:
+        raise ValueError(f"the response {name} must be a count, but it has labels such as {levels[0]!r}")
+    if len(levels) != 2:
+        raise ValueError(f"the response {name} must have two labels, but has {len(levels)}: {levels[:10]}")
+    return response.values.astype(float), levels[1]
+
+
+def _log_constant(kind: type[Outcomes], name: str, counts: Array, sizes: Array) -> float:
+    require(
+        counts <= (np.inf if kind is Counts else sizes),
+        f"the response {name} must not exceed the trials",
+        counts,
+    )
+    if not counts.any() or (kind is Successes and (counts == sizes).all()):
+        raise ValueError(
+            f"the response {name} has {'only successes' if counts.any() else 'only zeros'}, so there is "
+            "nothing to explain and no finite marginal likelihood"
+        )
+    orders = 0 if kind is Counts else gammaln(sizes + 1) - gammaln(sizes - counts + 1)
+    return float(np.sum(orders - gammaln(counts + 1)))
