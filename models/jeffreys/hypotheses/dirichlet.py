@@ -1,0 +1,55 @@
+"""Association and independence in a table of counts, with the priors of Gunel and Dickey (1974)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jeffreys.arrays import Number, finite, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import show
+
+_LEAST, _MOST = 0.01, 1e9
+
+
+class Dirichlet(Hypothesis):
+    """Rows and columns are associated, with a Dirichlet prior on the cells' probabilities.
+
+    Parameters
+    ----------
+    a
+        The concentration in each cell. 1 is uniform, and larger values expect weaker association.
+        `robustness` varies it as the `scale`.
+    """
+
+    def __init__(self, a: Number = 1) -> None:
+        self.a = finite(a, "the concentration a")
+        within = (self.a >= _LEAST) & (self.a <= _MOST)
+        require(within, f"the concentration a must lie between {_LEAST:g} and {_MOST:g}", self.a)
+
+    def __str__(self) -> str:
+        return f"Dirichlet(a={show(self.a)})"
+
+    def independent(self) -> Independence:
+        """This prior given that rows and columns are independent: the null to test it against."""
+        return Independence(self)
+
+    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+        if loc is not None:
+            return super().varied(loc=loc)
+        return self if scale is None else Dirichlet(scale)
+
+    def scale_grid(self) -> Number:
+        return np.linspace(np.minimum(self.a, 1), max(10, 2 * self.a), 181)
+
+
+class Independence(Hypothesis):
+    """Rows and columns are independent, and the margins have the prior that a `Dirichlet` then implies."""
+
+    def __init__(self, prior: Dirichlet) -> None:
+        self.prior = prior
+
+    def __str__(self) -> str:
+        return "independence" + ("" if np.all(self.prior.a == 1) else f" within {self.prior}")
+
+    def rival(self, default: Hypothesis) -> Hypothesis:
+        return self.prior
