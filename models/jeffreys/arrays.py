@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -92,12 +91,17 @@ def log_sum(terms: Iterable[Number]) -> Number:
     """log Σ exp(term), element by element."""
     total, *rest = terms
     for term in rest:
-        total = np.logaddexp(total, term)
+        if type(total) is type(term) is float and total != term:
+            total = max(total, term) + math.log1p(math.exp(-abs(total - term)))
+        else:
+            total = np.logaddexp(total, term)
     return plain(total)
 
 
 def exp(log_value: Number) -> Number:
     """exp that overflows to infinity quietly."""
+    if type(log_value) is float and log_value < 700:
+        return math.exp(log_value)
     with np.errstate(over="ignore"):
         return plain(np.exp(log_value))
 
@@ -105,6 +109,13 @@ def exp(log_value: Number) -> Number:
 def plain(value: Number) -> Number:
     """A float in place of a NumPy scalar or 0-d array."""
     return value if getattr(value, "ndim", 0) else float(value)
+
+
+def copied[T](original: T) -> T:
+    """A shallow copy, in a fifth of the time of `copy.copy`."""
+    duplicate = object.__new__(type(original))
+    duplicate.__dict__.update(original.__dict__)
+    return duplicate
 
 
 class Batched:
@@ -137,7 +148,7 @@ class Batched:
                 return item.map(change)
             return change(item) if type(item) is np.ndarray else item
 
-        changed = copy.copy(self)
+        changed = copied(self)
         for name in self.batched:
             setattr(changed, name, apply(getattr(self, name)))
         changed._set_shape()

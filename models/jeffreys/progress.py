@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 _QUIET_SECONDS = 1.0
 
 
-def track[T](items: Iterable[T], label: str, total: int, show: bool | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int, show: bool | None = None) -> Generator[T]:
     """Yield the items. With `show=None` a bar appears on a terminal or in a notebook, once work has lasted."""
     remaining = iter(items)
     if show is None and (sys.stderr.isatty() or "ipykernel" in sys.modules):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -30,7 +31,7 @@ class BayesFactor:
         For a replication, the same on the original study, which the Bayes factor is conditional on.
     """
 
-    def __init__(self, evidence: tuple[Evidence, Evidence], given: tuple[Evidence, Evidence] | None = None):
+    def __init__(self, evidence: Sequence[Evidence], given: Sequence[Evidence] | None = None):
         self.evidence, self.given = evidence, given
         self._log_bf10, self._error = log_quotient(*evidence)
         if given is not None:
@@ -176,11 +177,6 @@ def with_defaults(
     return null.rival(study.default_alternative()) if alternative is None else alternative, null
 
 
-def shared_generator(random_seed: Seed) -> Seed:
-    """One stream for several fits, so that their errors are independent."""
-    return random_seed if random_seed is None else np.random.default_rng(random_seed)
-
-
 def bayes_factor(
     study: Study[Any],
     alternative: Hypothesis | None = None,
@@ -206,13 +202,8 @@ def bayes_factor(
     1.259
     """
     alternative, null = with_defaults(study, alternative, null)
-    top, bottom, rng = study.bind(alternative), study.bind(null), shared_generator(random_seed)
-    return BayesFactor(
-        (
-            weigh(study, alternative, top, method, rng, progressbar),
-            weigh(study, null, bottom, method, rng, progressbar),
-        )
-    )
+    bound = (alternative, study.bind(alternative)), (null, study.bind(null))
+    return BayesFactor(weigh(study, bound, method, random_seed, progressbar))
 
 
 def max_bayes_factor(study: Study[Any]) -> BayesFactor:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Number, Seed, exp, log_sum, require
-from jeffreys.comparison.bayes_factors import limit_note, quotient, shared_generator
+from jeffreys.comparison.bayes_factors import limit_note, quotient
 from jeffreys.comparison.evidences import (
     Evidence,
     Method,
@@ -145,12 +145,15 @@ class Comparison:
             raise ValueError("to predict from PyMC models, use pm.sample_posterior_predictive on `traces`")
         is_study = len(data) == 1 and isinstance(data[0], Study)
         both = self.study.pooled(data[0]) if is_study else self.study.extended(*data, **named)
-        rng, terms = shared_generator(self._seed), []
-        for name, before in self.evidence.items():
-            if self.prior[name]:
-                after = weigh(both, before.hypothesis, before.pieces, self._method, rng, None)
-                terms.append([math.log(self.prior[name]) + each.log_ratio for each in (after, before)])
-        after_total, before_total = (log_sum(column) for column in zip(*terms, strict=True))
+        before = {name: each for name, each in self.evidence.items() if self.prior[name]}
+        bound = [(each.hypothesis, each.pieces) for each in before.values()]
+        after = weigh(both, bound, self._method, self._seed, None)
+        after_total, before_total = (
+            log_sum(
+                math.log(self.prior[name]) + each.log_ratio for name, each in zip(before, found, strict=True)
+            )
+            for found in (after, before.values())
+        )
         return self._labelled(after_total - before_total + (both.baseline - self.study.baseline))
 
     def to_frame(self) -> pd.DataFrame:
@@ -260,13 +263,9 @@ def compare(
         As for `evidence`.
     """
     prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
-    bound = {name: require_study(study).bind(hypothesis) for name, hypothesis in hypotheses.items()}
-    rng = shared_generator(random_seed)
-    found = {
-        name: weigh(study, hypotheses[name], bound[name], method, rng, False)
-        for name in track(bound, "Weighing hypotheses", len(bound), progressbar)
-    }
-    return Comparison(found, prior, method, random_seed)
+    bound = [(hypothesis, require_study(study).bind(hypothesis)) for hypothesis in hypotheses.values()]
+    found = weigh(study, bound, method, random_seed, progressbar)
+    return Comparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
 
 
 def compare_models(

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from jeffreys.arrays import Number, Seed, broadcast, log_sum, plain, require
+from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, require
 from jeffreys.comparison.wording import dropped_note, format_error
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.progress import track
@@ -48,10 +50,15 @@ class Evidence:
     #: By the bridge route, the quadrature result that it was checked against.
     check: Integral | None = None
 
-    def __init__(self, study: Study[Any], hypothesis: Hypothesis, pieces: Pieces[Any], parts: list[Integral]):
-        self.study, self.hypothesis, self.pieces, self.parts = study, hypothesis, pieces, parts
-        #: The log marginal likelihood less the study's baseline, and its error.
-        self.log_ratio, self.raw_error = _weighted_sum(pieces, parts)
+    #: Each piece's log marginal likelihood less the study's baseline, and its error.
+    parts: Sequence[Integral] = ()
+
+    def __init__(self, study: Study[Any], hypothesis: Hypothesis, pieces: Pieces[Any]) -> None:
+        self.study, self.hypothesis, self.pieces = study, hypothesis, pieces
+
+    def settle(self, parts: Sequence[Integral]) -> None:
+        self.parts = parts
+        self.log_ratio, self.raw_error = _weighted_sum(self.pieces, parts)
 
     @property
     def log_marginal(self) -> Number:
@@ -133,7 +140,8 @@ def evidence(
     UnreliableEstimate
         If the sampler cannot be made to pass its checks, or the two routes disagree.
     """
-    return weigh(study, hypothesis, require_study(study).bind(hypothesis), method, random_seed, progressbar)
+    bound = hypothesis, require_study(study).bind(hypothesis)
+    return weigh(study, [bound], method, random_seed, progressbar)[0]
 
 
 def require_study(study: Study[Any]) -> Study[Any]:
@@ -144,55 +152,60 @@ def require_study(study: Study[Any]) -> Study[Any]:
 
 def weigh(
     study: Study[Any],
-    hypothesis: Hypothesis,
-    pieces: Pieces[Any],
+    bound: Sequence[tuple[Hypothesis, Pieces[Any]]],
     method: Method,
     random_seed: Seed,
     progressbar: bool | None,
-) -> Evidence:
-    """`evidence` for a hypothesis that is already bound."""
-    parts: list[Any] = [study.integrate(piece) for _, piece in pieces]
-    has_quadrature = None not in parts
-    if has_quadrature and (method == "auto" or method == "quadrature"):
-        return Evidence(study, hypothesis, pieces, parts)
-    if method == "quadrature":
-        raise ValueError(f'{study.describe(hypothesis)} has no quadrature route here; use method="bridge"')
-    if method not in ("auto", "bridge"):
+) -> list[Evidence]:
+    """`evidence` for several hypotheses, each with the pieces that it was bound to."""
+    if method not in ("auto", "bridge", "quadrature"):
         raise ValueError(f'method must be "auto", "bridge" or "quadrature", not {method!r}')
-    result = _by_bridge(study, hypothesis, pieces, np.random.default_rng(random_seed), progressbar)
-    if has_quadrature:
-        result.check = _weighted_sum(pieces, parts)
-        _require_agreement(result, result.check)
-    return result
+    integrals: list[Any] = study.integrate_all([piece for _, pieces in bound for _, piece in pieces])
+    results, to_sample = [], []
+    for hypothesis, pieces in bound:
+        parts, integrals = integrals[: len(pieces)], integrals[len(pieces) :]
+        result = Evidence(study, hypothesis, pieces)
+        if None not in parts:
+            result.settle(parts)
+        elif method == "quadrature":
+            raise ValueError(f'{study.describe(hypothesis)} has no quadrature route; use method="bridge"')
+        if method == "bridge" or None in parts:
+            to_sample.append(result)
+        results.append(result)
+    if to_sample:
+        _sample(study, to_sample, np.random.default_rng(random_seed), progressbar)
+    return results
 
 
-def _by_bridge(
-    study: Study[Any],
-    hypothesis: Hypothesis,
-    pieces: Pieces[Any],
-    rng: np.random.Generator,
-    progressbar: bool | None,
-) -> Evidence:
+def _sample(
+    study: Study[Any], results: list[Evidence], rng: np.random.Generator, progressbar: bool | None
+) -> None:
+    """Settle each result by the bridge, keeping any quadrature value that it has as the check."""
     import bridgestats
 
-    shape = broadcast(study.shape, *(piece.shape for _, piece in pieces))
-    total = len(pieces) * math.prod(shape)
+    shapes = [broadcast(study.shape, *(piece.shape for _, piece in each.pieces)) for each in results]
+    total = sum(len(each.pieces) * math.prod(shape) for each, shape in zip(results, shapes, strict=True))
     require(
         total <= MAX_BRIDGE_FITS, f"the bridge route is limited to {MAX_BRIDGE_FITS} fits in a call", total
     )
-    results, fits = np.empty((len(pieces), 2, *shape)), []
-    jobs = ((number, index) for number in range(len(pieces)) for index in np.ndindex(shape))
-    for number, index in track(jobs, f"Sampling {hypothesis}", total, progressbar):
-        single = study.at(index, shape)
-        model = single.build([(0.0, pieces[number][1].at(index, shape))])
-        fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)))
-        require_reliable(fit, study.describe(hypothesis))
-        results[number, :, *index] = fit.log_marginal - single.baseline, fit.error
-        if not shape:
-            fits.append(fit)
-    result = Evidence(study, hypothesis, pieces, [(plain(value), plain(error)) for value, error in results])
-    result.method, result.fits = "bridge", fits
-    return result
+    ticks = track(range(total), "Sampling and bridging", total, progressbar)
+    with closing(ticks):
+        for result, shape in zip(results, shapes, strict=True):
+            values, fits = np.empty((len(result.pieces), 2, *shape)), []
+            for (number, (_, piece)), index in product(enumerate(result.pieces), np.ndindex(shape)):
+                next(ticks)
+                single = study.at(index, shape)
+                model = single.build([(0.0, piece.at(index, shape))])
+                fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)))
+                require_reliable(fit, study.describe(result.hypothesis))
+                values[number, :, *index] = fit.log_marginal - single.baseline, fit.error
+                if not shape:
+                    fits.append(fit)
+            result.check = (result.log_ratio, result.raw_error) if result.parts else None
+            result.method, result.fits = "bridge", fits
+            result.settle([(plain(value), plain(error)) for value, error in values])
+            if result.check:
+                _require_agreement(result, result.check)
 
 
 def require_reliable(fit: Estimate, name: str) -> None:
@@ -227,7 +240,5 @@ def _weighted_sum(pieces: Pieces[Any], parts: Sequence[Integral]) -> Integral:
     errors = [
         error + getattr(piece, "error", 0.0) for (_, piece), (_, error) in zip(pieces, parts, strict=True)
     ]
-    reference = np.maximum(total, -1e300)
-    return total, plain(
-        sum(np.exp(term - reference) * error for term, error in zip(terms, errors, strict=True))
-    )
+    reference = total if type(total) is float and total > -math.inf else np.maximum(total, -1e300)
+    return total, plain(sum(exp(term - reference) * error for term, error in zip(terms, errors, strict=True)))

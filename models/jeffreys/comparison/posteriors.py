@@ -50,10 +50,10 @@ class Posterior(EffectHypothesis):
         return labelled(values, self.study.labels if self.study else None)
 
     def mean(self) -> Number:
-        return self._each(Distribution.mean)
+        return self._each(lambda each: each.mean())
 
     def sd(self) -> Number:
-        return self._each(Distribution.sd)
+        return self._each(lambda each: each.sd())
 
     def median(self) -> Number:
         return self._each(Distribution.median)
@@ -190,7 +190,10 @@ def _component(
             return exact
         if method == "quadrature":
             raise ValueError(f'the posterior of {parameter!r} needs draws; use method="bridge"')
-    fits = source.fits[number:] or weigh(study, source.hypothesis, [(0.0, piece)], "bridge", rng, False).fits
+    fits = (
+        source.fits[number:]
+        or weigh(study, [(source.hypothesis, [(0.0, piece)])], "bridge", rng, False)[0].fits
+    )
     support = (piece.lower, piece.upper) if is_effect and hasattr(piece, "lower") else (-np.inf, np.inf)
     return from_draws(fits[0], parameter, study.describe(source.hypothesis), support)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
+
 from jeffreys.arrays import Seed
-from jeffreys.comparison.bayes_factors import BayesFactor, shared_generator, with_defaults
-from jeffreys.comparison.evidences import Evidence, Method, weigh
+from jeffreys.comparison.bayes_factors import BayesFactor, with_defaults
+from jeffreys.comparison.evidences import Method, weigh
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.studies.base import Study
 from jeffreys.studies.joint import Joint
@@ -40,12 +42,7 @@ def replication(
     joint = Joint([original, new])  # type: ignore[list-item]
     both = joint if share == "effect" else original.pooled(new)
     both.dropped, both.labels = joint.dropped, joint.labels
-    rng = shared_generator(random_seed)
     # Bound once, so that a prior that depends on n is the same prior before and after.
     bound = [(each, both.bind(each)) for each in with_defaults(both, alternative, null)]
-
-    def pair(study: Study[Any]) -> tuple[Evidence, Evidence]:
-        top, bottom = (weigh(study, each, pieces, method, rng, progressbar) for each, pieces in bound)
-        return top, bottom
-
-    return BayesFactor(pair(both), given=pair(original))
+    rng = np.random.default_rng(random_seed)
+    return BayesFactor(*(weigh(study, bound, method, rng, progressbar) for study in (both, original)))

@@ -154,7 +154,7 @@ class _Distribution(DensityHypothesis):
 
     def bumps(self, parameter: Parameter) -> Bumps:
         # Several quantiles, so that each mode of a mixture has edges near it.
-        bands = np.array_split(self._draws, 5)
+        bands = [np.array_split(self._draws, 5)[index] for index in (2, 0, 1, 3, 4)]
         spans = [(band[len(band) // 2], band[-len(band) // 4] - band[len(band) // 4]) for band in bands]
         return [parameter.bump(float(centre), float(width) * 2) for centre, width in spans] + [
             *parameter.bumps

@@ -45,6 +45,11 @@ class Branch:
             pm.Data(f"{self._scope}{name}{self._suffix}", np.float64(value)) for name, value in values.items()
         ]
 
+    def vector(self, name: str, values: Sequence[float]) -> list[Any]:
+        """Numbers that are of no interest one by one, as one `pm.Data`."""
+        data = pm.Data(f"{self._scope}{name}{self._suffix}", np.array(values, dtype=float))
+        return [data[index] for index in range(len(values))]
+
     def coordinate(self, name: str) -> Any:
         """A free variable with no density of its own. Branches share it."""
         name = f"{self._scope}{name}_z"
@@ -130,10 +135,14 @@ def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, 
     The centre and spread come from quadrature. They only shape the sampler's job: any values would leave
     the normalising constant as it is.
     """
-    lower, upper = (piece.parameter.coordinate(end) for end in (piece.lower, piece.upper))
-    has_lower, has_upper = math.isfinite(lower), math.isfinite(upper)
     points, weights = piece.distribution(study).nodes
-    low, middle, high = np.interp([0.16, 0.5, 0.84], np.cumsum(weights) - weights / 2, points)
+    quantiles = np.interp([0.16, 0.5, 0.84], np.cumsum(weights) - weights / 2, points)
+    ends = [piece.parameter.coordinate(end) for end in (piece.lower, piece.upper)]
+    # Distance from the prior's peak is taken on a log-like scale, on which a narrow peak and a far, wide
+    # likelihood are features of one size.
+    peak, width = piece.density.bumps(piece.parameter)[0]
+    lower, upper, low, middle, high = np.arcsinh((np.array([*ends, *quantiles]) - peak) / width).tolist()
+    has_lower, has_upper = math.isfinite(lower), math.isfinite(upper)
     # With one bound the map is a softplus on the posterior's own scale: linear far from the bound.
     anchor = lower if has_lower else upper if has_upper else middle
     unit = upper - lower if has_lower and has_upper else (high - low) / 2 * (-1 if has_upper else 1)
@@ -144,20 +153,18 @@ def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, 
             return math.log(position / (1 - position))
         return position + math.log(-math.expm1(-position)) if has_lower or has_upper else position
 
-    bounds, anchor, unit, centre, spread = branch.numbers(
-        prior_bounds=has_lower + has_upper,
-        prior_anchor=anchor,
-        prior_unit=unit,
-        effect_centre=unbounded(middle),
-        effect_spread=abs(unbounded(high) - unbounded(low)) / 2,
-    )
+    spread = abs(unbounded(high) - unbounded(low)) / 2
+    numbers = [has_lower + has_upper, peak, width, anchor, unit, unbounded(middle), spread]
+    bounds, peak, width, anchor, unit, centre, spread = branch.vector("effect_map", numbers)
     # The sinh is nearly linear over the bulk, and draws in heavy tails.
     z = branch.coordinate("effect") / 3
     free = centre + 3 * spread * pt.sinh(z)
     up, down = pt.softplus(free), pt.softplus(-free)
     position = pt.switch(bounds > 1, pt.exp(-down), pt.switch(bounds > 0, up, free))
     log_slope = pt.switch(bounds > 1, -up - down, pt.switch(bounds > 0, -down, 0))
-    return anchor + unit * position, log_slope + pt.log(spread * pt.abs(unit) * pt.cosh(z))
+    distance = anchor + unit * position
+    stretch = spread * pt.abs(unit) * width * pt.cosh(z) * pt.cosh(distance)
+    return peak + width * pt.sinh(distance), log_slope + pt.log(stretch)
 
 
 def _summed_out(

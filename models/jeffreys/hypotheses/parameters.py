@@ -75,6 +75,8 @@ class Bounded(_Transformed):
     def coordinate(self, value: Number) -> Number:
         if type(value) is float and self.lower < value < self.upper:
             return math.log((value - self.lower) / (self.upper - value))
+        if type(value) is float:
+            return math.inf if value >= self.upper else -math.inf
         with np.errstate(divide="ignore"):
             return plain(np.log(value - self.lower) - np.log(self.upper - value))
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, maths
+from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, copied, maths
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.quadrature import Integral, Panels, edges_around, integrate
 from jeffreys.quadrature.distributions import Integrated
@@ -57,7 +57,7 @@ class Density(Batched, ABC):
 
     @abstractmethod
     def bumps(self, parameter: Parameter) -> Bumps:
-        """Roughly the centres and widths of the density's features."""
+        """Roughly the centres and widths of the density's features, the main one first."""
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
         """The mass below and above a value, where a closed form exists."""
@@ -95,7 +95,7 @@ class _Spread(Batched):
 
     def updated(self, study: Likelihood, evidence: Integral) -> Self:
         """The posterior, given the study and this piece's log evidence on it (less the baseline)."""
-        posterior = copy.copy(self)
+        posterior = copied(self)
         posterior.earlier = (*self.earlier, study)
         posterior.log_mass, posterior.error = self.log_mass + evidence[0], self.error + evidence[1]
         posterior._set_shape()
@@ -123,7 +123,7 @@ class Slab(_Spread):
             return None
         if (lower, upper) == (self.lower, self.upper):
             return 0.0, self
-        part = copy.copy(self)
+        part = copied(self)
         part.lower, part.upper = lower, upper
         log_mass = part._closed_form_log_mass()
         if log_mass is None:
@@ -159,8 +159,7 @@ class Slab(_Spread):
         """The log of the prior's mean likelihood ratio, for each element of the batch."""
         product = self._times(studies)
         if not product.shape:
-            panels = product._panels()
-            return float(panels.log_value[0]) - self.log_mass, float(panels.error[0])
+            return self.integrals([self], studies)[0]
         flat = product.flat(product.shape)
         results = np.empty((2, *flat.shape))
         for first in range(0, flat.shape[0], _ROWS_AT_ONCE):
@@ -169,24 +168,42 @@ class Slab(_Spread):
         value, error = results.reshape(2, *product.shape)
         return value - self.log_mass, error
 
+    def is_sibling(self, other: Slab) -> bool:
+        """Whether the two are cuts of one single density."""
+        return self.density is other.density and self.earlier == other.earlier and not self.shape
+
+    @staticmethod
+    def integrals(siblings: Sequence[Slab], studies: tuple[Likelihood, ...]) -> list[Integral]:
+        """`integral` for several cuts of one density on single studies, in one pass."""
+        product = siblings[0]._times(studies)
+        bumps = product._bumps()
+        edges = [edges_around(bumps, *each._ends()) for each in siblings]
+        panels = integrate(lambda x, _: product._log_kernel(x), np.concatenate(edges))
+        results = zip(siblings, panels.log_value.tolist(), panels.error.tolist(), strict=True)
+        return [(value - each.log_mass, error) for each, value, error in results]
+
     def distribution(self, *studies: Likelihood) -> Integrated:
         """The prior, or its posterior given the studies."""
         product = self._times(studies)
         return Integrated(product._log_kernel, product._panels(), self.parameter, (self.lower, self.upper))
 
     def _times(self, studies: tuple[Likelihood, ...]) -> Slab:
-        product = object.__new__(Slab)
-        product.__dict__.update(self.__dict__, earlier=self.earlier + studies)
+        product = copied(self)
+        product.earlier += studies
         for study in studies:
             if study.shape:
                 product.shape = broadcast(product.shape, study.shape)
         return product
 
+    def _bumps(self) -> Bumps:
+        return self.density.bumps(self.parameter) + [study.bump() for study in self.earlier]
+
+    def _ends(self) -> tuple[float, float]:
+        return self.parameter.coordinate(self.lower), self.parameter.coordinate(self.upper)
+
     def _panels(self) -> Panels:
         """Integrate the kernel of a single piece or a flat batch."""
-        columns = self.take(slice(None))
-        bumps = columns.density.bumps(self.parameter) + [study.bump() for study in columns.earlier]
-        edges = edges_around(bumps, *map(self.parameter.coordinate, (self.lower, self.upper)))
+        edges = edges_around(self.take(slice(None))._bumps(), *self._ends())
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
 

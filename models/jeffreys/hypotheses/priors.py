@@ -173,8 +173,16 @@ class StretchedBeta(Beta):
 def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
     """log θᵃ(1 − θ)ᵇ less its maximum, for a and b of zero or more.
 
-    Near the peak it is written in the distance from the peak, so that counts of 1e8 keep their digits.
+    For large counts it is written in the distance from the peak, which keeps its digits at 1e8.
     """
+    if type(a) is type(b) is float and a > 0 < b and a + b < 1000:
+        log_peak = a * math.log(a / (a + b)) + b * math.log(b / (a + b))
+        return (
+            a * np.minimum(log_odds, 0)
+            - b * np.maximum(log_odds, 0)
+            - log_peak
+            - (a + b) * np.log1p(np.exp(-abs(log_odds)))
+        )
     with np.errstate(all="ignore"):
         share, rest = np.divide(a, a + b), np.divide(b, a + b)
         step = log_odds - (np.log(a) - np.log(b))

@@ -27,6 +27,7 @@ _MAX_ROUNDS = 80
 _MAX_PANELS = 1500
 _NOTHING = -1e300
 _LADDER = np.array([-1e6, -9.0, -4.0, 0.0, 4.0, 9.0, 1e6])
+_RUNGS = np.stack([np.ones_like(_LADDER), _LADDER])
 
 
 class Panels(NamedTuple):
@@ -62,8 +63,8 @@ def edges_around(bumps: Sequence[tuple[Number, Number]], lower: Number, upper: N
     Numbers are floats or columns. Rough guesses cost time, not accuracy.
     """
     if type(lower) is type(upper) is float and all(type(c) is type(w) is float for c, w in bumps):
-        ladders = [min(max(centre, lower), upper) + width * _LADDER for centre, width in bumps]
-        edges = np.concatenate(ladders)[None]
+        edges = np.array([(min(max(centre, lower), upper), width) for centre, width in bumps]).dot(_RUNGS)
+        edges = edges.reshape(1, -1)
     else:
         ladders = [np.clip(centre, lower, upper) + width * _LADDER for centre, width in bumps]
         edges = np.atleast_2d(np.concatenate(np.broadcast_arrays(*ladders), axis=-1))
@@ -71,35 +72,36 @@ def edges_around(bumps: Sequence[tuple[Number, Number]], lower: Number, upper: N
     return np.minimum(np.maximum(edges, lower), upper)  # type: ignore[no-any-return]
 
 
+@np.errstate(all="ignore")
 def integrate(log_integrand: LogIntegrand, edges: Array) -> Panels:
     """Integrate over each row of sorted, finite `edges`, splitting panels until each row is accurate."""
-    batch = len(edges)
-    gaps = edges[:, 1:] - edges[:, :-1]
-    used = gaps > 0
-    row, start, width = used.nonzero()[0], edges[:, :-1][used], gaps[used]
-    with np.errstate(all="ignore"):
-        log_mass, log_doubt = _apply_rule(log_integrand, row, start, width)
-        for rounds_left in range(_MAX_ROUNDS, -1, -1):
-            total = np.full(batch, -np.inf)
-            np.logaddexp.at(total, row, log_mass)
-            doubt = np.exp(log_doubt - total[row])
-            noise = ROUNDING * np.abs(total) + ROUNDING
-            rough = doubt > (noise + TOLERANCE / 4)[row]
-            if not rough.any() or not rounds_left:
-                break
-            rough &= (np.bincount(row, minlength=batch) < _MAX_PANELS)[row]
-            cuts = start[rough, None] + width[rough, None] * _SPLIT
-            new = row[rough].repeat(len(_SPLIT) - 1), cuts[:, :-1].ravel(), np.diff(cuts).ravel()
-            parts = (*new, *_apply_rule(log_integrand, *new))
-            row, start, width, log_mass, log_doubt = (
-                np.concatenate([old[~rough], part])
-                for old, part in zip((row, start, width, log_mass, log_doubt), parts, strict=True)
-            )
-    error = np.bincount(row, doubt, batch) + noise
+    batch, start = len(edges), edges[:, :-1]
+    gaps = edges[:, 1:] - start
+    used = gaps.nonzero()
+    row, start, width = used[0], start[used], gaps[used]
+    log_mass, log_doubt = _apply_rule(log_integrand, row, start, width)
+    for rounds_left in range(_MAX_ROUNDS, -1, -1):
+        total = np.empty(batch)
+        total.fill(-np.inf)
+        np.logaddexp.at(total, row, log_mass)
+        doubt = np.exp(log_doubt - total[row])
+        noise = ROUNDING * abs(total)
+        error = np.bincount(row, doubt, batch) + noise
+        if np.add.reduce(error) < TOLERANCE:
+            return Panels(total, error, row, start, width, log_mass)
+        rough = (doubt > noise[row] + TOLERANCE / 4) & (np.bincount(row, minlength=batch) < _MAX_PANELS)[row]
+        if not rough.any() or not rounds_left:
+            break
+        cuts = start[rough, None] + width[rough, None] * _SPLIT
+        new = row[rough].repeat(len(_SPLIT) - 1), cuts[:, :-1].ravel(), np.diff(cuts).ravel()
+        parts = (*new, *_apply_rule(log_integrand, *new))
+        row, start, width, log_mass, log_doubt = (
+            np.concatenate([old[~rough], part])
+            for old, part in zip((row, start, width, log_mass, log_doubt), parts, strict=True)
+        )
     if not (error < 1e-5 + _MAX_PANELS * noise).all():
         raise ValueError(
-            "quadrature did not converge: the prior is too irregular, or its numbers too extreme; "
-            'try method="bridge"'
+            "quadrature did not converge: the prior is too irregular, or its numbers too extreme"
         )
     return Panels(total, error, row, start, width, log_mass)
 
@@ -108,15 +110,14 @@ def _apply_rule(log_integrand: LogIntegrand, row: Rows, start: Array, width: Arr
     """Each panel's log mass, and the log of how far that may be off."""
     nodes, weights = _rule()
     values = log_integrand(start[:, None] + width[:, None] * nodes, row)
-    top = values.max(1, initial=_NOTHING)
-    if not top.max(initial=0) < np.inf:
+    # The ufuncs' own methods save a layer of Python, which matters for a single test.
+    top = np.maximum.reduce(values, 1, initial=_NOTHING)
+    if not np.maximum.reduce(top, initial=0) < np.inf:
         # An integrable pole, or 0 × ∞, on a panel's end: the point is left out and the panel gets split.
         values = np.where(values < np.inf, values, -np.inf)
         top = values.max(1, initial=_NOTHING)
-    sums = np.exp(values - top[:, None]) @ weights
+    sums = np.exp(values - top[:, None]).dot(weights)
     log_scale = top + np.log(width)
-    log_doubt = np.log(np.hypot(sums[:, 1], sums[:, 2])) + log_scale
-    # Where one inner node stands far above the ends, the true peak may tower over it between nodes.
-    ends = np.maximum(values[:, 0], values[:, -1])
-    rise = np.minimum(top - ends, 1e12)
-    return np.log(sums[:, 0]) + log_scale, log_doubt + np.where(ends > -np.inf, rise, 0) / 50
+    # Where an inner node stands far above both ends, the true peak may tower over it between nodes.
+    rise = top - np.maximum.reduce(values[:, :: _NODES - 1], 1, initial=_NOTHING)
+    return np.log(sums[:, 0]) + log_scale, np.log(np.hypot(sums[:, 1], sums[:, 2])) + log_scale + rise * 0.02

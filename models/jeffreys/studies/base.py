@@ -66,6 +66,10 @@ class Study[Piece: Batched](Batched, ABC):
     def integrate(self, piece: Piece) -> Integral | None:
         """The log marginal likelihood less `baseline`, without sampling. None where there is no such route."""
 
+    def integrate_all(self, pieces: list[Piece]) -> list[Integral | None]:
+        """`integrate` for each piece. A family may share work between them."""
+        return [self.integrate(piece) for piece in pieces]
+
     @abstractmethod
     def build(self, pieces: Pieces[Piece]) -> pm.Model:
         """The PyMC model whose log normalising constant is the log marginal likelihood."""

@@ -95,7 +95,7 @@ class Correlation(EffectStudy):
         z, observed = coordinate / 2, maths(self.r).atanh(self.r)
         fit = (self.n - 1.5) * (_log_cosh(z - observed) - _log_cosh(observed)) + _log_cosh(z) / 2
         c = self.n - 0.5
-        return np.log(_hypergeometric(c, 0.5 + self.r / 2 * np.tanh(z)) / _hypergeometric(c, 0.5)) - fit
+        return np.log(_hypergeometric(c, 0.5 + self.r / 2 * np.tanh(z)) / hyp2f1(0.5, 0.5, c, 0.5)) - fit
 
     def log_ratio_at(self, value: Number) -> Number:
         if type(value) is float and value == 0:
@@ -179,7 +179,7 @@ def _unpoolable() -> ValueError:
 
 
 def _log_cosh(x: Number) -> Number:
-    return np.log1p(2 * np.sinh(x / 2) ** 2)
+    return maths(x).log1p(2 * maths(x).sinh(x / 2) ** 2)
 
 
 def _hypergeometric(c: Number, x: Number) -> Number:
@@ -191,7 +191,7 @@ def _hypergeometric(c: Number, x: Number) -> Number:
             return small
         return np.where(c < _SERIES_FROM, small, _hypergeometric(np.maximum(c, _SERIES_FROM), x))
     coefficients, largest = [1.0], 1.0
-    while largest > 1e-13:
+    while largest > 1e-12:
         j = len(coefficients) - 1
         coefficients.append(coefficients[-1] * (j + 0.5) ** 2 / ((j + 1) * (c + j)))
         largest *= (j + 0.5) ** 2 / ((j + 1) * (least + j))

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 _POINT_NULL = PointNull()
 _GOLDEN = (math.sqrt(5) - 1) / 2
-# Bounds the error of the likelihoods' special functions and of the families' shortcuts.
-_KERNEL_ERROR = 1e-10
 
 
 class EffectStudy(Study[Piece], Likelihood):
@@ -36,6 +34,8 @@ class EffectStudy(Study[Piece], Likelihood):
     test_value: float = 0.0
     #: The number of observations (or pairs) in all groups.
     n: Number
+    #: Bounds the error of `log_ratio` and of `shortcut`, beyond rounding.
+    kernel_error = 3e-10
 
     @property
     def space(self) -> Space:
@@ -84,15 +84,37 @@ class EffectStudy(Study[Piece], Likelihood):
         elif type(piece) is not Slab:
             return None
         elif not piece.is_whole or (value := self.shortcut(piece.density)) is None:
-            value, error = piece.integral(self)
-            return value, error + _KERNEL_ERROR + ROUNDING * abs(piece.log_mass)
+            return self._with_kernel_error(piece, piece.integral(self))
         elif type(value) is not float and (missing := np.isnan(value)).any():
             rest = missing.ravel()
             study, prior = (each.flat(value.shape).map(lambda array: array[rest]) for each in (self, piece))
             error = np.zeros(value.shape)
             value[missing], error[missing] = prior.integral(study)  # type: ignore[attr-defined]
-            return value, error + _rounding(value)
-        return value, _rounding(value)
+            return value, error + self._rounding(value)
+        return value, self._rounding(value)
+
+    def integrate_all(self, pieces: list[Piece]) -> list[Integral | None]:
+        cuts = [] if self.shape else [each for each in pieces if type(each) is Slab and not each.is_whole]
+        siblings = [each for each in cuts if each.is_sibling(cuts[0])]
+        if not siblings:
+            return [self.integrate(piece) for piece in pieces]
+        together = dict(
+            zip(
+                siblings,
+                map(self._with_kernel_error, siblings, Slab.integrals(siblings, (self,))),
+                strict=True,
+            )
+        )
+        return [together.get(piece) or self.integrate(piece) for piece in pieces]  # type: ignore[arg-type]
+
+    def _with_kernel_error(self, piece: Slab, integral: Integral) -> Integral:
+        return integral[0], integral[1] + self.kernel_error + ROUNDING * abs(piece.log_mass)
+
+    def _rounding(self, value: Number) -> Number:
+        """The error of a closed form. An impossible outcome's −∞ is exact."""
+        if type(value) is float:
+            return self.kernel_error + ROUNDING * abs(value) if value > -math.inf else 0.0
+        return np.where(value > -np.inf, self.kernel_error + ROUNDING * np.abs(value), 0)
 
     def build(self, pieces: Pieces[Piece]) -> pm.Model:
         from jeffreys.hypotheses.graphs import build_model
@@ -145,10 +167,3 @@ class EffectStudy(Study[Piece], Likelihood):
 
     def extended(self, *data: Any, **named: Any) -> Study[Any]:
         return self.pooled(type(self)(*data, **named))
-
-
-def _rounding(value: Number) -> Number:
-    """The error of a closed form. An impossible outcome's −∞ is exact."""
-    if type(value) is float:
-        return _KERNEL_ERROR + ROUNDING * abs(value) if value > -math.inf else 0.0
-    return np.where(value > -np.inf, _KERNEL_ERROR + ROUNDING * np.abs(value), 0)

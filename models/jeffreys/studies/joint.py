@@ -39,6 +39,7 @@ class Joint(EffectStudy):
         self.studies = given
         self.parameter, self.default, self.test_value = first.parameter, first.default, first.test_value
         self.n = sum(study.n for study in given)
+        self.kernel_error = sum(study.kernel_error for study in given)
         self.dropped = sum(study.dropped for study in given)
         self.labels = shared_labels(study.labels for study in given)
         self._set_shape()

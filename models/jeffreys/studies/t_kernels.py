@@ -58,7 +58,7 @@ def laplace_correction(m: Number, tanh_s: Number) -> Number:
 
 
 def _terms(m: float) -> int:
-    """How many Chebyshev terms reach 1e-12."""
+    """How many Chebyshev terms reach about 1e-10."""
     return min(_TABLE_SHAPE[1], math.ceil(2 + 38 / math.log(m + 0.5)))
 
 

@@ -1,0 +1,74 @@
+"""The project's main test: for every study and hypothesis, the two routes give the same number."""
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import bridgestats
+import jeffreys as jf
+
+X, Y = np.random.default_rng(3).normal([[0.6], [0]], 1, (2, 18))
+
+
+def about_one_effect(study):
+    centre, default = study.test_value, study.default_alternative()
+    hypotheses = [
+        jf.PointNull(),
+        jf.Point(centre + 0.2),
+        jf.PeriNull(0.05),
+        jf.PeriPointNull(0.05, weight=0.3),
+        jf.ShrinkingPeriNull(0.5),
+        jf.IntervalNull(centre - 0.1, centre + 0.1),
+        default,
+        default.outside(centre - 0.1, centre + 0.1),
+        default.less(),
+        jf.Normal(loc=0.3, scale=0.4),
+        jf.StudentT(loc=0.35, scale=0.102, df=3).greater(),
+        jf.Custom(lambda: pm.Gamma("effect", alpha=2, beta=4)),
+    ]
+    return [(study, each) for each in hypotheses]
+
+
+def cases():
+    yield from about_one_effect(jf.TTest(X * 1e3 + 1e6, Y[:7] * 1e3 + 1e6))
+    yield from about_one_effect(jf.Binomial(14, 31, test_value=0.3))
+    yield from about_one_effect(jf.Correlation(X, X + 2 * Y))
+    for study in (
+        jf.TTest(X, mu=0.2),
+        jf.TTest(X, Y, paired=True),
+        jf.TTest.from_t(300, 2),
+        jf.TTest.from_t(3, 1e8),
+    ):
+        yield from [(study, jf.PointNull()), (study, jf.Cauchy()), (study, jf.Cauchy(0, 1e-4).less())]
+    yield jf.Binomial(0, 1e6), jf.Beta(0.5, 0.5)
+    yield jf.Correlation.from_r(0.999, 4), jf.StretchedBeta(10)
+    yield jf.Joint([jf.TTest(X), jf.TTest.from_t(-1, 9, 12)]), jf.Cauchy()
+    yield jf.TTest.from_t(-1, 9, 12), jf.posterior(jf.TTest(X), jf.PeriPointNull(0.3))
+    crime = jf.datasets.us_crime()
+    for prior in (
+        jf.ZellnerSiow(),
+        jf.HyperG(),
+        jf.HyperGN(),
+        jf.GPrior(47),
+        jf.Terms(["Ed", "Ineq"]),
+        jf.Terms([]),
+    ):
+        yield jf.Regression("y ~ .", crime), prior
+    yield jf.Regression.from_r2(0.3, 60, 4), jf.ZellnerSiow()
+
+
+def label(value):
+    return str(value)[:40]
+
+
+@pytest.mark.parametrize(("study", "hypothesis"), list(cases()), ids=label)
+def test_the_routes_agree(study, hypothesis):
+    exact = jf.evidence(study, hypothesis, method="quadrature")
+    sampled = jf.evidence(study, hypothesis, method="bridge", random_seed=1)
+    assert abs(sampled.log_marginal - exact.log_marginal) <= 4 * np.hypot(sampled.error, exact.error)
+    assert sampled.error < 0.005
+    if len(exact.pieces) > 1:
+        # A hypothesis of several pieces is also one model, with the indicator summed out.
+        whole = bridgestats.marginal_likelihood(study.model(hypothesis), random_seed=2)
+        assert whole.reliable
+        assert abs(whole.log_marginal - exact.log_marginal) <= 4 * whole.error < 0.02
