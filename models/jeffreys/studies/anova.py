@@ -1,0 +1,236 @@
+"""Analysis of variance and covariance, with the default priors of Rouder and others (2012)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, Batched, Number, plain, positive, require
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
+from jeffreys.hypotheses.model_priors import Bernoulli, ModelPrior
+from jeffreys.hypotheses.orders import Order, read_order
+from jeffreys.hypotheses.terms import Terms, term_names
+from jeffreys.progress import track
+from jeffreys.quadrature import Integral
+from jeffreys.quadrature.distributions import Component, Draws, PointMass
+from jeffreys.studies.anova_columns import COVARIATES, Columns
+from jeffreys.studies.anova_design import AnovaDesign
+from jeffreys.studies.anova_fit import Fit
+from jeffreys.studies.base import Pieces
+from jeffreys.studies.formulas import require_known
+from jeffreys.studies.student_mixture import StudentMixture
+from jeffreys.studies.term_study import INTERCEPT, TermStudy
+from jeffreys.studies.zellner import null_log_marginal
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+_SCALES = 1e-4, 1e4
+_MAX_G = 100
+_MAX_GAPS = 50
+_DRAWS = 2**15
+_KEPT_FITS = 256
+
+
+class AnovaModel(Batched):
+    """A hypothesis bound to an ANOVA: its terms, the scale of its fixed factors, and any order."""
+
+    batched = ("scale",)
+
+    def __init__(self, terms: tuple[str, ...], scale: Number, order: Order | None) -> None:
+        self.terms, self.scale, self.order = terms, scale, order
+        self._set_shape()
+
+
+class Anova(TermStudy[AnovaModel]):
+    """An analysis of variance with any fixed factors, covariates and random factors, balanced or not.
+
+    Each term's standardised effects have a multivariate Cauchy prior, and a fixed factor's sum to zero. The
+    intercept and log σ have flat priors. Every model, the null included, has the random terms.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ a * b + age"``. Text, boolean and categorical columns are factors, as is ``C(column)``.
+        Any other column of numbers is a covariate.
+    data
+        A pandas or polars frame with one row for each observation. Rows with a missing value are left out.
+    random
+        The columns that are random factors. One that the formula does not name gets an intercept and slopes
+        for the factors that vary within it. One that the formula names gets just the terms stated there:
+        ``"y ~ a * b + subject"`` has a random intercept alone, as does ``"y ~ a * b + (1 | subject)"``.
+    fixed_scale, random_scale, covariate_scale
+        The Cauchy scale for each kind of term. A hypothesis with ``ZellnerSiow(scale)`` replaces the first.
+    scales
+        The scales of single terms, such as ``{"a:b": 0.25}``, in place of that of their kind.
+
+    Examples
+    --------
+    >>> study = jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth())  # doctest: +SKIP
+    >>> jf.average(study).summary()  # doctest: +SKIP
+    """
+
+    design: AnovaDesign
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        random: str | Iterable[str] = (),
+        fixed_scale: float = 0.5,
+        random_scale: float = 1.0,
+        covariate_scale: float = 2**0.5 / 4,
+        scales: Mapping[str, float] | None = None,
+    ) -> None:
+        self.design = design = AnovaDesign(formula, data, term_names(() if random is None else random))
+        self.n, self.dropped = design.n, design.dropped
+        if design.response.levels is not None or design.response.values.shape[1] != 1:
+            raise ValueError(
+                f"the response {design.response.name} must be one column of numbers; for labels use GLM"
+            )
+        require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
+        if not isinstance(scales or {}, Mapping):
+            raise ValueError(
+                "scales maps terms to scales, as in {'a:b': 0.25}; for all factors use fixed_scale"
+            )
+        self._fixed_scale = _one_scale(fixed_scale, "fixed_scale")
+        own = {self.term(name): _one_scale(r, f"the scale of {name}") for name, r in (scales or {}).items()}
+        # As in a regression, the covariates share one g, unless a term is given a scale of its own.
+        shared = [term for term in design.fixed if design.has_covariate(term) and term not in own]
+        self._groups = {term: f"({COVARIATES})" if term in shared else term for term in design.terms}
+        self._scales = dict.fromkeys(design.random, _one_scale(random_scale, "random_scale"))
+        self._scales |= {f"({COVARIATES})": _one_scale(covariate_scale, "covariate_scale"), **own}
+        self._columns = Columns(design)
+        self._fits: dict[tuple[Any, ...], Fit] = {}
+
+    def __str__(self) -> str:
+        design = self.design
+        covariates = [t for t in design.fixed if design.has_covariate(t) and len(design.terms[t]) == 1]
+        parts = [f"ANOVA {design.formula}", f"n = {self.n}"]
+        parts += [f"with {' + '.join(covariates)} as numeric"] if covariates else []
+        parts += [f"random {' + '.join(design.random)}"] if design.random else []
+        return ", ".join(parts) + (f" ({self.dropped} incomplete rows dropped)" if self.dropped else "")
+
+    @property
+    def nuisance_terms(self) -> tuple[str, ...]:
+        return tuple(self.design.random)
+
+    def margins(self, term: str) -> Sequence[str]:
+        return () if term in self.design.random else super().margins(term)
+
+    def default_g_prior(self) -> PriorOnG:
+        return ZellnerSiow(self._fixed_scale)
+
+    def default_model_prior(self) -> ModelPrior:
+        return Bernoulli(0.5)
+
+    def bind(self, hypothesis: Hypothesis) -> Pieces[AnovaModel]:
+        terms = self.resolve(hypothesis)
+        if not isinstance(terms.g_prior, ZellnerSiow):
+            raise ValueError(
+                f"an Anova has Cauchy priors on its effects: use ZellnerSiow(scale), not {terms.g_prior}"
+            )
+        scale = _scale(terms.g_prior.scale, "scale")
+        if np.any(scale != self._fixed_scale) and all(name in self._scales for name in self._groups.values()):
+            raise ValueError(
+                f"{terms.g_prior} would change nothing, as it is for fixed factors without a scale of their own: "
+                "use the Anova's covariate_scale, random_scale or scales"
+            )
+        return [(0.0, AnovaModel(terms.names, scale, self._order(terms)))]
+
+    def _order(self, terms: Terms) -> Order | None:
+        if terms.order is None:
+            return None
+        variables = (self.design.variables.get(term) for term in terms.names if term in self.design.fixed)
+        order = read_order(terms.order, {v.name: v.levels for v in variables if v and v.levels is not None})
+        ranked = sum(map(len, order.values()))
+        require(ranked <= _MAX_GAPS, f"an order may rank at most {_MAX_GAPS} levels", ranked)
+        return order
+
+    def describe(self, hypothesis: Hypothesis) -> str:
+        ((_, piece),) = self.bind(hypothesis)
+        by_scale: dict[str, list[str]] = {}
+        for term in piece.terms:
+            by_scale.setdefault(show(self._scales.get(self._groups[term], piece.scale)), []).append(term)
+        text = " + ".join(f"{' + '.join(terms)} (scale {scale})" for scale, terms in by_scale.items())
+        return (text or "intercept only") + (f", with {piece.order}" if piece.order else "")
+
+    @property
+    def baseline(self) -> Number:
+        return null_log_marginal(float(self.n), math.log(self._columns.norm))
+
+    def _fit(self, piece: AnovaModel) -> Fit:
+        groups = {term: self._groups[term] for term in piece.terms}
+        scales = {name: self._scales.get(name, piece.scale) for name in groups.values()}
+        require(len(scales) <= _MAX_G, f"a model may have at most {_MAX_G} terms", len(scales))
+        key = piece.terms, *scales.values(), repr(piece.order)
+        if (fit := self._fits.get(key)) is None:
+            if len(self._fits) >= _KEPT_FITS:
+                self._fits.clear()
+            fit = self._fits[key] = Fit(self._columns.model(groups, scales, piece.order))
+        return fit
+
+    def integrate(self, piece: AnovaModel) -> Integral:
+        results = np.empty((2, *piece.shape))
+        for index in track(np.ndindex(piece.shape), "Integrating", math.prod(piece.shape)):
+            results[:, *index] = self._fit(piece.at(index, piece.shape)).integral
+        return plain(results[0]), plain(results[1])
+
+    def build(self, pieces: Pieces[AnovaModel]) -> pm.Model:
+        from jeffreys.studies.anova_model import build_model
+
+        ((_, piece),) = pieces
+        names = self.design.column_names
+        reported = {names[place]: place + 1 for place in self.design.positions(piece.terms)}
+        columns, response = self._columns, self.design.response.values[:, 0]
+        return build_model(self._fit(piece), columns.mean, columns.norm, reported, response)
+
+    def posterior(self, piece: AnovaModel, parameter: str) -> Component:
+        fit, names = self._fit(piece), self.design.column_names
+        mean, norm = self._columns.mean, self._columns.norm
+        if parameter in names:
+            place, mean = names.index(parameter) + 1, 0.0
+            if place - 1 not in self.design.positions(piece.terms):
+                return PointMass(0.0)
+        elif parameter == "sigma":
+            weights, _, sigma, _ = fit.draws(_DRAWS)
+            return Draws(norm * sigma, weights, support=(0, math.inf))
+        else:
+            if parameter == self.tested or self.design.columns.get(parameter):
+                known = [INTERCEPT, *(self.design.columns.get(parameter) or names)[:6]]
+                raise ValueError(
+                    f"an Anova has an effect for each level: name one parameter, such as {known}"
+                )
+            require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
+            place = 0
+        if piece.order:
+            weights, _, _, coefficients = fit.draws(_DRAWS)
+            return Draws(mean + norm * coefficients @ fit.model.to_effects[place], weights)
+        weights, locs, scales = fit.conditionals
+        return StudentMixture(weights, mean + norm * locs[:, place], norm * scales[:, place], self.n - 1)
+
+    def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
+        """For an average level of each random factor."""
+        return intercept[:, None] + coefficients @ self.design.matrix(data).T
+
+    def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
+        if self.design.random or sigma is None:
+            return super().simulate_response(expected, sigma, rng)
+        return rng.normal(expected, sigma[:, None])
+
+
+def _scale(value: object, name: str) -> Number:
+    scale, (least, most) = positive(value, name), _SCALES
+    require((scale >= least) & (scale <= most), f"{name} must lie between {least:g} and {most:g}", scale)
+    return scale
+
+
+def _one_scale(value: object, name: str) -> float:
+    require(np.ndim(value) == 0, f"{name} must be one number; robustness takes a range")
+    return float(_scale(value, name))

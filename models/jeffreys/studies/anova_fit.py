@@ -1,0 +1,224 @@
+"""One ANOVA model with its coefficients integrated out, as a function of its g's (Rouder and others 2012)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from jeffreys.arrays import Array, Rows, log_gamma
+from jeffreys.quadrature import Integral
+from jeffreys.quadrature.lattice import LatticeIntegral
+from jeffreys.quadrature.transport import Peak, find_peaks
+from jeffreys.studies.anova_strata import Scatter
+
+_CELLS = 2**17  # Numbers in the matrices that are factored at once, which then stay in the processor's cache.
+_LANES = 64
+_LOG_G_LIMIT = 200.0
+_LEAST_RESIDUAL = 1e-12
+_EXACT_FIT = (
+    "the model fits the response exactly or almost so, and leaves no residual variance to measure effects by: "
+    "check for repeated rows, or for a term that the response was computed from"
+)
+
+
+class Model(NamedTuple):
+    """A model's statistics and priors. The response is centred and has a unit sum of squares.
+
+    The columns are the intercept, the free coefficients, the `gaps` that must be positive, and the response.
+    The g's of the subjects' terms come first, and then those of the columns.
+    """
+
+    n: int
+    scatter: Scatter
+    #: The Cauchy scale and the name of each g.
+    scales: Array
+    names: list[str]
+    #: The coefficients' prior precision is `penalty` / (g σ²), with each column's g at its place in `owners`.
+    #: Both leave out the intercept and the response.
+    penalty: Array
+    owners: Rows
+    gaps: int
+    #: The log prior probability that the gaps would be positive without the constraint.
+    log_prior_mass: float
+    #: Takes the coefficients, intercept first, to the intercept and every reported effect of the study.
+    to_effects: Array
+
+
+class Fit:
+    """The integral over a model's log g's and, under an order, over log σ and all the gaps but one."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._width, self._count = len(model.scatter.within), len(model.scales)
+        self._log_rates = 2 * np.log(model.scales) - math.log(2)
+        self._columns = np.bincount(model.owners, minlength=self._count)
+        # A margin on the diagonal keeps the factorisation alive where an enormous g leaves columns collinear.
+        self._margin = 2e-16 * (self._width + 4)
+
+    def roots(self, log_g: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """In batches: the Cholesky factor of the penalised cross-products, and log det of the subjects' part."""
+        model, width = self.model, self._width
+        within, _, strata, tangled = model.scatter
+        batch = max(_CELLS // max(width**2, len(strata.terms)), 8)
+        batch = min(batch, _LANES) if len(tangled.roots) else batch
+        for start in range(0, len(log_g), batch):
+            rows = slice(start, start + batch)
+            g = np.exp(np.clip(log_g[rows, : self._count], -_LOG_G_LIMIT, _LOG_G_LIMIT))
+            excess = strata.loadings * g[:, strata.terms]
+            products = (1 / (1 + excess) @ strata.scatters.reshape(-1, width**2)).reshape(-1, width, width)
+            products += within
+            log_determinant = np.log1p(excess) @ strata.counts
+            if len(tangled.roots):
+                from jeffreys.studies.anova_kernels import tangled_products
+
+                lower, more = tangled_products(np.minimum(g.T[tangled.terms], 1e14, order="C"), *tangled[1:])
+                products += lower.transpose(2, 0, 1)
+                # Past the cap on g only the determinant still changes, by at least one power of it.
+                log_determinant += more + np.log(np.maximum(g[:, tangled.terms] / 1e14, 1)).sum(1)
+            products[:, 1:-1, 1:-1] += model.penalty / g[:, model.owners, None]
+            products.reshape(len(g), -1)[:, :: width + 1] *= 1 + self._margin
+            yield rows, _cholesky(products), log_determinant
+
+    def _log_density(self, points: Array, ordered: bool) -> Array:
+        """The prior of the log g's, times their Bayes factor against the intercept alone."""
+        n, log_g = self.model.n, points[:, : self._count]
+        below = self._log_rates - log_g
+        values: Array = (below / 2 - np.exp(np.minimum(below, 300))).sum(1) + self._constant
+        values -= np.minimum(log_g, _LOG_G_LIMIT) @ self._columns / 2
+        powers = np.append(np.ones(self._width - 1), n - 1)
+        for rows, root, log_determinant in self.roots(log_g):
+            values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers
+            if ordered:
+                values[rows] += self._within_order(root, points[rows, self._count :])[0]
+        return values
+
+    @cached_property
+    def _constant(self) -> float:
+        log_penalty = float(np.linalg.slogdet(self.model.penalty)[1])
+        return (math.log(self.model.n) + log_penalty - self._count * math.log(math.pi)) / 2
+
+    def _within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
+        """Map scores to σ and to positive gaps, one after another (Genz 1992), with the log weight of the map.
+
+        The last gap needs no score unless its value is wanted.
+        """
+        half, gaps = (self.model.n - 1) / 2, self.model.gaps
+        log_precision = np.clip(scores[:, 0] / math.sqrt(half), -100, 100)
+        log_weight = half * (log_precision - np.expm1(log_precision)) - self.model.log_prior_mass
+        log_weight += half * (math.log(half) - 1) - log_gamma(half) - math.log(half) / 2
+        log_weight -= (scores[:, 1:gaps] ** 2 + math.log(math.tau)).sum(1) / 2
+        sigma = root[:, -1, -1] * np.exp(-log_precision / 2) / math.sqrt(2 * half)
+        factor, target = root[:, -1 - gaps : -1, -1 - gaps : -1], root[:, -1, -1 - gaps : -1]
+        values = np.zeros((len(root), gaps))
+        for step, gap in enumerate(reversed(range(gaps)), 1):
+            centre = (target[:, gap] - (factor[:, :, gap] * values).sum(1)) / sigma
+            log_mass = log_ndtr(centre)
+            log_weight += log_mass
+            if step < scores.shape[1]:
+                noise = -ndtri_exp(np.minimum(log_mass + log_ndtr(-scores[:, step]), -1e-300))
+                values[:, gap] = np.maximum(centre + noise, 0) * sigma / factor[:, gap, gap]
+        return log_weight, sigma, values
+
+    def _free_density(self, points: Array) -> Array:
+        return self._log_density(points, ordered=False)
+
+    def _full_density(self, points: Array) -> Array:
+        return self._log_density(points, ordered=self.model.gaps > 0)
+
+    def _residual(self) -> float:
+        """The least sum of squares that any g's leave, or 1 if the model has an effect for each observation."""
+        within, count = self.model.scatter[:2]
+        values, vectors = np.linalg.eigh(within[:-1, :-1])
+        kept = values > 1e-11 * self.model.n
+        if kept.sum() >= count:
+            return 1.0
+        return float(within[-1, -1] - ((within[-1, :-1] @ vectors[:, kept]) ** 2 / values[kept]).sum())
+
+    @cached_property
+    def peaks(self) -> tuple[Peak, ...]:
+        residual = self._residual()
+        if residual < _LEAST_RESIDUAL:
+            raise ValueError(_EXACT_FIT)
+        # The data may be put down to noise or to effects, and to either of two terms that are confounded.
+        small = self._log_rates + math.log(2)
+        peaks = find_peaks(self._free_density, np.array([small, np.maximum(small, -math.log(residual))]))
+        top, (loser, heir) = peaks[0], np.nonzero(1 - np.eye(self._count))
+        swaps = np.tile(top.at, (len(loser), 1))
+        swaps[range(len(loser)), loser] = small[loser]
+        swaps[range(len(loser)), heir] = np.maximum(top.at[loser], top.at[heir])
+        swaps = swaps[top.at[loser] > small[loser] + 2]
+        peaks = find_peaks(self._free_density, swaps[self._free_density(swaps) > top.height - 12], peaks)
+        if self.model.gaps:
+            starts = np.array([*(peak.at for peak in peaks), small])
+            peaks = find_peaks(self._full_density, np.pad(starts, [(0, 0), (0, self.model.gaps)]))
+        return peaks
+
+    @cached_property
+    def _lattice(self) -> LatticeIntegral:
+        _, _, strata, tangled = self.model.scatter
+        width, size = self._width, len(tangled.terms)
+        operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * len(self.peaks[0].at)
+        operations += len(tangled.roots) * size**3 + tangled.rows.size * (size + width)
+        return LatticeIntegral(self._full_density, self.peaks, cost=1.5e-10 * operations)
+
+    @cached_property
+    def integral(self) -> Integral:
+        """The log Bayes factor against the intercept alone, and its error."""
+        if not self._count:
+            return 0.0, 0.0
+        ((_, root, _),) = self.roots(self.peaks[0].at[None])
+        if root[0, -1, -1] ** 2 < _LEAST_RESIDUAL * (root[0, -1] ** 2).sum():
+            raise ValueError(_EXACT_FIT)
+        # Each pivot is what is left of its row, so it has lost that many digits.
+        lost = (root[0] ** 2).sum(1) / np.diag(root[0]) ** 2
+        rounding = 4 * self._margin * (lost.sum() + self.model.n * lost[-1])
+        return self._lattice.log_value, self._lattice.error + float(rounding)
+
+    def nodes(self, size: int) -> tuple[Array, Array]:
+        """Points, the log g's first, and weights that sum to 1, for posterior expectations."""
+        return self._lattice.nodes(size) if self._count else (np.empty((1, 0)), np.ones(1))
+
+    @cached_property
+    def conditionals(self) -> tuple[Array, Array, Array]:
+        """Without an order, each effect is a mixture of t distributions: the weights, locations and scales."""
+        points, weights = self.nodes(512 if self._count < 4 else 2048)
+        locs, scales = np.empty((2, len(points), len(self.model.to_effects)))
+        for rows, root, _ in self.roots(points):
+            spread = self.model.to_effects @ np.linalg.inv(root[:, :-1, :-1]).mT
+            locs[rows] = (spread @ root[:, -1, :-1, None])[..., 0]
+            scales[rows] = np.linalg.norm(spread, axis=2) * root[:, -1, -1:] / math.sqrt(self.model.n - 1)
+        return weights, locs, scales
+
+    def draws(self, size: int) -> tuple[Array, Array, Array, Array]:
+        """Weighted posterior draws, the same each time: the weights, log g's, σ, and the coefficients."""
+        points, weights = self.nodes(size)
+        if not self._count:
+            points, weights = np.empty((size, 0)), np.full(size, 1 / size)
+        rng, gaps = np.random.default_rng(0), self.model.gaps
+        free = self._width - 1 - gaps
+        scores = np.column_stack([points[:, self._count :], rng.normal(size=len(points))])
+        sigma, coefficients = np.empty(len(points)), np.empty((len(points), self._width - 1))
+        for rows, root, _ in self.roots(points):
+            if gaps:
+                _, sigma[rows], coefficients[rows, free:] = self._within_order(root, scores[rows])
+            else:
+                sigma[rows] = root[:, -1, -1] / np.sqrt(rng.chisquare(self.model.n - 1, len(root)))
+            target = root[:, -1, :free] + sigma[rows, None] * rng.normal(size=(len(root), free))
+            target = target[..., None] - root[:, free:-1, :free].mT @ coefficients[rows, free:, None]
+            coefficients[rows, :free] = np.linalg.solve(root[:, :free, :free].mT, target)[..., 0]
+        return weights, points[:, : self._count], sigma, coefficients
+
+
+def _cholesky(matrices: Array) -> Array:
+    """Far in the tails, rounding can leave a matrix indefinite. Such a one gets a wider diagonal."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) > 1:
+            return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
+        return np.linalg.cholesky(matrices * (1 + 1e-9 * np.eye(matrices.shape[1])))
