@@ -126,7 +126,7 @@ class GLM(TermStudy[Model]):
             return plain(np.zeros(piece.shape)), plain(np.full(piece.shape, null_error))
         results, basis = np.empty((2, *piece.shape)), self._data.basis(piece.columns)
         for index in track(np.ndindex(piece.shape), "Varying the prior", math.prod(piece.shape)):
-            sample = importance_sample(self._outcomes, basis, piece.g.at(index, piece.shape))
+            sample = importance_sample(self._outcomes, basis, piece.g.at(index, piece.shape), piece.columns)
             if sample is None:
                 return None
             results[:, *index] = sample.log_marginal - null, sample.error + ROUNDING * abs(null)
@@ -155,7 +155,7 @@ class GLM(TermStudy[Model]):
 
     def joint_posterior(self, piece: Model, size: int) -> WeightedPosterior | None:
         g = piece.g if len(piece.columns) else Atom(1.0)
-        sample = importance_sample(self._outcomes, self._data.basis(piece.columns), g, size)
+        sample = importance_sample(self._outcomes, self._data.basis(piece.columns), g, piece.columns, size)
         return sample and WeightedPosterior(sample, self._data.to_parameters(piece.columns), size)
 
     def posterior(self, piece: Model, parameter: str) -> Component | None:

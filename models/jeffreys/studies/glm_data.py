@@ -94,7 +94,7 @@ class Observations:
         return np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
 
     def basis(self, columns: Rows) -> Array:
-        """The basis (coordinate, row) of the model with these columns, or of each model in a matrix of them."""
+        """The basis (coordinate, row) of the model with these columns, or of each in a matrix of models."""
         basis = np.ones((*columns.shape[:-1], columns.shape[-1] + 1, self._columns.shape[1]))
         np.matmul(self._inverse_root(columns).mT, self._columns[columns], out=basis[..., 1:, :])
         return basis

@@ -56,7 +56,9 @@ class Sample(NamedTuple):
         return float(1 / (self.weights @ self.weights))
 
 
-def importance_sample(outcomes: Outcomes, basis: Array, prior: Atom | Slab, least: int = 0) -> Sample | None:
+def importance_sample(
+    outcomes: Outcomes, basis: Array, prior: Atom | Slab, seed: Rows, least: int = 0
+) -> Sample | None:
     """A sample worth `least` independent draws, or else one that meets `TOLERANCE`, as far as work allows.
 
     None if it fails its checks.
@@ -64,7 +66,7 @@ def importance_sample(outcomes: Outcomes, basis: Array, prior: Atom | Slab, leas
     proposal = _at_modes(outcomes, basis, prior)
     if proposal is None:
         return None
-    rng, (size, rows) = np.random.default_rng(0), basis.shape
+    rng, (size, rows) = np.random.default_rng(seed), basis.shape
     most = max(min(_MOST_POINTS, _MOST_NUMBERS // size, _MOST_WORK // rows), 16 * _FEWEST)
     least = min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST))
     count = max(_FEWEST, min(_CHEAP // rows, 8 * _FEWEST, 2 * least or _CHEAP))
@@ -84,9 +86,13 @@ def _at_modes(outcomes: Outcomes, basis: Array, prior: Atom | Slab) -> Proposal 
     """Laplace's approximation at each node. None if mass lies where rounding hides the curvature."""
     columns, expansion = len(basis) - 1, expand(outcomes, basis[None], prior)
     log_g, masses = expansion.over_g(prior)
-    # Far from where it was made the expansion misleads, so its nodes are only a start.
-    held = np.flatnonzero(masses[0] > masses.max() - NEGLIGIBLE)
-    log_g = log_g[held[0] : held[-1] + 1]
+    if isinstance(prior, Slab):
+        # Far from its centre the expansion misleads, so the nodes cover the prior's peak too, and then grow.
+        held, ((peak, _),) = (
+            log_g[masses[0] > masses.max() - NEGLIGIBLE],
+            prior.density.bumps(prior.parameter),
+        )
+        log_g = np.arange(min(held[0], peak), held[-1] + 1e-9, spacing(prior, columns))
     modes = find_modes(outcomes, basis, np.exp(-log_g) / outcomes.unit, expansion.modes(log_g)[0])
     while True:
         log_prior = log_prior_weights(prior, log_g, columns) - columns / 2 * (
@@ -111,7 +117,10 @@ def _at_modes(outcomes: Outcomes, basis: Array, prior: Atom | Slab) -> Proposal 
     if softmax(masses) @ blurred > 1e-4:
         return None
     root = scale[:, None] * (axes / np.sqrt(np.maximum(values, FLAT * values[:, -1:]))[:, None]) @ axes.mT
-    return Proposal(log_g, log_prior, masses, modes.point, root, 30.0 * len(basis))
+    nearly_normal = expansion.screened(prior)[1][0] < 0.02 * len(basis)
+    return Proposal(
+        log_g, log_prior, masses, modes.point, root, (1000.0 if nearly_normal else 30.0) * len(basis)
+    )
 
 
 def _cube(dimensions: int, count: int, rng: np.random.Generator) -> Array:
@@ -125,8 +134,9 @@ def _draw(
     outcomes: Outcomes, basis: Array, proposal: Proposal, count: int, rng: np.random.Generator
 ) -> Sample:
     size, df = len(basis), proposal.df
-    # Laplace's approximation understates a tail in g, so the tails get more than their share.
-    chances = 0.97 * softmax(proposal.log_chance) + 0.03 * softmax(proposal.log_chance / 2)
+    # Where the coefficients need heavy tails, Laplace's approximation understates those of g as well.
+    spare = min(size / df, 0.03)
+    chances = (1 - spare) * softmax(proposal.log_chance) + spare * softmax(proposal.log_chance / 2)
     cube = _cube(size + 2, count // 2, rng)
     nodes = np.searchsorted(np.cumsum(chances)[:-1], cube[:, 0])
     steps = ndtri(cube[:, 2:]) / np.sqrt(gammaincinv(df / 2, cube[:, 1:2]) / (df / 2))
@@ -156,21 +166,23 @@ def _draw(
 def _at_moments(sample: Sample) -> Proposal:
     """Move each node's proposal to the weighted moments of its own points and its neighbours'."""
     old, (count, size) = sample.proposal, sample.points.shape
-    sums, squares = np.zeros((len(old.log_g), size + 1, size + 1)), np.zeros(len(old.log_g))
+    sums, squares = np.zeros((len(old.log_g), size + 1, size + 1)), np.zeros((len(old.log_g), 2))
     for node in np.unique(sample.nodes):
         own = sample.nodes == node
         steps = np.linalg.solve(old.root[node], (sample.points[own] - old.centre[node]).T)
-        steps, weights = np.vstack([np.ones(own.sum()), steps]), sample.weights[own]
-        sums[node], squares[node] = (steps * weights) @ steps.T, weights @ weights
+        lengths, weights = (steps**2).sum(0), sample.weights[own]
+        steps = np.vstack([np.ones(own.sum()), steps])
+        sums[node], squares[node] = (steps * weights) @ steps.T, [lengths, (1 + lengths) ** 2] @ weights**2
     nearness = np.exp(-np.minimum(np.abs(old.log_g - old.log_g[:, None]), 100))
     sums = np.tensordot(nearness, sums, 1)
     mass = sums[:, 0, 0]
-    effective = mass**2 / (nearness**2 @ squares)
+    # The two points of a pair have the same square, which doubles its noise.
+    mean_noise, excess_noise = (nearness**2 @ squares * [1, 2]).T / mass**2
     mean = sums[:, 0, 1:] / mass[:, None]
     excess = sums[:, 1:, 1:] / mass[:, None, None] - mean[:, None] * mean[..., None] - np.eye(size)
     # Each moment moves only by the share of its change that is more than noise.
-    mean *= np.clip(1 - size / effective / np.vecdot(mean, mean), 0, 1)[:, None]
-    excess *= np.clip(1 - size * (size + 1) / effective / (excess**2).sum((1, 2)), 0, 0.95)[:, None, None]
+    mean *= np.clip(1 - mean_noise / np.vecdot(mean, mean), 0, 1)[:, None]
+    excess *= np.clip(1 - excess_noise / (excess**2).sum((1, 2)), 0, 0.95)[:, None, None]
     efficiency = sample.effective_size / count
     return old._replace(
         log_chance=old.log_chance + np.log(mass / (nearness @ softmax(old.log_chance))),

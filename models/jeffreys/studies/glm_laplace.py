@@ -1,4 +1,4 @@
-"""Laplace's approximation for a generalised linear model, at every g from a single fit."""
+"""Laplace's approximation for a generalised linear model, at every g from the fit at one."""
 
 from __future__ import annotations
 
@@ -38,10 +38,10 @@ class Expansion:
     With the intercept integrated out, each is a sum over `axes` of pull · b − information · b² / 2.
     """
 
-    def __init__(self, outcomes: Outcomes, bases: Array, g: float) -> None:
+    def __init__(self, outcomes: Outcomes, bases: Array, log_g: Array, start: Array | None = None) -> None:
         self._outcomes, self._bases = outcomes, bases
-        precision = 1 / (outcomes.unit * g)
-        self._modes = point, height, curvature = find_modes(outcomes, bases, np.full(len(bases), precision))
+        precision = np.exp(-log_g) / outcomes.unit
+        self._modes = point, height, curvature = find_modes(outcomes, bases, precision, start)
         self.intercept_information = curvature[:, 0, 0]
         #: How far the intercept's conditional mode falls with each other coordinate.
         self.tilt = curvature[:, 0, 1:] / curvature[:, :1, 0]
@@ -49,7 +49,7 @@ class Expansion:
         penalised, self.axes = np.linalg.eigh(
             curvature[:, 1:, 1:] - curvature[:, 1:, :1] * self.tilt[:, None]
         )
-        self.information = np.maximum(penalised - precision, 0)
+        self.information = np.maximum(penalised - precision[:, None], 0)
         along = np.vecmat(point[:, 1:], self.axes)
         self.pull = penalised * along
         self._level = height - np.vecdot(self.pull, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
@@ -74,28 +74,32 @@ class Expansion:
         if isinstance(prior, Atom):
             log_g = np.array([math.log(prior.value)])
         else:
-            coarse = np.arange(-40.0, 200, 2)
+            coarse = np.arange(-150.0, 200, 2)
             masses = self.log_marginals(coarse) + log_prior_weights(prior, coarse, columns)
             held = coarse[(masses > masses.max(1, keepdims=True) - NEGLIGIBLE).any(0)]
             log_g = np.arange(held[0] - 2, held[-1] + 2, spacing(prior, columns))
         return log_g, self.log_marginals(log_g) + log_prior_weights(prior, log_g, columns)
 
+    def typical(self, prior: Atom | Slab) -> tuple[Array, Array]:
+        """Each model's posterior mean of log g, and its mode there."""
+        log_g, masses = self.over_g(prior)
+        mean = softmax(masses, 1) @ log_g
+        return mean, self.modes(mean[:, None])[:, 0]
+
     def screened(self, prior: Atom | Slab) -> tuple[Array, Array]:
         """Each model's approximate log marginal likelihood, and the size of the terms that it leaves out."""
-        log_g, masses = self.over_g(prior)
         point, _, curvature = self._modes
         predictors = np.vecmat(point, self._bases) + self._outcomes.offset
         weights = self._outcomes.sizes * self._outcomes.cumulants(predictors)[2]
         variances = np.einsum("mcr,mcr->mr", np.linalg.inv(curvature) @ self._bases, self._bases)
-        typical = self.modes((softmax(masses, 1) @ log_g)[:, None])[:, 0]
-        shifts = np.abs(np.vecmat(typical - point, self._bases))
+        shifts = np.abs(np.vecmat(self.typical(prior)[1] - point, self._bases))
         # No higher cumulant exceeds the variance. That bounds Laplace's next term by the first of these,
         # and by the others the cost of expanding away from the posterior's centre.
-        return logsumexp(masses, 1), np.vecdot(
-            weights, variances**2 / 3 + shifts * (variances / 2 + shifts**2 / 6)
-        )
+        left_out = variances**2 / 3 + shifts * (variances / 2 + shifts**2 / 6)
+        return logsumexp(self.over_g(prior)[1], 1), np.vecdot(weights, left_out)
 
 
 def expand(outcomes: Outcomes, bases: Array, prior: Atom | Slab) -> Expansion:
-    """Expand about the mode at a fixed g, or else under the unit-information prior."""
-    return Expansion(outcomes, bases, prior.value if isinstance(prior, Atom) else outcomes.n)
+    """Expand about the mode at a typical g, as judged by a first expansion at g = n."""
+    first = Expansion(outcomes, bases, np.full(len(bases), math.log(outcomes.n)))
+    return Expansion(outcomes, bases, *first.typical(prior))

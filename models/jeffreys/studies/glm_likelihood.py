@@ -15,6 +15,7 @@ import numpy as np
 from jeffreys.arrays import Array
 
 _BLOCK = 2**16  # Numbers in one block, which then stays in the processor's cache.
+_ROWS = 2**10
 _MAX_STEPS = 200
 #: Curvature below this share of the largest is lost in rounding.
 FLAT = 1e-14
@@ -36,8 +37,8 @@ class Outcomes(ABC):
         """The cumulant function of one observation and its derivatives, the mean and the variance."""
 
     @abstractmethod
-    def summed_cumulant(self, predictors: Array) -> Array:
-        """The cumulant function summed over the observations. It overwrites its argument."""
+    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
+        """The cumulant function summed over the observations. It overwrites the predictors."""
 
     @abstractmethod
     def start(self) -> float:
@@ -46,12 +47,19 @@ class Outcomes(ABC):
     def log_likelihood(self, basis: Array, points: Array) -> Array:
         """At each point (point, coordinate), leaving out the terms that have no parameter."""
         values: Array = points @ (basis @ self.totals)
-        step, shifted = max(_BLOCK // len(self.sizes), 8), self.offset.any()
-        for first in range(0, len(points), step):
-            predictors = points[first : first + step] @ basis
-            if shifted:
-                predictors += self.offset
-            values[first : first + step] -= self.summed_cumulant(predictors)
+        step = _BLOCK // min(len(self.sizes), _ROWS)
+        for top in range(0, len(self.sizes), _ROWS):
+            rows = slice(top, top + _ROWS)
+            part, offset, shifted = (
+                np.ascontiguousarray(basis[:, rows]),
+                self.offset[rows],
+                self.offset[rows].any(),
+            )
+            for first in range(0, len(points), step):
+                predictors = points[first : first + step] @ part
+                if shifted:
+                    predictors += offset
+                values[first : first + step] -= self.summed_cumulant(predictors, self.sizes[rows])
         return values + float(self.totals @ self.offset)
 
 
@@ -65,10 +73,10 @@ class Successes(Outcomes):
         mean = 0.5 + np.copysign(0.5 - smaller, predictors)
         return np.maximum(predictors, 0) + np.log1p(odds), mean, smaller * larger
 
-    def summed_cumulant(self, predictors: Array) -> Array:
-        linear = np.maximum(predictors, 0) @ self.sizes
+    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
+        linear = np.maximum(predictors, 0) @ sizes
         np.maximum(np.copysign(predictors, -1, out=predictors), -50, out=predictors)
-        return linear + np.log1p(np.exp(predictors, out=predictors), out=predictors) @ self.sizes
+        return linear + np.log1p(np.exp(predictors, out=predictors), out=predictors) @ sizes
 
     def start(self) -> float:
         successes = self.totals.sum()
@@ -82,8 +90,8 @@ class Counts(Outcomes):
         mean = np.exp(np.clip(predictors, -300, 300))
         return mean, mean, mean
 
-    def summed_cumulant(self, predictors: Array) -> Array:
-        return np.exp(np.clip(predictors, -300, 300, out=predictors), out=predictors) @ self.sizes
+    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
+        return np.exp(np.clip(predictors, -300, 300, out=predictors), out=predictors) @ sizes
 
     def start(self) -> float:
         return math.log(self.totals.sum()) - float(np.logaddexp.reduce(self.offset + np.log(self.sizes)))

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import bridgestats
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import softmax
 
+import bridgestats
 from jeffreys.arrays import Array, Rows
 from jeffreys.hypotheses.graphs import Branch
 from jeffreys.hypotheses.pieces import Atom, Slab
