@@ -170,7 +170,18 @@ def _linear_algebra(tape: Recorder, op: Any, operands: list[Integers]) -> Intege
         matrix, right = operands
         solution = _solve_triangular(tape, matrix, right[..., None] if op.b_ndim == 1 else right, op.lower)
         return solution[..., 0] if op.b_ndim == 1 else solution
+    if name == "Cholesky" and op.lower:
+        return _cholesky(tape, operands[0])
     raise NotRecordableError(name)
+
+
+def _cholesky(tape: Recorder, matrix: Integers) -> Integers:
+    lower = np.full(matrix.shape, tape.zero)
+    for j in range(matrix.shape[-1]):
+        known = tape.emit(Do.MUL, lower[..., j:, :j], lower[..., j, None, :j])
+        column = tape.emit(Do.SUB, matrix[..., j:, j], tape.sum(np.moveaxis(known, -1, 0)))
+        lower[..., j:, j] = tape.emit(Do.TRUEDIV, column, tape.emit(Do.SQRT, column[..., :1]))
+    return lower
 
 
 def _solve_triangular(tape: Recorder, matrix: Integers, right: Integers, lower: bool) -> Integers:
