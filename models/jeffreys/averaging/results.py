@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Array, Seed, count, require
+from jeffreys.averaging.matched import matched_inclusion
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.averaging.spike_and_slab import SpikeAndSlab
@@ -59,11 +60,14 @@ class ModelAverage:
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
         self._distributions: dict[int, SpikeAndSlab] = {}
 
-    def inclusion(self) -> pd.DataFrame:
+    def inclusion(self, *, matched: bool = False) -> pd.DataFrame:
         """For each term, its prior and posterior probability of being in, and the log of their odds ratio.
 
         Terms that are always in have probabilities of 1 and a `log_bf_incl` of 0. Where the models were not
         weighed exactly, `p_incl_error` and `log_bf_incl_error` follow.
+
+        With `matched`, a term is weighed only by the models that differ in that term alone, so that it takes
+        no credit for its interactions. The probabilities are then those of the matched models that have it.
         """
         space, found = self._space, self._found
         columns = {
@@ -74,6 +78,8 @@ class ModelAverage:
         }
         if found.errors is not None:
             columns["p_incl_error"], columns["log_bf_incl_error"] = found.errors
+        if matched and any(space.needs):
+            columns = matched_inclusion(space, found)
         frame = pd.DataFrame(columns, index=list(space.optional))
         certain = {name: float(name.startswith(("prior", "p_")) and "error" not in name) for name in columns}
         for_all = frame.reindex([INTERCEPT, *space.terms]).rename_axis("term")
@@ -86,17 +92,17 @@ class ModelAverage:
         frame.insert(0, "term", self._terms)
         return frame.rename_axis("coefficient")
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, *, matched: bool = False) -> pd.DataFrame:
         """A row for each term: mean, sd, prior_incl, p_incl, log_bf_incl, lower and upper.
 
         The estimates are averaged over all models, with zero in those that lack the term. A term with several
-        coefficients has NaN for them here; see `coefficients`.
+        coefficients has NaN for them here; see `coefficients`. For `matched`, see `inclusion`.
         """
         single = [
             i for i, term in enumerate(self._terms) if not i or len(self._space.coefficients[term]) == 1
         ]
         estimates = pd.DataFrame(self._estimates(single, level), [self._terms[i] for i in single], _ESTIMATES)
-        frame = self.inclusion().join(estimates)
+        frame = self.inclusion(matched=matched).join(estimates)
         leading = ["mean", "sd", "prior_incl", "p_incl", "log_bf_incl", "lower", "upper"]
         return frame[leading + [name for name in frame.columns if name not in leading]]
 
