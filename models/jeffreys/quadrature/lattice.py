@@ -72,8 +72,8 @@ class LatticeIntegral:
             )
 
     def nodes(self, size: int) -> tuple[Array, Array]:
-        """`size` points (a power of 2), and weights that sum to 1, for taking expectations."""
-        _, points, log_weights = self._evaluate(size, 1)
+        """About `size` points, and weights that sum to 1, for taking expectations."""
+        _, points, log_weights = self._evaluate(1 << (int(size) - 1).bit_length(), 1)
         weights = np.exp(log_weights - log_weights.max())
         kept = weights > 1e-9
         return points[kept], weights[kept] / weights[kept].sum()

@@ -17,13 +17,13 @@ from jeffreys.hypotheses.orders import Order, read_order
 from jeffreys.hypotheses.terms import Terms, term_names
 from jeffreys.progress import track
 from jeffreys.quadrature import Integral
-from jeffreys.quadrature.distributions import Component, Draws, PointMass
-from jeffreys.studies.anova_columns import COVARIATES, Columns
+from jeffreys.quadrature.distributions import Component, PointMass
+from jeffreys.studies.anova_columns import Columns
 from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
+from jeffreys.studies.anova_posterior import AnovaPosterior
 from jeffreys.studies.base import Pieces
 from jeffreys.studies.formulas import require_known
-from jeffreys.studies.student_mixture import StudentMixture
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 from jeffreys.studies.zellner import null_log_marginal
 
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 _SCALES = 1e-4, 1e4
 _MAX_G = 100
 _MAX_GAPS = 50
-_DRAWS = 2**15
+_DRAWS = 2**16
+_COVARIATES = "(covariates)"  # The name of the g that they share.
 _KEPT_FITS = 256
 
 
@@ -103,9 +104,9 @@ class Anova(TermStudy[AnovaModel]):
         own = {self.term(name): _one_scale(r, f"the scale of {name}") for name, r in (scales or {}).items()}
         # As in a regression, the covariates share one g, unless a term is given a scale of its own.
         shared = [term for term in design.fixed if design.has_covariate(term) and term not in own]
-        self._groups = {term: f"({COVARIATES})" if term in shared else term for term in design.terms}
+        self._groups = {term: _COVARIATES if term in shared else term for term in design.terms}
         self._scales = dict.fromkeys(design.random, _one_scale(random_scale, "random_scale"))
-        self._scales |= {f"({COVARIATES})": _one_scale(covariate_scale, "covariate_scale"), **own}
+        self._scales |= {_COVARIATES: _one_scale(covariate_scale, "covariate_scale"), **own}
         self._columns = Columns(design)
         self._fits: dict[tuple[Any, ...], Fit] = {}
 
@@ -186,34 +187,29 @@ class Anova(TermStudy[AnovaModel]):
         from jeffreys.studies.anova_model import build_model
 
         ((_, piece),) = pieces
-        names = self.design.column_names
-        reported = {names[place]: place + 1 for place in self.design.positions(piece.terms)}
-        columns, response = self._columns, self.design.response.values[:, 0]
-        return build_model(self._fit(piece), columns.mean, columns.norm, reported, response)
+        return build_model(
+            self.joint_posterior(piece), self._effects(piece), self.design.response.values[:, 0]
+        )
+
+    def _effects(self, piece: AnovaModel) -> list[str]:
+        return [name for term in piece.terms for name in self.coefficients(term)]
+
+    def joint_posterior(self, piece: AnovaModel, size: int = _DRAWS) -> AnovaPosterior:
+        return AnovaPosterior(self._fit(piece), self._columns.mean, self._columns.norm, size)
 
     def posterior(self, piece: AnovaModel, parameter: str) -> Component:
-        fit, names = self._fit(piece), self.design.column_names
-        mean, norm = self._columns.mean, self._columns.norm
+        joint, names = self.joint_posterior(piece), self.design.column_names
         if parameter in names:
-            place, mean = names.index(parameter) + 1, 0.0
-            if place - 1 not in self.design.positions(piece.terms):
-                return PointMass(0.0)
-        elif parameter == "sigma":
-            weights, _, sigma, _ = fit.draws(_DRAWS)
-            return Draws(norm * sigma, weights, support=(0, math.inf))
-        else:
-            if parameter == self.tested or self.design.columns.get(parameter):
-                known = [INTERCEPT, *(self.design.columns.get(parameter) or names)[:6]]
-                raise ValueError(
-                    f"an Anova has an effect for each level: name one parameter, such as {known}"
-                )
-            require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
-            place = 0
-        if piece.order:
-            weights, _, _, coefficients = fit.draws(_DRAWS)
-            return Draws(mean + norm * coefficients @ fit.model.to_effects[place], weights)
-        weights, locs, scales = fit.conditionals
-        return StudentMixture(weights, mean + norm * locs[:, place], norm * scales[:, place], self.n - 1)
+            own = self._effects(piece)
+            return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
+        return joint.sigma() if parameter == "sigma" else joint.marginal(0)
+
+    def require_parameter(self, parameter: str) -> None:
+        names = self.design.column_names
+        if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
+            known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
+            raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
+        require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
 
     def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
         """For an average level of each random factor."""
@@ -221,7 +217,7 @@ class Anova(TermStudy[AnovaModel]):
 
     def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
         if self.design.random or sigma is None:
-            return super().simulate_response(expected, sigma, rng)
+            raise self._lacks("prediction of one observation", "it has random terms; pass observation=False")
         return rng.normal(expected, sigma[:, None])
 
 

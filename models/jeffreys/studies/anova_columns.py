@@ -13,8 +13,6 @@ from jeffreys.studies.anova_design import AnovaDesign, row_products
 from jeffreys.studies.anova_fit import Model
 from jeffreys.studies.anova_strata import scatter
 
-COVARIATES = "covariates"
-
 
 class Columns:
     """The sufficient statistics of an ANOVA.
@@ -97,7 +95,9 @@ class Columns:
         penalty *= owners[:, None] == owners
 
         effects = [np.append(1, -self._means[1:]) @ basis]
-        effects += [design.to_effects(term) @ basis[self._places[term]] for term in design.fixed]
+        effects += [
+            design.to_effects(term) @ basis[self._places[term]] for term in terms if term in design.fixed
+        ]
         return Model(
             design.n,
             self._scatter.along(basis),

@@ -45,7 +45,7 @@ class Model(NamedTuple):
     gaps: int
     #: The log prior probability that the gaps would be positive without the constraint.
     log_prior_mass: float
-    #: Takes the coefficients, intercept first, to the intercept and every reported effect of the study.
+    #: Takes the coefficients, intercept first, to the intercept and the model's reported effects.
     to_effects: Array
 
 
@@ -94,7 +94,7 @@ class Fit:
         for rows, root, log_determinant in self.roots(log_g):
             values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers
             if ordered:
-                values[rows] += self._within_order(root, points[rows, self._count :])[0]
+                values[rows] += self.within_order(root, points[rows, self._count :])[0]
         return values
 
     @cached_property
@@ -102,7 +102,7 @@ class Fit:
         log_penalty = float(np.linalg.slogdet(self.model.penalty)[1])
         return (math.log(self.model.n) + log_penalty - self._count * math.log(math.pi)) / 2
 
-    def _within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
+    def within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
         """Map scores to σ and to positive gaps, one after another (Genz 1992), with the log weight of the map.
 
         The last gap needs no score unless its value is wanted.
@@ -181,37 +181,7 @@ class Fit:
 
     def nodes(self, size: int) -> tuple[Array, Array]:
         """Points, the log g's first, and weights that sum to 1, for posterior expectations."""
-        return self._lattice.nodes(size) if self._count else (np.empty((1, 0)), np.ones(1))
-
-    @cached_property
-    def conditionals(self) -> tuple[Array, Array, Array]:
-        """Without an order, each effect is a mixture of t distributions: the weights, locations and scales."""
-        points, weights = self.nodes(512 if self._count < 4 else 2048)
-        locs, scales = np.empty((2, len(points), len(self.model.to_effects)))
-        for rows, root, _ in self.roots(points):
-            spread = self.model.to_effects @ np.linalg.inv(root[:, :-1, :-1]).mT
-            locs[rows] = (spread @ root[:, -1, :-1, None])[..., 0]
-            scales[rows] = np.linalg.norm(spread, axis=2) * root[:, -1, -1:] / math.sqrt(self.model.n - 1)
-        return weights, locs, scales
-
-    def draws(self, size: int) -> tuple[Array, Array, Array, Array]:
-        """Weighted posterior draws, the same each time: the weights, log g's, σ, and the coefficients."""
-        points, weights = self.nodes(size)
-        if not self._count:
-            points, weights = np.empty((size, 0)), np.full(size, 1 / size)
-        rng, gaps = np.random.default_rng(0), self.model.gaps
-        free = self._width - 1 - gaps
-        scores = np.column_stack([points[:, self._count :], rng.normal(size=len(points))])
-        sigma, coefficients = np.empty(len(points)), np.empty((len(points), self._width - 1))
-        for rows, root, _ in self.roots(points):
-            if gaps:
-                _, sigma[rows], coefficients[rows, free:] = self._within_order(root, scores[rows])
-            else:
-                sigma[rows] = root[:, -1, -1] / np.sqrt(rng.chisquare(self.model.n - 1, len(root)))
-            target = root[:, -1, :free] + sigma[rows, None] * rng.normal(size=(len(root), free))
-            target = target[..., None] - root[:, free:-1, :free].mT @ coefficients[rows, free:, None]
-            coefficients[rows, :free] = np.linalg.solve(root[:, :free, :free].mT, target)[..., 0]
-        return weights, points[:, : self._count], sigma, coefficients
+        return self._lattice.nodes(size) if self._count else (np.empty((size, 0)), np.full(size, 1 / size))
 
 
 def _cholesky(matrices: Array) -> Array:

@@ -8,7 +8,7 @@ grow with the number of subjects.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ import pytensor.tensor as pt
 
 import bridgestats
 from jeffreys.arrays import Array
-from jeffreys.studies.anova_fit import Fit
+from jeffreys.studies.anova_posterior import AnovaPosterior
 from jeffreys.studies.anova_strata import Scatter
 
 _LOG_TAU = math.log(math.tau)
@@ -26,14 +26,14 @@ _SCORES = np.array([-1.5, 0.0, 1.5])
 _LEVELS = np.array([0.0668, 0.5, 0.9332])
 
 
-def build_model(
-    fit: Fit, mean: float, norm: float, reported: Mapping[str, int], observations: Array
-) -> pm.Model:
-    """`reported` gives the row of each effect in the model's `to_effects`."""
-    spec = fit.model
+def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: Array) -> pm.Model:
+    """`names` are those of the model's reported effects."""
+    spec, mean, norm = posterior.fit.model, posterior.mean, posterior.norm
     free = len(spec.owners) + 1 - spec.gaps
     # These draws only shape the sampler's job. Any others would leave the normalising constant as it is.
-    weights, pilot_log_g, pilot_sigma, pilot_coefficients = fit.draws(_PILOT)
+    weights, pilot_log_g, pilot_sigma, pilot_coefficients = posterior.weighted(
+        _PILOT, np.random.default_rng(0)
+    )
     with pm.Model(model=None) as model:
         n, data_mean, data_norm = (
             pm.Data(f"data_{name}", float(value))
@@ -91,11 +91,11 @@ def build_model(
         )
         pm.Potential("log_joint", log_joint + log_likelihood)
 
-        to_effects = pm.Data("data_to_effects", spec.to_effects[[0, *reported.values()]])
+        to_effects = pm.Data("data_to_effects", spec.to_effects)
         effects = to_effects @ standard[:-1] * pm.Deterministic("sigma", pt.exp(log_scale))
         pm.Deterministic("intercept", data_mean + effects[0])
-        if reported:
-            model.add_coord("coefficient", list(reported))
+        if names:
+            model.add_coord("coefficient", list(names))
             pm.Deterministic("coefficients", effects[1:], dims="coefficient")
     bridgestats.declare(model, observations=observations, improper=["intercept_z", "sigma_z"])
     return model
