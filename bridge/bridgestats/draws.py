@@ -1,11 +1,10 @@
-"""Posterior draws on an unbounded space, and how well their chains have mixed."""
+"""Posterior draws on an unbounded space."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import fft
 
 from bridgestats._types import Floats, LogDensity
 
@@ -35,6 +34,10 @@ class Draws:
             )
         return cls(points, values, names, divergences)
 
+    def columns(self, part: slice) -> Floats:
+        """That part of every chain, shaped (parameter, point)."""
+        return np.ascontiguousarray(self.points[:, part].reshape(-1, self.points.shape[2]).T)
+
 
 def require_enough(chains: int, draws: int) -> None:
     if draws < MIN_DRAWS_PER_CHAIN or chains * draws < MIN_DRAWS:
@@ -59,31 +62,3 @@ def require_variation(points: Floats, names: Sequence[str]) -> None:
         raise ValueError(
             f"The draws of {names[stuck[0]]} never vary. Leave out constants, or mend the sampler if it is stuck."
         )
-
-
-def split_chains(series: Floats) -> Floats:
-    """Treat the two halves of each chain as chains."""
-    half = series.shape[1] // 2
-    return np.concatenate([series[:, :half], series[:, -half:]])
-
-
-def mixing(series: Floats) -> tuple[Floats, Floats]:
-    """Split R-hat and effective sample size of series shaped (chain, draw, quantity).
-
-    Both follow Vehtari et al. (2021), Bayesian Analysis 16, with Geyer's initial monotone sequence.
-    """
-    halves = np.ascontiguousarray(np.moveaxis(split_chains(series), 2, 0))
-    _, chains, length = halves.shape
-    means = halves.mean(axis=2, keepdims=True)
-    padded = fft.next_fast_len(2 * length, real=True)
-    spectrum = fft.rfft((halves - means).astype(np.float32), padded)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1, dtype=float)
-    covariance = fft.irfft(power, padded)[:, : length - length % 2] / length
-    tiny = 1e-30  # A constant series has mixed perfectly.
-    within = covariance[:, :1] * length / (length - 1) + tiny
-    total = covariance[:, :1] + means.var(axis=1, ddof=1) + tiny
-    correlation = 1 - (within - covariance) / total
-    correlation[:, 0] = 1
-    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
-    time = np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1.0)
-    return np.sqrt(total / within)[:, 0], chains * length / time

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from bridgestats._types import Floats
-from bridgestats.draws import mixing
+from bridgestats.mixing import mixing
 
 # Each half of the draws shapes the proposal for the other, so their errors are positively correlated.
 # That can at most double the variance.
@@ -50,7 +50,8 @@ def solve(at_draws: Floats, at_proposals: Floats, ess: float) -> Bridge:
         slope = 2 - np.mean(posterior_terms**2) / posterior_mean - np.mean(proposal_terms**2) / proposal_mean
         estimate += float(gap / np.clip(slope, 0.5, 2))
     posterior_terms, proposal_terms = posterior_terms / posterior_mean, proposal_terms / proposal_mean
-    variance = _CROSS_FIT_INFLATION * _posterior_variance(posterior_terms) + _proposal_variance(
+    inflation = _CROSS_FIT_INFLATION if len(at_proposals) > 1 else 1.0
+    variance = inflation * _posterior_variance(posterior_terms) + _proposal_variance(
         proposal_terms
     )
     return Bridge(estimate, float(np.sqrt(variance)), posterior_terms, proposal_terms, converged)
@@ -60,7 +61,7 @@ def _posterior_variance(terms: Floats) -> float:
     spread = terms.std()
     if spread == 0:
         return 0.0
-    _, ess = mixing(terms[..., None] / spread)
+    _, ess = mixing((terms[None] - 1) / spread)
     return float(spread**2 / ess[0])
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from bridgestats import equation, sobol
 from bridgestats._types import Floats, LogDensity, Seed
-from bridgestats.draws import Draws, mixing
-from bridgestats.proposals import Proposal, fit_proposal
+from bridgestats.draws import Draws
+from bridgestats.moments import Moments
+from bridgestats.proposals import MAX_DENSE_SIZE, Proposal, fit_proposal
 from bridgestats.results import Diagnostics, Estimate
 
 DEFAULT_BUDGET = 2**22
-_REPLICATES = 8
+_REPLICATES = 16
 FIRST_EVALUATIONS = 2**15
 _MIN_EVALUATIONS = 2**10
 _MOMENT_POINTS = 256  # From each replicate: enough to check moments, in bounded memory.
@@ -66,33 +67,32 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.random.Generator) -> Estimate:
-    """Estimate the log of the integral of a density over all real vectors, with `evaluations` proposal points."""
+    """Estimate the log integral of a density over all real vectors, with `evaluations` proposal points."""
 
-    def guarded(points: Floats) -> Floats:
+    def at_columns(points: Floats) -> Floats:
         # Proposals reach far into the tails, where a density may overflow or be undefined.
-        with np.errstate(all="ignore"):
-            values = log_density(np.ascontiguousarray(points.T))
+        values = log_density(np.ascontiguousarray(points.T))
         return np.where(np.isfinite(values), values, -np.inf)
 
     chains, length, size = draws.points.shape
-    halves = [slice(length // 2), slice(length // 2, None)]
-    moments = _Moments(draws.points)
-    at_draws, at_proposals, samples = np.empty((chains, length)), [], []
-    for fitted, bridged in (halves, halves[::-1]):
-        proposal = fit_proposal(
-            draws.points[:, fitted].reshape(-1, size).T,
-            draws.log_density[:, fitted].ravel(),
-            guarded,
-            float(np.median(moments.ess)) / 2,
-            rng,
-        )
-        log_proposal = proposal.log_density(draws.points[:, bridged].reshape(-1, size).T.copy())
-        at_draws[:, bridged] = draws.log_density[:, bridged] - log_proposal.reshape(chains, -1)
-        ratios, sample = _propose(proposal, guarded, evaluations // (2 * _REPLICATES), rng)
-        at_proposals.append(ratios)
-        samples.append(sample)
+    first, second = slice(length // 2), slice(length // 2, None)
+    # A large proposal is dear to fit, and is shaped more by the density than by the draws, so one will do.
+    folds = [(second, first), (first, second)] if size <= MAX_DENSE_SIZE else [(first, second)]
+    bridged = slice(folds[0][1].start, None)
+    moments = Moments(draws.points)
+    ess = float(np.median(moments.ess))
+    at_draws, proposed = np.empty((chains, length)), []
+    with np.errstate(all="ignore"):
+        for fitted, held_out in folds:
+            values = draws.log_density[:, fitted].ravel()
+            proposal = fit_proposal(draws.columns(fitted), values, at_columns, ess / 2, rng)
+            log_proposal = proposal.log_density(draws.columns(held_out)).reshape(chains, -1)
+            at_draws[:, held_out] = draws.log_density[:, held_out] - log_proposal
+            proposed.append(_propose(proposal, at_columns, evaluations // _REPLICATES, _REPLICATES // len(folds), rng))
+    at_draws = at_draws[:, bridged]
+    at_proposals, samples = map(np.array, zip(*proposed, strict=True))
 
-    solution = equation.solve(at_draws, np.array(at_proposals), float(np.median(moments.ess)))
+    solution = equation.solve(at_draws, at_proposals, ess * len(folds) / 2)
     diagnostics = Diagnostics(
         draws=chains * length,
         evaluations=evaluations,
@@ -101,67 +101,21 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
         slowest=draws.names[int(moments.ess.argmin()) % size],
         divergences=draws.divergences,
         effective_terms=solution.effective_terms,
-        mismatch=moments.mismatch(solution, np.array(samples), at_draws, np.array(at_proposals)),
+        mismatch=moments.mismatch(bridged, solution, samples, at_draws, at_proposals),
         converged=solution.converged,
     )
     return Estimate(solution.log_marginal, solution.error, diagnostics)
 
 
 def _propose(
-    proposal: Proposal, log_density: LogDensity, count: int, rng: np.random.Generator
+    proposal: Proposal, log_density: LogDensity, count: int, copies: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Log ratios shaped (replicate, point), and the first few points of each replicate."""
-    ratios, kept = [], []
-    for block in sobol.replicates(proposal.uniforms, count, _REPLICATES, rng):
+    """Log ratios shaped (replicate, point), and the first few points, shaped (parameter, replicate, point)."""
+    ratios: list[Floats] = []
+    kept: list[Floats] = []
+    for block in sobol.replicates(proposal.uniforms, count, copies, rng):
         points, log_proposal = proposal.sample(block.reshape(proposal.uniforms, -1))
-        ratios.append((log_density(points) - log_proposal).reshape(_REPLICATES, -1))
+        ratios.append((log_density(points) - log_proposal).reshape(copies, -1))
         if len(kept) * block.shape[2] < _MOMENT_POINTS:
-            kept.append(points.T.reshape(*block.shape[1:], -1)[:, :_MOMENT_POINTS].copy())
-    return np.concatenate(ratios, axis=1), np.concatenate(kept, axis=1)
-
-
-class _Moments:
-    """Each parameter and its square, winsorised so that heavy tails do not matter."""
-
-    def __init__(self, points: Floats) -> None:
-        self._winsorise = _Winsoriser(points.reshape(-1, points.shape[2]))
-        self._at_draws = self._features(points)
-        self.r_hat, ess = mixing(self._at_draws)
-        # Resampled draws repeat without being autocorrelated.
-        self.ess = np.minimum(ess, len(np.unique(points.sum(axis=2))))
-
-    def _features(self, points: Floats) -> Floats:
-        standard = self._winsorise(points)
-        return np.concatenate([standard, standard**2], axis=-1)
-
-    def mismatch(
-        self, solution: equation.Bridge, sample: Floats, at_draws: Floats, at_proposals: Floats
-    ) -> float:
-        """Weighted by their bridge terms, draws and proposal points follow one law, if the draws are right."""
-        kept = sample.shape[2]
-        ratio = _Winsoriser(at_draws.reshape(-1, 1))
-        ours = np.concatenate([self._at_draws, ratio(at_draws[..., None])], axis=-1)
-        theirs = np.concatenate([self._features(sample), ratio(at_proposals[..., :kept, None])], axis=-1)
-        inflation = at_draws.size / np.append(self.ess, min(mixing(ours[..., -1:])[1][0], self.ess.max()))
-        mean, variance = _weighted_mean(ours, solution.posterior_terms)
-        other_mean, other_variance = _weighted_mean(theirs, solution.proposal_terms[..., :kept])
-        return float(
-            np.max(np.abs(mean - other_mean) / np.sqrt(inflation * variance + other_variance + 1e-12))
-        )
-
-
-class _Winsoriser:
-    def __init__(self, values: Floats) -> None:
-        low, self._centre, high = np.quantile(values[:: 1 + len(values) // 1000], [0.16, 0.5, 0.84], axis=0)
-        self._scale = np.where(high > low, (high - low) / 2, 1.0)
-
-    def __call__(self, values: Floats) -> Floats:
-        standard: Floats = np.clip((values - self._centre) / self._scale, -3, 3)
-        return standard
-
-
-def _weighted_mean(features: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean, and its variance were the points independent."""
-    features, weights = features.reshape(weights.size, -1), weights.ravel() / weights.sum()
-    mean = weights @ features
-    return mean, weights**2 @ (features - mean) ** 2
+            kept.append(points.reshape(-1, *block.shape[1:])[..., :_MOMENT_POINTS])
+    return np.concatenate(ratios, axis=1), np.concatenate(kept, axis=2)

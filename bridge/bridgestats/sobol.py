@@ -18,7 +18,7 @@ def replicates(dimensions: int, points: int, copies: int, rng: np.random.Generat
     """
     engine = qmc.Sobol(dimensions, bits=_BITS, rng=rng)
     shifts = rng.integers(2**_BITS, size=(dimensions, copies, 1), dtype=np.int32)
-    block = min(points, 2 ** int(np.log2(max(_MAX_BLOCK_ELEMENTS // (copies * dimensions), 64))))
+    block = min(points, 2 ** int(np.log2(max(_MAX_BLOCK_ELEMENTS // (copies * dimensions), 32))))
     for _ in range(points // block):
         digits = (engine.random(block).T * 2**_BITS).astype(np.int32, order="C")[:, None]
         yield ((digits ^ shifts) + 0.5) / 2**_BITS

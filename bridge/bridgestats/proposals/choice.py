@@ -1,12 +1,13 @@
 """Builds a proposal from draws, trying dearer forms only while the cheaper ones fit badly."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+import sys
 
 import numpy as np
 
 from bridgestats._types import Floats, LogDensity
 from bridgestats.proposals.couplings import Coupling, add_couplings
-from bridgestats.proposals.flow import Flow, Image, Proposal, loss
+from bridgestats.proposals.flow import Flow, Image, Proposal
 from bridgestats.proposals.linear import Linear, fit_standardise, fit_whitening, from_curvature, unmixed
 from bridgestats.proposals.margins import fit_margins
 from bridgestats.proposals.mixtures import fit_mixture
@@ -19,15 +20,27 @@ LOG = lambda *a: None
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A stack of tunable layers, the draws as they enter it, and the gaps as they leave."""
+    """A proposal, with log(target / proposal) at the draws, and a loss that is lower for a better one."""
+
+    proposal: Proposal
+    gaps: Floats
+    loss: float
+
+    @property
+    def misfit(self) -> float:
+        return float(self.gaps.var())
+
+
+@dataclass(frozen=True)
+class _FlowCandidate(_Candidate):
+    """`start` holds the draws as they enter the layers that can be tuned."""
 
     start: Image
     stack: Stack
-    gaps: Floats
 
-    @property
-    def flow(self) -> Flow:
-        return Flow((*self.start.layers, *self.stack.layers), len(self.start.points))
+
+def _best[C: _Candidate](*candidates: C) -> C:
+    return min(candidates, key=lambda candidate: candidate.loss)
 
 
 def fit_proposal(
@@ -38,68 +51,75 @@ def fit_proposal(
     step = -(-count // _MAX_FITTED_POINTS)
     draws = Image(np.ascontiguousarray(points[:, ::step]), values[::step])
     ess = max(min(ess, len(draws.values)), 10)
+    search = _Search(log_density, ess, rng, rng.uniform(1e-9, 1, (size + 2, 256)))
 
     plain = draws.through(fit_standardise(draws.points))
-    choice = _fit(plain, add_couplings(plain, ess), ess)
-    LOG('plain', choice)
-    noise = choice.stack.coefficients / ess / 2
-    if size > 1 and choice.gaps.var() > 0.02:
-        warped = draws.through(fit_margins(draws.points, ess))
-        other = _fit(warped, add_couplings(warped, ess), ess)
-        LOG('warped', other)
-        choice = _better(choice, other)
-    if 1 < size <= MAX_DENSE_SIZE and choice.gaps.var() > 0.1:
-        other = _finish(plain, plain, unmixed(fit_whitening(plain, ess), plain.points), ess)
-        LOG('ica', other)
-        choice = _better(choice, other)
-    if size > MAX_DENSE_SIZE and choice.gaps.var() > 0.3:
-        coupled = choice.start.through(*choice.stack.couplings)
-        if linear := from_curvature(choice.stack.linear, coupled.flow, log_density):
-            other = _finish(choice.start, coupled, linear, ess)
-            LOG('curv', other)
-            choice = _better(choice, other)
+    flow = search.coupled(plain)
+    if size > 1 and flow.misfit > 0.05 and not (margins := fit_margins(draws.points, ess)).is_linear:
+        flow = _best(flow, search.coupled(draws.through(margins)))
+    if 1 < size <= MAX_DENSE_SIZE and flow.misfit > 0.25:
+        flow = _best(flow, search.finished(plain, plain, unmixed(fit_whitening(plain, ess), plain.points)))
+    if size > MAX_DENSE_SIZE and flow.misfit > 0.3:
+        coupled = flow.start.through(*flow.stack.couplings)
+        if linear := from_curvature(flow.stack.linear, coupled.flow, log_density):
+            flow = _best(flow, search.finished(flow.start, coupled, linear))
+    flow = _best(flow, search.polished(flow))
 
-    stack = polish(choice.stack, _with_pilot(choice, log_density, rng), ess)
-    other = _Candidate(choice.start, stack, choice.start.through(*stack.layers).gaps)
-    LOG('polish', other)
-    choice = _better(choice, other)
-    proposals: list[tuple[float, Proposal]] = [
-        (loss(choice.gaps), replace(choice, stack=replace(choice.stack, margins=choice.stack.margins.widened())).flow)
-    ]
-    if choice.gaps.var() > 0.1:
-        for parts in (1, 3) if size <= MAX_DENSE_SIZE else (1,):
+    widened = Flow((*flow.start.layers, *flow.stack.layers[:-1], flow.stack.margins.widened()), size)
+    choice = _Candidate(widened, flow.gaps, flow.loss)
+    for parts in (1, 3) if size <= 12 else (1,):
+        if choice.misfit > 0.1:
             mixture = fit_mixture(draws.points, draws.values, parts, rng)
             gaps = draws.values - mixture.log_density(draws.points)
-            LOG(f'mix{parts}', replace(choice, gaps=gaps))
-            proposals.append((loss(gaps), mixture))
-    return min(proposals, key=lambda pair: pair[0])[1]
+            choice = _best(choice, _Candidate(mixture, gaps, search.loss(mixture, gaps)))
+    return choice.proposal
 
 
-def _better(first: _Candidate, second: _Candidate) -> _Candidate:
-    return second if loss(second.gaps) < loss(first.gaps) else first
+@dataclass(frozen=True)
+class _Search:
+    """Every candidate is judged on the same `uniforms`, so that luck cancels between them."""
 
+    log_density: LogDensity
+    ess: float
+    rng: np.random.Generator
+    uniforms: Floats
 
-def _fit(start: Image, coupled: Image, ess: float) -> _Candidate:
-    return _finish(start, coupled, fit_whitening(coupled, ess), ess)
+    def loss(self, proposal: Proposal, gaps: Floats) -> float:
+        """The gaps vary over the draws where mass is missed, and are low at its own points where it is wasted."""
+        points, log_proposal = proposal.sample(self.uniforms[: proposal.uniforms])
+        own = np.sort(self.log_density(points) - log_proposal)
+        loss = float(gaps.var() - own[len(own) // 4 : -len(own) // 4].mean())
+        LOG(sys._getframe(2).f_code.co_name[:4] + str([c.hub for c in getattr(proposal, 'layers', []) if hasattr(c, 'hub')]), gaps, loss)
+        return loss if np.isfinite(loss) else np.inf
 
+    def coupled(self, start: Image) -> _FlowCandidate:
+        coupled = add_couplings(start, self.ess)
+        return self.finished(start, coupled, fit_whitening(coupled, self.ess))
 
-def _finish(start: Image, coupled: Image, linear: Linear, ess: float) -> _Candidate:
-    white = coupled.through(linear)
-    margins = fit_margins(white.points, ess)
-    couplings = [layer for layer in coupled.layers if isinstance(layer, Coupling)]
-    return _Candidate(start, Stack(couplings, linear, margins), white.through(margins).gaps)
+    def finished(self, start: Image, coupled: Image, linear: Linear) -> _FlowCandidate:
+        white = coupled.through(linear)
+        margins = fit_margins(white.points, self.ess)
+        stack = Stack([layer for layer in coupled.layers if isinstance(layer, Coupling)], linear, margins)
+        return self._judged(start, stack, white.through(margins))
 
+    def polished(self, flow: _FlowCandidate) -> _FlowCandidate:
+        stack = polish(flow.stack, self._with_pilot(flow), self.ess)
+        return self._judged(flow.start, stack, flow.start.through(*stack.layers))
 
-def _with_pilot(choice: _Candidate, log_density: LogDensity, rng: np.random.Generator) -> Image:
-    """The draws, and points from the proposal too if the draws are too few for its coefficients."""
-    start = choice.start
-    size, count = start.points.shape
-    wanted = min(3 * choice.stack.coefficients - count, _MAX_PILOT_ELEMENTS // size)
-    if wanted <= 0:
-        return start
-    inner, log_proposal = Flow(choice.stack.layers, size).sample(rng.uniform(1e-9, 1, (size, wanted)))
-    points, jacobian = start.flow.generate(inner)
-    values = log_density(points) - jacobian
-    # Points that the posterior would never visit say nothing about how to fit it.
-    kept = values - log_proposal > choice.gaps.mean() - choice.gaps.var() - 4 * choice.gaps.std()
-    return Image(np.hstack([start.points, inner[:, kept]]), np.concatenate([start.values, values[kept]]))
+    def _judged(self, start: Image, stack: Stack, end: Image) -> _FlowCandidate:
+        return _FlowCandidate(end.flow, end.gaps, self.loss(end.flow, end.gaps), start, stack)
+
+    def _with_pilot(self, flow: _FlowCandidate) -> Image:
+        """The draws, and points from the proposal too if they are too few or it may be wasting mass."""
+        start = flow.start
+        size, count = start.points.shape
+        wanted = max(3 * flow.stack.coefficients - count, 1000 * (flow.misfit > 0.5))
+        if wanted <= 0:
+            return start
+        uniforms = self.rng.uniform(1e-9, 1, (size, min(wanted, _MAX_PILOT_ELEMENTS // size)))
+        inner, log_proposal = Flow(flow.stack.layers, size).sample(uniforms)
+        points, jacobian = start.flow.generate(inner)
+        values = self.log_density(points) - jacobian
+        # Points that the posterior would never visit say nothing about how to fit it.
+        kept = values - log_proposal > flow.gaps.mean() - flow.misfit - 4 * flow.gaps.std()
+        return Image(np.hstack([start.points, inner[:, kept]]), np.concatenate([start.values, values[kept]]))

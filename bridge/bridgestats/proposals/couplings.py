@@ -4,22 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bridgestats._types import Floats, Integers
-from bridgestats.proposals.flow import Image, loss
+from bridgestats._types import Floats, Integers, Mask
+from bridgestats.proposals.flow import Image, powers
 
 _MAX_COUPLINGS = 10
 _SCALE_TERMS = 3
-
-
-def _powers(hub: Floats) -> tuple[Floats, Floats]:
-    """Low powers of a standardised hub, the higher ones levelling off in its tails, and their slopes."""
-    damping = 1 / np.sqrt(1 + hub * hub / 25)
-    t = hub * damping
-    slope, square = damping**3, t * t
-    return (
-        np.array([np.ones_like(t), hub, square, square * t, square * square]),
-        np.array([np.zeros_like(t), np.ones_like(t), 2 * t * slope, 3 * square * slope, 4 * square * t * slope]),
-    )
+_REACH = 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +23,7 @@ class Coupling:
     log_scales: Floats
 
     def _terms(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        features = self.basis @ _powers(points[self.hub])[0]
+        features = self.basis @ powers(points[self.hub], _REACH)[0]
         return features, self.locations @ features, np.clip(self.log_scales @ features, -30, 30)
 
     def normalise(self, points: Floats) -> tuple[Floats, Floats]:
@@ -53,8 +43,8 @@ class Coupling:
 
         Returns the gradients in the locations and log scales, stacked, and the features that those are made of.
         """
-        powers, slopes = _powers(output[self.hub])
-        features, slopes = self.basis @ powers, self.basis @ slopes
+        terms, slopes = powers(output[self.hub], _REACH)
+        features, slopes = self.basis @ terms, self.basis @ slopes
         by_scale = -gradient[self.others] * output[self.others] - 1
         gradient[self.others] *= np.exp(-np.clip(self.log_scales @ features, -30, 30))
         by_location = -gradient[self.others]
@@ -68,78 +58,98 @@ class Coupling:
 
 def add_couplings(image: Image, ess: float) -> Image:
     """Add the coupling that explains most, again and again, while one explains more than chance would."""
-    size = len(image.points)
-    threshold = (8 + 4 * np.log(size)) / (2 * ess)
-    free = np.ones(size, bool)
-    for _ in range(min(size - 1, _MAX_COUPLINGS)):
-        gains = _nonlinear_gains(image.points)
-        gains[~free] = gains[:, ~free] = 0
-        totals = np.where(gains > threshold, gains, 0).sum(axis=1)
-        if totals.max() == 0:
+    free = np.ones(len(image.points), bool)
+    for _ in range(min(len(free) - 1, _MAX_COUPLINGS)):
+        found = _find_hub(image.points, free, ess)
+        if found is None:
             break
-        hub = int(totals.argmax())
-        free[hub] = False
-        # Many weak dependences matter together, so a hub with several strong ones is given everything.
-        widespread = np.median(gains[hub, free]) > 3 / ess or size <= 20
-        others = np.flatnonzero(free & (widespread | (gains[hub] > threshold / 2)))
-        image = image.through(_fit_coupling(image.points, hub, others, ess))
+        free[found[0]] = False
+        image = image.through(_fit_coupling(image.points, *found, ess))
     return image
 
 
 def _standardised(rows: Floats) -> Floats:
     rows = rows - rows.mean(axis=1, keepdims=True)
-    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-30
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])[:, None] + 1e-30
     return rows
 
 
-def _nonlinear_gains(points: Floats) -> Floats:
-    """Roughly the log likelihood a draw gained by letting each row bend, or scale, each column."""
-    linear = _standardised(points.astype(np.float32))
-    tamed = np.clip(linear * np.sqrt(points.shape[1], dtype=np.float32), -4, 4)
-    curved = _standardised(tamed * tamed)
-    curved = _standardised(curved - np.einsum("ij,ij->i", curved, linear)[:, None] * linear)
-    spread = _standardised(np.abs(tamed))
-    correlation, bend = linear @ linear.T, curved @ linear.T
-    unexplained = np.maximum(1 - correlation**2, 1e-3)
-    # A skewed column's size follows any row that it is correlated with; that is no change of scale.
-    scale = linear @ spread.T
-    scale -= correlation * np.diag(scale)
-    gains = -0.5 * np.log1p(-np.minimum(bend**2 / unexplained, 0.99)) + 0.55 * scale**2 / unexplained
-    np.fill_diagonal(gains, 0)
-    return gains.astype(float)
+def _second_moments(rows: Floats, ess: float) -> tuple[Floats, Floats]:
+    """The covariance and its inverse, regularised only as the draws become too few for it."""
+    covariance = rows @ rows.T / rows.shape[1]
+    covariance += np.diag(np.diag(covariance) * ((len(rows) / ess) ** 3 + 1e-10) + 1e-100)
+    return covariance, np.linalg.inv(covariance)
+
+
+def _find_hub(points: Floats, free: Mask, ess: float) -> tuple[int, Integers] | None:
+    """Score tests of each row as a hub, on the others' residuals given all the rest, where ridges show up."""
+    size, count = points.shape
+    rows = _standardised(points)
+    covariance, precision = _second_moments(rows, ess)
+    residuals, tamed = precision @ rows, np.clip(rows, -4, 4)
+    curved = tamed * tamed
+    curved = curved - (np.einsum("ij,ij->i", curved, rows) / count)[:, None] * rows
+    spread = curved.std(axis=1, keepdims=True) + 1e-30
+    bends = curved @ residuals.T / count
+    products = np.clip(rows * residuals, -(limit := 12 * np.sqrt(np.diag(precision))[:, None]), limit)
+    scales = _standardised(tamed) @ products.T / count - covariance * bends
+    bends /= spread
+    for scores in (bends, scales):
+        scores[:, ~free] = 0
+        np.fill_diagonal(scores, 0)
+    information = precision * covariance + np.eye(size)
+    explained = np.minimum(((bends @ covariance) * bends).sum(axis=1), 0.99)
+    totals = ess * ((np.linalg.solve(information, scales.T).T * scales).sum(axis=1) - np.log1p(-explained))
+    singles = ess * (bends**2 / np.diag(precision) + scales**2 / np.diag(information))
+    hub = int(np.where(free, totals, -1).argmax())
+    noise = max(2 * free.sum(), np.quantile(totals[free], 0.25) if free.sum() > 10 else 0)
+    if totals[hub] < noise + 6 * np.sqrt(2 * noise):
+        return None
+    strong = singles[hub] > 12 + 2 * np.log(size)
+    if singles[hub, strong].sum() > 0.7 * (totals[hub] - noise) and size > 12:
+        return hub, np.flatnonzero(strong)
+    return hub, np.flatnonzero(free & (np.arange(size) != hub))
 
 
 def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Coupling:
-    """Maximum likelihood by Fisher scoring, dropping the terms that do not stand out from noise."""
+    """Maximum likelihood by Fisher scoring, with the rows correlated, and shrunk by empirical Bayes.
+
+    Fitted one by one, the rows' scales would bend a narrow ridge that they lie along.
+    """
     count = points.shape[1]
-    powers, _ = _powers(points[hub])
-    gram = powers @ powers.T / count
+    terms, _ = powers(points[hub], _REACH)
+    gram = terms @ terms.T / count
     basis = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.diag(np.diag(gram) + 1)))
-    features, targets = basis @ powers, points[others]
-    products = (features[:, None] * features).reshape(-1, count)
+    features, targets = basis @ terms, points[others]
+    pairs, sloped = (features[:, None] * features).reshape(-1, count), slice(1, _SCALE_TERMS)
+    rows = points - (points @ features.T / count) @ features
+    rows[hub] = features[1]
+    log_scales = np.zeros((len(others), len(features)))
     locations = targets @ features.T / count
-    log_scales = np.zeros_like(locations)
-    # A start from logarithms of the residuals is not thrown by the wide mouth of a funnel.
-    sizes = np.abs(targets - locations @ features)
-    log_scales[:, :2] = (np.log(sizes + 0.02 * np.median(sizes[:, ::8], axis=1, keepdims=True) + 1e-12) + 0.55) @ features[:2].T / count
-    for _ in range(3):
-        weights = np.exp(-2 * np.clip(log_scales @ features, -30, 30))
-        information = (weights @ products.T).reshape(-1, *gram.shape) / count
-        information += 1e-9 * np.eye(len(gram)) * information[:, :1, :1]
-        locations = np.linalg.solve(information, ((weights * targets) @ features.T / count)[..., None])[..., 0]
-        squares = np.minimum(weights * (targets - locations @ features) ** 2, 25)
-        log_scales[:, :_SCALE_TERMS] += np.clip((squares - 1) @ features[:_SCALE_TERMS].T / (2 * count), -0.5, 0.5)
-    # In these coordinates the errors are independent, so terms can be shrunk one by one.
-    roots = np.linalg.cholesky(information).transpose(0, 2, 1)
-    independent = _shrunk((roots @ locations[..., None])[..., 0], 1 / ess)
-    locations = np.linalg.solve(roots, independent[..., None])[..., 0]
-    return Coupling(hub, others, basis, locations, _shrunk(log_scales, 0.5 / ess))
+    for _ in range(6):
+        covariance, precision = _second_moments(rows, ess)
+        limit = 25 * np.sqrt(np.diag(precision) * np.diag(covariance))[others, None]
+        scores = np.clip(rows[others] * (precision[others] @ rows), -limit, limit) @ features[sloped].T / count
+        information = (precision * covariance)[np.ix_(others, others)] + np.eye(len(others))
+        unshrunk = log_scales[:, sloped] + np.clip(np.linalg.solve(information, scores), -0.7, 0.7)
+        change = _shrunk(unshrunk, information, ess) - log_scales[:, sloped]
+        log_scales[:, sloped] += change
+        factors = np.exp(-np.clip(log_scales @ features, -30, 30))
+        weights = factors * factors
+        normal = (weights @ pairs.T).reshape(-1, *gram.shape)
+        normal += 1e-9 * np.eye(len(gram)) * normal[:, :1, :1]
+        locations = np.linalg.solve(normal, ((weights * targets) @ features.T)[..., None])[..., 0]
+        rows[others] = (targets - locations @ features) * factors
+        if np.abs(change).max() < 0.02:
+            break
+    log_scales[:, 0] = np.log(rows[others].std(axis=1) + 1e-100)
+    if np.abs(log_scales[:, 1:]).max() < 0.5:  # In a deep funnel, a term small on average is large in the neck.
+        locations[:, 1:] = _shrunk(locations[:, 1:], precision[np.ix_(others, others)], ess)
+    return Coupling(hub, others, basis, locations, log_scales)
 
 
-def _shrunk(coefficients: Floats, variance: float) -> Floats:
-    """Empirical Bayes for each term but the constant, pooled over the parameters that share the hub."""
-    power = (coefficients**2 + (coefficients**2).mean(axis=0)) / 2
-    factors = np.maximum(1 - 1.5 * variance / (power + 1e-300), 0)
-    factors[:, 0] = 1
-    shrunk: Floats = coefficients * factors
+def _shrunk(coefficients: Floats, information: Floats, ess: float) -> Floats:
+    """James and Stein's estimate of each column."""
+    evidence = ess * (information @ coefficients * coefficients).sum(axis=0)
+    shrunk: Floats = coefficients * np.maximum(1 - len(coefficients) / (evidence + 1e-300), 0)
     return shrunk

@@ -45,6 +45,17 @@ def standard_normal(points: Floats) -> Floats:
     return density
 
 
+def powers(x: Floats, reach: float) -> tuple[Floats, Floats]:
+    """Powers 0 to 4 and their slopes. From the square on they level off, so that they extrapolate tamely."""
+    damping = 1 / np.sqrt(1 + (x / reach) ** 2)
+    t, slope = x * damping, damping * damping * damping
+    square, one = t * t, np.ones_like(t)
+    return (
+        np.array([one, x, square, square * t, square * square]),
+        np.array([0 * one, one, 2 * t * slope, 3 * square * slope, 4 * square * t * slope]),
+    )
+
+
 @dataclass(frozen=True)
 class Flow:
     """The density of points that `layers`, in order, turn into a standard normal."""
@@ -91,17 +102,3 @@ class Image:
     def gaps(self) -> Floats:
         """log(target / proposal), were the flow to end here. It is constant for a perfect fit."""
         return self.values - standard_normal(self.points)
-
-
-def loss(gaps: Floats) -> float:
-    """How badly a proposal fits the draws that it was fitted to, up to a constant.
-
-    The mean gap is the Kullback-Leibler divergence, but overfitting lowers it. Overfitting raises the variance
-    of the gaps by twice as much, so their sum is a fair guide to new draws.
-    """
-    total = float(gaps.mean() + gaps.var())
-    return total if np.isfinite(total) else np.inf
-
-
-def best(*images: Image) -> Image:
-    return min(images, key=lambda image: loss(image.gaps))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bridgestats._types import Floats, LogDensity
-from bridgestats.proposals.flow import Flow, Image, loss
+from bridgestats.proposals.flow import Flow, Image
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def fit_whitening(image: Image, ess: float) -> Linear:
     bulk = values < 1.1 * np.median(values) * (1 + np.sqrt(size / min(ess, count))) ** 2 + 1
     squares = (vectors.T @ points) ** 2
     options = [np.where(bulk, values + share * (values[bulk].mean() - values), values) for share in (0, 0.1, 0.5, 0.8, 1)]
-    chosen = min(options, key=lambda v: loss(image.values + (1 / v @ squares + np.log(v).sum()) / 2))
+    chosen = min(options, key=lambda v: np.var(image.values + 1 / v @ squares / 2))
     return Linear(standardise.centres, vectors / np.sqrt(chosen) @ vectors.T / standardise.scales.T)
 
 

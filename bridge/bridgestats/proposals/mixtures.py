@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln, ndtri
 
 from bridgestats._types import Floats
-from bridgestats.proposals.flow import loss, squared_norms
+from bridgestats.proposals.flow import squared_norms
 from bridgestats.proposals.linear import Linear
 
 _DEGREES = (1.0, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 25.0, 50.0)
@@ -72,7 +72,7 @@ def fit_mixture(points: Floats, values: Floats, count: int, rng: np.random.Gener
         mixture = Mixture(parts, weights / weights.sum(), df)
         squares, offsets = mixture.distances(points)
         if iteration % 3 == 0:
-            df = min(_DEGREES, key=lambda df: loss(values - _log_sum(offsets + _student(squares, size, df))))
+            df = min(_DEGREES, key=lambda df: np.var(values - _log_sum(offsets + _student(squares, size, df))))
         terms = offsets + _student(squares, size, df)
         shares, pulls = np.exp(terms - _log_sum(terms)) + 1e-6, (df + size) / (df + squares)
     return Mixture(parts, mixture.weights, df)

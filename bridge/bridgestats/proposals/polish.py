@@ -14,7 +14,7 @@ from bridgestats._types import Floats
 from bridgestats.proposals.couplings import Coupling
 from bridgestats.proposals.flow import Image, Layer
 from bridgestats.proposals.linear import Linear
-from bridgestats.proposals.margins import Margins
+from bridgestats.proposals.margins import BENDS, Margins, bend_effects
 
 MAX_DENSE_SIZE = 40  # Beyond this there are too few points to tune every correlation.
 ITER = 12
@@ -35,7 +35,7 @@ class Stack:
     @property
     def coefficients(self) -> int:
         size = len(self.linear.matrix)
-        return sum(2 * c.locations.size for c in self.couplings) + 5 * size + size**2 * (size <= MAX_DENSE_SIZE)
+        return sum(2 * c.locations.size for c in self.couplings) + BENDS * size + size**2 * (size <= MAX_DENSE_SIZE)
 
 
 class _Linearisation:
@@ -50,7 +50,7 @@ class _Linearisation:
         for layer in stack.layers[:-1]:
             images.append(images[-1].through(layer))
         white = images[-1]
-        log_density, gradient, self._bends = stack.margins.differentiate(white.points)
+        log_density, gradient, self._places = stack.margins.differentiate(white.points)
         self.gaps = white.values - log_density
         self._images, self._gradient = images, gradient
 
@@ -66,7 +66,7 @@ class _Linearisation:
 
     def step(self, ess: float) -> list[Floats]:
         """Ridge regression of the gaps on the derivative, by conjugate gradients."""
-        blocks, bends, count = self._factors(), self._bends, len(self.gaps)
+        blocks, bends, count = self._factors(), bend_effects(self._places), len(self.gaps)
         gaps = self.gaps - np.median(self.gaps)
         # Robust weights: a few points far in the tails should not steer the fit.
         weights = (1 / (1 + (gaps / (6 * np.abs(gaps).mean() + 1e-12)) ** 2)).astype(np.float32)
@@ -81,7 +81,7 @@ class _Linearisation:
 
         def times(vector: Any) -> Any:
             *parts, last = split(vector)
-            total = np.einsum("ik,ikn->n", last, bends) if False else last.T.ravel() @ flat
+            total = last.ravel() @ flat
             for part, (rows, features) in zip(parts, blocks, strict=True):
                 total += np.einsum("ij,ij->j", part.T @ rows, features)
             return total
@@ -89,9 +89,9 @@ class _Linearisation:
         def transposed(values: Any) -> Any:
             values = weights * (values - weights @ values)
             parts = [rows @ (features * values).T for rows, features in blocks]
-            return np.concatenate([*(part.ravel() for part in parts), (flat @ values).reshape(-1, len(bends)).T.ravel()])
+            return np.concatenate([*(part.ravel() for part in parts), flat @ values])
 
-        flat = bends.transpose(1, 0, 2).reshape(-1, count)
+        flat = bends.reshape(-1, count)
         ridge = diagonal * np.float32(RIDGE * min(float(weights @ gaps**2), 1.0) * min(ess / count, 1) + 1e-4)
         residual = transposed(gaps.astype(np.float32))
         solution, direction = np.zeros_like(residual), residual / diagonal
@@ -108,6 +108,7 @@ class _Linearisation:
 
 RIDGE = 0.1
 ROUNDS = 3
+STOP = 0.8
 
 
 def _moved(stack: Stack, step: list[Floats], share: float) -> Stack:
@@ -129,6 +130,6 @@ def polish(stack: Stack, start: Image, ess: float) -> Stack:
             if trial.gaps.var() < before:
                 current = trial
                 break
-        if not 1e-4 < current.gaps.var() < 0.8 * before:
+        if not 1e-4 < current.gaps.var() < STOP * before:
             break
     return current.stack
