@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bridgestats._types import Floats, Seed
 from bridgestats.batches import in_batches
 from bridgestats.bounds import Bounds
-from bridgestats.draws import Draws, require_enough, require_interior, require_variation
+from bridgestats.draws import Draws, require_enough, require_interior, require_tractable, require_variation
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, bridge, generator
 from bridgestats.progress import counted, reporter
 from bridgestats.results import Estimate
@@ -73,6 +73,7 @@ def from_draws(
     require_interior(free, names)
     require_variation(free, names)
     _require_continuous(points, names)
+    _require_free(points.reshape(-1, size))
 
     def checked(batch: Floats) -> Floats:
         values = np.asarray(log_density(batch), dtype=float)
@@ -102,6 +103,7 @@ def _as_chains(draws: ArrayLike) -> Floats:
         )
     points = np.ascontiguousarray(points if points.ndim == 3 else points[None])
     require_enough(*points.shape[:2])
+    require_tractable(points.shape[2])
     return points
 
 
@@ -119,4 +121,18 @@ def _require_continuous(points: Floats, names: list[str]) -> None:
         raise ValueError(
             f"Every draw of {names[int(whole.argmax())]} is a whole number. Bridge sampling needs continuous "
             "parameters: sum discrete ones out of the density."
+        )
+
+
+def _require_free(points: Floats) -> None:
+    """Draws that are confined to a plane have no density in the whole space."""
+    distinct = points[np.unique(points[:, 0], return_index=True)[1]]
+    if len(distinct) < 2 * points.shape[1]:
+        return
+    correlation = np.atleast_2d(np.corrcoef(distinct.T))
+    if np.linalg.eigvalsh(correlation)[0] < 1e-11:
+        involved = np.flatnonzero(np.abs(np.linalg.eigh(correlation)[1][:, 0]) > 1e-3).tolist()
+        raise ValueError(
+            f"Parameters {involved} are linearly dependent, as the elements of a simplex are. Pass only the free "
+            "parameters, and compute the rest inside log_density."
         )

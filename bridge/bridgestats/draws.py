@@ -10,6 +10,7 @@ from bridgestats._types import Floats, LogDensity
 
 MIN_DRAWS_PER_CHAIN = 8
 MIN_DRAWS = 40
+MAX_PARAMETERS = 3000
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ def require_enough(chains: int, draws: int) -> None:
         raise ValueError(
             f"Too few draws: {chains} chain(s) of {draws}. Bridge sampling needs at least {MIN_DRAWS} in all and "
             f"{MIN_DRAWS_PER_CHAIN} a chain, and works best with thousands."
+        )
+
+
+def require_tractable(parameters: int) -> None:
+    if parameters > MAX_PARAMETERS:
+        raise ValueError(
+            f"There are {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. Integrate some out; or, "
+            "for an array of draws, check that its last axis is the parameter."
         )
 
 

@@ -44,17 +44,16 @@ def solve(at_draws: Floats, at_proposals: Floats, ess: float) -> Bridge:
         proposal_terms = expit(at_proposals + offset - estimate) + 1e-300
         posterior_mean, proposal_mean = posterior_terms.mean(), proposal_terms.mean()
         gap = np.log(proposal_mean) - np.log(posterior_mean) - offset
-        if converged := bool(abs(gap) < 1e-9 + 1e-15 * abs(estimate)):
+        if converged := bool(abs(gap) < 1e-10 + 1e-15 * abs(estimate)):
             break
         # Newton's step, but never much longer than the fixed-point step, which is always safe.
         slope = 2 - np.mean(posterior_terms**2) / posterior_mean - np.mean(proposal_terms**2) / proposal_mean
         estimate += float(gap / np.clip(slope, 0.5, 2))
     posterior_terms, proposal_terms = posterior_terms / posterior_mean, proposal_terms / proposal_mean
+    rounding = 1e-15 * abs(estimate)
     inflation = _CROSS_FIT_INFLATION if len(at_proposals) > 1 else 1.0
-    variance = inflation * _posterior_variance(posterior_terms) + _proposal_variance(
-        proposal_terms
-    )
-    return Bridge(estimate, float(np.sqrt(variance)), posterior_terms, proposal_terms, converged)
+    variance = inflation * _posterior_variance(posterior_terms) + _proposal_variance(proposal_terms)
+    return Bridge(estimate, float(np.sqrt(variance)) + rounding, posterior_terms, proposal_terms, converged)
 
 
 def _posterior_variance(terms: Floats) -> float:
@@ -69,4 +68,6 @@ def _proposal_variance(terms: Floats) -> float:
     means = terms.mean(axis=2)
     # Widened from Student's t to the normal scale, so that ±1.96 errors is still a 95% interval.
     widening = stdtrit(means.size - len(means), 0.975) / 1.96
-    return float(widening**2 * means.var(axis=1, ddof=1).mean() / means.size)
+    between = widening**2 * means.var(axis=1, ddof=1).mean() / means.size
+    # A few replicates can all miss a rare large term, so they are not trusted to show a gain above fivefold.
+    return float(between + terms.var() / terms.size / 25)

@@ -10,10 +10,12 @@ from bridgestats import equation, sobol
 from bridgestats._types import Floats, LogDensity, Seed
 from bridgestats.draws import Draws
 from bridgestats.moments import Moments
-from bridgestats.proposals import MAX_DENSE_SIZE, Proposal, fit_proposal
+from bridgestats.proposals.choice import fit_proposal
+from bridgestats.proposals.flow import Proposal
 from bridgestats.results import Diagnostics, Estimate
 
 DEFAULT_BUDGET = 2**22
+_MAX_CROSS_FIT_SIZE = 20
 _REPLICATES = 16
 FIRST_EVALUATIONS = 2**15
 _MIN_EVALUATIONS = 2**10
@@ -77,7 +79,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
     chains, length, size = draws.points.shape
     first, second = slice(length // 2), slice(length // 2, None)
     # A large proposal is dear to fit, and is shaped more by the density than by the draws, so one will do.
-    folds = [(second, first), (first, second)] if size <= MAX_DENSE_SIZE else [(first, second)]
+    folds = [(second, first), (first, second)] if size <= _MAX_CROSS_FIT_SIZE else [(first, second)]
     bridged = slice(folds[0][1].start, None)
     moments = Moments(draws.points)
     ess = float(np.median(moments.ess))
@@ -88,7 +90,9 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
             proposal = fit_proposal(draws.columns(fitted), values, at_columns, ess / 2, rng)
             log_proposal = proposal.log_density(draws.columns(held_out)).reshape(chains, -1)
             at_draws[:, held_out] = draws.log_density[:, held_out] - log_proposal
-            proposed.append(_propose(proposal, at_columns, evaluations // _REPLICATES, _REPLICATES // len(folds), rng))
+            proposed.append(
+                _propose(proposal, at_columns, evaluations // _REPLICATES, _REPLICATES // len(folds), rng)
+            )
     at_draws = at_draws[:, bridged]
     at_proposals, samples = map(np.array, zip(*proposed, strict=True))
 

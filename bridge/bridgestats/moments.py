@@ -38,7 +38,9 @@ class Moments:
         standard = self._winsorise(series).astype(np.float32)
         return np.concatenate([standard, standard**2])
 
-    def mismatch(self, part: slice, bridge: Bridge, samples: Floats, at_draws: Floats, at_proposals: Floats) -> float:
+    def mismatch(
+        self, part: slice, bridge: Bridge, samples: Floats, at_draws: Floats, at_proposals: Floats
+    ) -> float:
         """The largest gap in standard errors between moments of the draws and of the proposal points.
 
         Weighted by their bridge terms the two follow one law, if the draws are from the density. The log ratio of
@@ -58,7 +60,9 @@ class Moments:
         other_mean, other_deviations = _weighted(theirs, weights)
         variance = np.maximum(times, np.median(times)) * _sum_of_squares(deviations)
         # Quasi-random points usually do better than independent ones, but in many dimensions not always.
-        variance += np.maximum(_sum_of_squares(other_deviations), _sum_of_squares(other_deviations.sum(axis=2)))
+        variance += np.maximum(
+            _sum_of_squares(other_deviations), _sum_of_squares(other_deviations.sum(axis=2))
+        )
         return float(np.max(np.abs(mean - other_mean) / np.sqrt(variance + 1e-10)))
 
 

@@ -16,7 +16,7 @@ from bridgestats.adapter.likelihoods import require_accurate_truncation, require
 from bridgestats.adapter.normalisation import missing_constant
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.terms import as_model, require_deterministic, require_supported
-from bridgestats.draws import require_enough
+from bridgestats.draws import require_enough, require_tractable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
 from bridgestats.progress import reporter
 from bridgestats.results import Estimate
@@ -80,6 +80,7 @@ def marginal_likelihood(
         with GRAPH_LOCK:
             require_supported(model, allowed)
             parameters = Parameters(model)
+            require_tractable(parameters.start.size)
             density = parameters.density()
             require_deterministic(density.graph)
             require_accurate_truncation(parameters, None)

@@ -1,7 +1,6 @@
 """Builds a proposal from draws, trying dearer forms only while the cheaper ones fit badly."""
 
 from dataclasses import dataclass
-import sys
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from bridgestats.proposals.polish import MAX_DENSE_SIZE, Stack, polish
 
 _MAX_FITTED_POINTS = 4000
 _MAX_PILOT_ELEMENTS = 2**22
-LOG = lambda *a: None
+_MAX_PROBED_SIZE = 1500  # Curvature costs an evaluation for each pair of parameters.
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def fit_proposal(
         flow = _best(flow, search.coupled(draws.through(margins)))
     if 1 < size <= MAX_DENSE_SIZE and flow.misfit > 0.25:
         flow = _best(flow, search.finished(plain, plain, unmixed(fit_whitening(plain, ess), plain.points)))
-    if size > MAX_DENSE_SIZE and flow.misfit > 0.3:
+    if MAX_DENSE_SIZE < size <= _MAX_PROBED_SIZE and flow.misfit > 0.3:
         coupled = flow.start.through(*flow.stack.couplings)
         if linear := from_curvature(flow.stack.linear, coupled.flow, log_density):
             flow = _best(flow, search.finished(flow.start, coupled, linear))
@@ -88,8 +87,8 @@ class _Search:
         """The gaps vary over the draws where mass is missed, and are low at its own points where it is wasted."""
         points, log_proposal = proposal.sample(self.uniforms[: proposal.uniforms])
         own = np.sort(self.log_density(points) - log_proposal)
-        loss = float(gaps.var() - own[len(own) // 4 : -len(own) // 4].mean())
-        LOG(sys._getframe(2).f_code.co_name[:4] + str([c.hub for c in getattr(proposal, 'layers', []) if hasattr(c, 'hub')]), gaps, loss)
+        # The second term outweighs the noise in the third, which would otherwise decide between good fits.
+        loss = float(gaps.var() + 0.3 * gaps.std() - own[len(own) // 4 : -len(own) // 4].mean())
         return loss if np.isfinite(loss) else np.inf
 
     def coupled(self, start: Image) -> _FlowCandidate:

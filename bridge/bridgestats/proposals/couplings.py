@@ -10,6 +10,7 @@ from bridgestats.proposals.flow import Image, powers
 _MAX_COUPLINGS = 10
 _SCALE_TERMS = 3
 _REACH = 5
+_FEW = 12
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,13 @@ class Coupling:
 
     hub: int
     others: Integers
+    span: tuple[float, float]
     basis: Floats
     locations: Floats
     log_scales: Floats
 
     def _terms(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        features = self.basis @ powers(points[self.hub], _REACH)[0]
+        features = self.basis @ powers(np.clip(points[self.hub], *self.span), _REACH)[0]
         return features, self.locations @ features, np.clip(self.log_scales @ features, -30, 30)
 
     def normalise(self, points: Floats) -> tuple[Floats, Floats]:
@@ -43,12 +45,16 @@ class Coupling:
 
         Returns the gradients in the locations and log scales, stacked, and the features that those are made of.
         """
-        terms, slopes = powers(output[self.hub], _REACH)
+        hub = np.clip(output[self.hub], *self.span)
+        terms, slopes = powers(hub, _REACH)
+        slopes *= hub == output[self.hub]
         features, slopes = self.basis @ terms, self.basis @ slopes
         by_scale = -gradient[self.others] * output[self.others] - 1
         gradient[self.others] *= np.exp(-np.clip(self.log_scales @ features, -30, 30))
         by_location = -gradient[self.others]
-        gradient[self.hub] += ((self.locations.T @ by_location + self.log_scales.T @ by_scale) * slopes).sum(axis=0)
+        gradient[self.hub] += ((self.locations.T @ by_location + self.log_scales.T @ by_scale) * slopes).sum(
+            axis=0
+        )
         return np.concatenate([by_location, by_scale]), features
 
     def moved(self, step: Floats) -> "Coupling":
@@ -103,10 +109,11 @@ def _find_hub(points: Floats, free: Mask, ess: float) -> tuple[int, Integers] | 
     singles = ess * (bends**2 / np.diag(precision) + scales**2 / np.diag(information))
     hub = int(np.where(free, totals, -1).argmax())
     noise = max(2 * free.sum(), np.quantile(totals[free], 0.25) if free.sum() > 10 else 0)
-    if totals[hub] < noise + 6 * np.sqrt(2 * noise):
+    # One coupling of a few parameters costs little, and polishing can find what the draws are too few to show.
+    if totals[hub] < noise + 6 * np.sqrt(2 * noise) and not (size <= _FEW and free.all()):
         return None
     strong = singles[hub] > 12 + 2 * np.log(size)
-    if singles[hub, strong].sum() > 0.7 * (totals[hub] - noise) and size > 12:
+    if singles[hub, strong].sum() > 0.7 * (totals[hub] - noise) and size > _FEW:
         return hub, np.flatnonzero(strong)
     return hub, np.flatnonzero(free & (np.arange(size) != hub))
 
@@ -116,7 +123,8 @@ def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Cou
 
     Fitted one by one, the rows' scales would bend a narrow ridge that they lie along.
     """
-    count = points.shape[1]
+    margin = 1.5 * points[hub].std()
+    count, span = points.shape[1], (points[hub].min() - margin, points[hub].max() + margin)
     terms, _ = powers(points[hub], _REACH)
     gram = terms @ terms.T / count
     basis = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.diag(np.diag(gram) + 1)))
@@ -129,7 +137,9 @@ def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Cou
     for _ in range(6):
         covariance, precision = _second_moments(rows, ess)
         limit = 25 * np.sqrt(np.diag(precision) * np.diag(covariance))[others, None]
-        scores = np.clip(rows[others] * (precision[others] @ rows), -limit, limit) @ features[sloped].T / count
+        scores = (
+            np.clip(rows[others] * (precision[others] @ rows), -limit, limit) @ features[sloped].T / count
+        )
         information = (precision * covariance)[np.ix_(others, others)] + np.eye(len(others))
         unshrunk = log_scales[:, sloped] + np.clip(np.linalg.solve(information, scores), -0.7, 0.7)
         change = _shrunk(unshrunk, information, ess) - log_scales[:, sloped]
@@ -143,9 +153,11 @@ def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Cou
         if np.abs(change).max() < 0.02:
             break
     log_scales[:, 0] = np.log(rows[others].std(axis=1) + 1e-100)
-    if np.abs(log_scales[:, 1:]).max() < 0.5:  # In a deep funnel, a term small on average is large in the neck.
+    if (
+        np.abs(log_scales[:, 1:]).max() < 0.5
+    ):  # In a deep funnel, a term small on average is large in the neck.
         locations[:, 1:] = _shrunk(locations[:, 1:], precision[np.ix_(others, others)], ess)
-    return Coupling(hub, others, basis, locations, log_scales)
+    return Coupling(hub, others, span, basis, locations, log_scales)
 
 
 def _shrunk(coefficients: Floats, information: Floats, ess: float) -> Floats:

@@ -61,7 +61,10 @@ def fit_whitening(image: Image, ess: float) -> Linear:
     # Marchenko and Pastur's upper edge for the eigenvalues of pure noise.
     bulk = values < 1.1 * np.median(values) * (1 + np.sqrt(size / min(ess, count))) ** 2 + 1
     squares = (vectors.T @ points) ** 2
-    options = [np.where(bulk, values + share * (values[bulk].mean() - values), values) for share in (0, 0.1, 0.5, 0.8, 1)]
+    options = [
+        np.where(bulk, values + share * (values[bulk].mean() - values), values)
+        for share in (0, 0.1, 0.5, 0.8, 1)
+    ]
     chosen = min(options, key=lambda v: np.var(image.values + 1 / v @ squares / 2))
     return Linear(standardise.centres, vectors / np.sqrt(chosen) @ vectors.T / standardise.scales.T)
 
@@ -78,7 +81,9 @@ def unmixed(whitening: Linear, points: Floats) -> Linear:
         # An odd and an even contrast, for heavy tails and for skewness, each weighted by how much it sees.
         for contrast, derivative in ((squashed, slope), (slope, -2 * squashed * slope)):
             step = contrast @ white.T / white.shape[1] - derivative.mean(axis=1, keepdims=True) * rotation
-            update += (step * rotation).sum(axis=1, keepdims=True) * step * (1 if contrast is squashed else 0.4)
+            update += (
+                (step * rotation).sum(axis=1, keepdims=True) * step * (1 if contrast is squashed else 0.4)
+            )
         left, _, right = np.linalg.svd(update)
         rotation = left @ right
     return Linear(whitening.centres, rotation @ whitening.matrix)
@@ -101,6 +106,5 @@ def from_curvature(whitening: Linear, earlier: Flow, log_density: LogDensity) ->
     if not np.isfinite(precision).all():
         return None
     values, vectors = np.linalg.eigh(precision / step**2)
-    if values[0] <= 0:
-        return None
+    values[values < 0.02] = 1  # Where the density is flat or convex, the draws know better.
     return Linear(whitening.centres, vectors * np.sqrt(values) @ vectors.T @ whitening.matrix)

@@ -67,14 +67,11 @@ class Margins(Splines):
     def widened(self) -> "Margins":
         """With heavier tails where draws are scarce; further out if there are many parameters to go astray."""
         excess = np.maximum(np.abs(GRID) - 2 - 0.3 * np.log(len(self.centres)), 0)
-        return Margins(self.centres, self.slopes * np.exp(WIDEN * excess**2 / (1 + excess / 2)))
+        return Margins(self.centres, self.slopes * np.exp(0.2 * excess**2 / (1 + excess / 2)))
 
     @property
     def is_linear(self) -> bool:
         return bool(np.all(self.slopes == self.slopes[:, :1]))
-
-
-WIDEN = 0.2
 
 
 def bend_effects(places: Any) -> Any:
@@ -91,7 +88,9 @@ def fit_margins(points: Floats, ess: float) -> Margins:
     spacings = np.diff(quantiles) / np.diff(scores)
     logs = np.log(np.maximum(spacings, 1e-3 * spacings.mean(axis=1, keepdims=True) + 1e-12 * sd))
     root = np.sqrt(ess * np.diff(levels))  # The log of a spacing has variance 1 / (the draws within it).
-    basis, triangle = np.linalg.qr(root[:, None] * np.vander((scores[1:] + scores[:-1]) / 2, 3, increasing=True))
+    basis, triangle = np.linalg.qr(
+        root[:, None] * np.vander((scores[1:] + scores[:-1]) / 2, 3, increasing=True)
+    )
     projections = logs * root @ basis
     warped = (projections[:, 1:] ** 2).sum(axis=1) > 6 + 2 * np.log(len(points))
     level, tilt, bow = np.linalg.solve(triangle, projections.T)[:, :, None]
@@ -100,5 +99,9 @@ def fit_margins(points: Floats, ess: float) -> Margins:
     shape = np.maximum(tilt * inner + bow * inner**2, tilt * GRID + np.minimum(bow, 0.5) * GRID**2)
     slopes = np.where(warped[:, None], np.exp(level + np.clip(shape, -15, 30)), sd)
     central = slice(3, -3)
-    fitted, _ = Splines(np.zeros(len(points)), slopes).forward(scores[None, central].repeat(len(points), 0), slice(None))
-    return Margins(np.where(warped, (quantiles[:, central] - fitted).mean(axis=1), points.mean(axis=1)), slopes)
+    fitted, _ = Splines(np.zeros(len(points)), slopes).forward(
+        scores[None, central].repeat(len(points), 0), slice(None)
+    )
+    return Margins(
+        np.where(warped, (quantiles[:, central] - fitted).mean(axis=1), points.mean(axis=1)), slopes
+    )

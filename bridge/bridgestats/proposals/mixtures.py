@@ -66,22 +66,29 @@ def fit_mixture(points: Floats, values: Floats, count: int, rng: np.random.Gener
         chances = np.minimum(distances.min(axis=0), 4 * size) + 1e-12
     shares = (distances == distances.min(axis=0)) + 1e-6
     pulls, df = np.ones_like(shares), 9.0
-    for iteration in range(10):
+    for iteration in range(4 if count == 1 else 10):
         parts = [_fit_part(points, share * pull) for share, pull in zip(shares, pulls, strict=True)]
         weights = shares.sum(axis=1) + 1
         mixture = Mixture(parts, weights / weights.sum(), df)
         squares, offsets = mixture.distances(points)
         if iteration % 3 == 0:
-            df = min(_DEGREES, key=lambda df: np.var(values - _log_sum(offsets + _student(squares, size, df))))
+            df = min(
+                _DEGREES, key=lambda df: np.var(values - _log_sum(offsets + _student(squares, size, df)))
+            )
         terms = offsets + _student(squares, size, df)
         shares, pulls = np.exp(terms - _log_sum(terms)) + 1e-6, (df + size) / (df + squares)
+    if count == 1:
+        parts = [_fit_part(points, pulls[0], shrinkage) for shrinkage in (0, 0.5, 0.9, 1)]
+        options = [Mixture([part], mixture.weights, df) for part in parts]
+        return min(options, key=lambda option: np.var(values - option.log_density(points)))
     return Mixture(parts, mixture.weights, df)
 
 
-def _fit_part(points: Floats, weights: Floats) -> Linear:
+def _fit_part(points: Floats, weights: Floats, shrinkage: float = 0.0) -> Linear:
     total = weights.sum()
     centres = (points @ weights / total)[:, None]
     deviations = points - centres
     covariance = deviations * weights @ deviations.T / total
-    covariance += np.diag(np.diag(covariance) * (1e-10 + (len(points) / (total + len(points))) ** 2) + 1e-200)
+    shrinkage = max(shrinkage, (len(points) / (total + len(points))) ** 3, 1e-10)
+    covariance += shrinkage * (np.diag(np.diag(covariance) + 1e-200) - covariance)
     return Linear(centres, np.linalg.inv(np.linalg.cholesky(covariance)))

@@ -6,6 +6,7 @@ errors dominate the bridge's. Fitted to the log density, the errors shrink along
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from bridgestats.proposals.linear import Linear
 from bridgestats.proposals.margins import BENDS, Margins, bend_effects
 
 MAX_DENSE_SIZE = 40  # Beyond this there are too few points to tune every correlation.
-ITER = 12
+_ROUNDS = 3
+_ITERATIONS = 12
 
 
 @dataclass(frozen=True)
@@ -35,80 +37,84 @@ class Stack:
     @property
     def coefficients(self) -> int:
         size = len(self.linear.matrix)
-        return sum(2 * c.locations.size for c in self.couplings) + BENDS * size + size**2 * (size <= MAX_DENSE_SIZE)
+        return (
+            sum(2 * c.locations.size for c in self.couplings)
+            + BENDS * size
+            + size**2 * (size <= MAX_DENSE_SIZE)
+        )
 
 
-class _Linearisation:
-    """The gaps at some points, and the derivative of the flow's log density in its coefficients.
-
-    That matrix is never formed: each block of it is a product of a row of gradients and a row of features.
-    """
+class _Evaluation:
+    """The gaps between the target's log density and the stack's, with what is needed to differentiate them."""
 
     def __init__(self, stack: Stack, start: Image) -> None:
-        self.stack = stack
-        images = [start]
+        self.stack, self.images = stack, [start]
         for layer in stack.layers[:-1]:
-            images.append(images[-1].through(layer))
-        white = images[-1]
-        log_density, gradient, self._places = stack.margins.differentiate(white.points)
-        self.gaps = white.values - log_density
-        self._images, self._gradient = images, gradient
+            self.images.append(self.images[-1].through(layer))
+        log_density, self.gradient, self.places = stack.margins.differentiate(self.images[-1].points)
+        self.gaps = self.images[-1].values - log_density
 
-    def _factors(self) -> list[tuple[Any, Any]]:
-        blocks = []
-        gradient = self.stack.linear.matrix.T @ self._gradient
-        for coupling, image in zip(self.stack.couplings[::-1], self._images[-2:0:-1], strict=True):
-            blocks.append(coupling.differentiate(image.points, gradient))
-        blocks.reverse()
+
+class _Jacobian:
+    """The derivative of the stack's log density at each point in each coefficient, in single precision.
+
+    It is never formed: but for the margins', each block is a row of gradients times a row of features.
+    """
+
+    def __init__(self, at: _Evaluation) -> None:
+        gradient = at.stack.linear.matrix.T @ at.gradient
+        backwards = zip(at.stack.couplings[::-1], at.images[-2:0:-1], strict=True)
+        blocks = [coupling.differentiate(image.points, gradient) for coupling, image in backwards][::-1]
         if len(gradient) <= MAX_DENSE_SIZE:
-            blocks.append((self._gradient, self._images[-1].points))
-        return [(rows.astype(np.float32), features.astype(np.float32)) for rows, features in blocks]
+            blocks.append((at.gradient, at.images[-1].points))
+        self._blocks = [(rows.astype(np.float32), features.astype(np.float32)) for rows, features in blocks]
+        self._bends = bend_effects(at.places).reshape(-1, len(at.gaps))
+        self._shapes = [*((len(rows), len(features)) for rows, features in blocks), (BENDS, len(gradient))]
+        self._edges = list(pairwise(np.cumsum([0, *(rows * columns for rows, columns in self._shapes)])))
 
-    def step(self, ess: float) -> list[Floats]:
-        """Ridge regression of the gaps on the derivative, by conjugate gradients."""
-        blocks, bends, count = self._factors(), bend_effects(self._places), len(self.gaps)
-        gaps = self.gaps - np.median(self.gaps)
-        # Robust weights: a few points far in the tails should not steer the fit.
-        weights = (1 / (1 + (gaps / (6 * np.abs(gaps).mean() + 1e-12)) ** 2)).astype(np.float32)
-        weights /= weights.sum()
-        scales = [(rows**2 * weights) @ (features**2).T + 1e-12 for rows, features in blocks]
-        scales.append(np.ones(bends.shape[:2], np.float32))
-        edges = np.cumsum([0, *(scale.size for scale in scales)])
-        diagonal = np.concatenate([scale.ravel() for scale in scales])
+    def split(self, vector: Any) -> list[Any]:
+        return [vector[a:b].reshape(shape) for (a, b), shape in zip(self._edges, self._shapes, strict=True)]
 
-        def split(vector: Any) -> list[Any]:
-            return [vector[a:b].reshape(scale.shape) for a, b, scale in zip(edges, edges[1:], scales, strict=False)]
+    def times(self, vector: Any) -> Any:
+        *parts, bends = self.split(vector)
+        total = bends.ravel() @ self._bends
+        for part, (rows, features) in zip(parts, self._blocks, strict=True):
+            total += np.einsum("ij,ij->j", part.T @ rows, features)
+        return total
 
-        def times(vector: Any) -> Any:
-            *parts, last = split(vector)
-            total = last.ravel() @ flat
-            for part, (rows, features) in zip(parts, blocks, strict=True):
-                total += np.einsum("ij,ij->j", part.T @ rows, features)
-            return total
+    def transposed_times(self, values: Any) -> Any:
+        parts = [(rows @ (features * values).T).ravel() for rows, features in self._blocks]
+        return np.concatenate([*parts, self._bends @ values])
 
-        def transposed(values: Any) -> Any:
-            values = weights * (values - weights @ values)
-            parts = [rows @ (features * values).T for rows, features in blocks]
-            return np.concatenate([*(part.ravel() for part in parts), flat @ values])
-
-        flat = bends.reshape(-1, count)
-        ridge = diagonal * np.float32(RIDGE * min(float(weights @ gaps**2), 1.0) * min(ess / count, 1) + 1e-4)
-        residual = transposed(gaps.astype(np.float32))
-        solution, direction = np.zeros_like(residual), residual / diagonal
-        size = residual @ direction
-        for _ in range(ITER):
-            product = transposed(times(direction)) + ridge * direction
-            length = size / (direction @ product + 1e-30)
-            solution += length * direction
-            residual -= length * product
-            size, previous = residual @ (residual / diagonal), size
-            direction = residual / diagonal + size / (previous + 1e-30) * direction
-        return split(np.nan_to_num(solution.astype(float), posinf=0, neginf=0))
+    def mean_squares(self, weights: Any) -> Any:
+        parts = [(rows**2 @ (features**2 * weights).T).ravel() + 1e-12 for rows, features in self._blocks]
+        return np.concatenate([*parts, np.ones(len(self._bends), np.float32)])
 
 
-RIDGE = 0.1
-ROUNDS = 3
-STOP = 0.8
+def _step(at: _Evaluation, ess: float) -> list[Floats]:
+    """Ridge regression of the gaps on the derivative and a constant, by preconditioned conjugate gradients."""
+    jacobian = _Jacobian(at)
+    gaps = (at.gaps - np.median(at.gaps)).astype(np.float32)
+    # A few points far in the tails should not steer the fit.
+    weights = 1 / (1 + (gaps / (6 * np.abs(gaps).mean() + 1e-12)) ** 2)
+    weights /= weights.sum()
+    diagonal = jacobian.mean_squares(weights)
+    ridge = diagonal * np.float32(0.1 * min(weights @ gaps**2, 1) * min(ess / len(gaps), 1) + 1e-4)
+
+    def regress(values: Any) -> Any:
+        return jacobian.transposed_times(weights * (values - weights @ values))
+
+    residual = regress(gaps)
+    solution, direction = np.zeros_like(residual), residual / diagonal
+    size = residual @ direction
+    for _ in range(_ITERATIONS):
+        product = regress(jacobian.times(direction)) + ridge * direction
+        length = size / (direction @ product + 1e-30)
+        solution += length * direction
+        residual -= length * product
+        size, previous = residual @ (residual / diagonal), size
+        direction = residual / diagonal + size / (previous + 1e-30) * direction
+    return jacobian.split(np.nan_to_num(solution.astype(float), posinf=0, neginf=0))
 
 
 def _moved(stack: Stack, step: list[Floats], share: float) -> Stack:
@@ -122,14 +128,14 @@ def _moved(stack: Stack, step: list[Floats], share: float) -> Stack:
 
 def polish(stack: Stack, start: Image, ess: float) -> Stack:
     """`start` holds the points as they enter the stack."""
-    current = _Linearisation(stack, start)
-    for _ in range(ROUNDS):
-        step, before = current.step(ess), current.gaps.var()
+    current = _Evaluation(stack, start)
+    for _ in range(_ROUNDS):
+        step, before = _step(current, ess), current.gaps.var()
         for share in (1, 0.4):
-            trial = _Linearisation(_moved(current.stack, step, share), start)
+            trial = _Evaluation(_moved(current.stack, step, share), start)
             if trial.gaps.var() < before:
                 current = trial
                 break
-        if not 1e-4 < current.gaps.var() < STOP * before:
+        if not 1e-4 < current.gaps.var() < 0.8 * before:
             break
     return current.stack

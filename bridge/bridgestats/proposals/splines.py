@@ -66,7 +66,9 @@ class Splines:
     @cached_property
     def _guide(self) -> tuple[Integers, Floats]:
         """The lowest piece in each bucket, and the value at which each piece ends."""
-        counts = np.bincount(self._bucket(self._knots, slice(None)).ravel(), minlength=_BUCKETS * len(self._rows))
+        counts = np.bincount(
+            self._bucket(self._knots, slice(None)).ravel(), minlength=_BUCKETS * len(self._rows)
+        )
         lowest = (np.cumsum(counts) - counts).reshape(-1, _BUCKETS) + self._rows
         return lowest.ravel(), np.column_stack([self._knots, np.full(len(self._rows), np.inf)]).ravel()
 
