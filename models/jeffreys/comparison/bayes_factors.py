@@ -201,7 +201,8 @@ def bayes_factor(
     >>> round(bayes_factor(TTest.from_t(2.0, 47, 43)).bf10, 3)
     1.259
     """
-    alternative, null = with_defaults(study, alternative, null)
+    pair = with_defaults(study, alternative, null)
+    alternative, null = study.matched(pair)
     bound = (alternative, study.bind(alternative)), (null, study.bind(null))
     return BayesFactor(weigh(study, bound, method, random_seed, progressbar))
 

@@ -263,7 +263,7 @@ def compare(
         As for `evidence`.
     """
     prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
-    bound = [(hypothesis, require_study(study).bind(hypothesis)) for hypothesis in hypotheses.values()]
+    bound = [(each, study.bind(each)) for each in require_study(study).matched(list(hypotheses.values()))]
     found = weigh(study, bound, method, random_seed, progressbar)
     return Comparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
 

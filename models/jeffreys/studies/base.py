@@ -50,6 +50,10 @@ class Study[Piece: Batched](Batched, ABC):
     def bind(self, hypothesis: Hypothesis) -> Pieces[Piece]:
         """Resolve a hypothesis against this study. Raises ValueError for one of the wrong kind."""
 
+    def matched(self, hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+        """Hypotheses about to be compared, for a family whose null takes nuisance priors from its rival."""
+        return hypotheses
+
     def describe(self, hypothesis: Hypothesis) -> str:
         """The hypothesis as it stands once bound, for tables and sentences."""
         return str(hypothesis)
