@@ -25,6 +25,7 @@ SMALL_SPACE = 128
 MAX_FITS, MAX_SCREENED = 2**15, 2**20
 
 _SCREENED_MASS = 0.99
+_CLOSE_ENOUGH = 0.2  # A screened model with a larger error counts for more than its weight.
 _LIGHTEST = 1e-6  # A model with a smaller share of a posterior is left out of it.
 _MOST_DRAWS = 2**19  # Kept over all the models together.
 _JOINT_DRAWS = 2**16  # Shared among the models' joint posteriors.
@@ -97,7 +98,7 @@ def fit_models(fitter: Fitter, method: Method) -> Outcome:
     fitted = np.arange(len(models))
     if len(models) > SMALL_SPACE and (rough := fitter.study.screen(space.over_terms(models), fitter.g_prior)):
         log_ratios[:], errors[:] = rough
-        fitted = _leading(log_ratios + log_prior)
+        fitted = _leading(log_ratios + log_prior, errors)
     _require_at_most(len(fitted), MAX_FITS)
     # The smallest model is quick, and shows which route the rest will take.
     fits = fitter.fit(models[:1], method)
@@ -175,11 +176,11 @@ def _require_at_most(count: float, limit: int) -> None:
         )
 
 
-def _leading(log_weights: Array) -> Rows:
-    """The first model, and the fewest that hold nearly all the weight."""
-    ranks = np.argsort(-log_weights)
-    held = np.cumsum(np.exp(log_weights[ranks] - np.logaddexp.reduce(log_weights)))
-    return np.union1d([0], ranks[: np.searchsorted(held, _SCREENED_MASS) + 1])
+def _leading(log_weights: Array, errors: Array) -> Rows:
+    """The first model, and the fewest that hold nearly all the weight, or more if the rest are doubtful."""
+    stakes = np.exp(log_weights - np.logaddexp.reduce(log_weights)) * np.clip(errors / _CLOSE_ENOUGH, 1, 10)
+    ranks = np.argsort(stakes)
+    return np.union1d([0], ranks[np.cumsum(stakes[ranks]) > 1 - _SCREENED_MASS])
 
 
 def _normalised(models: Included, log_weights: Array) -> tuple[Array, Array, Array]:
