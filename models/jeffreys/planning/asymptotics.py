@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial import Chebyshev
 from scipy import special
 
 from jeffreys.arrays import Array, Number, log_sum, require
@@ -75,18 +75,18 @@ class Asymptotics:
         centre = space.parameter.coordinate(effect)
         model = scenario.sampling.expected_model(effect, shares)
 
-        def expansion(prior: Polynomial) -> LaplaceExpansion:
+        def expansion(prior: Array) -> LaplaceExpansion:
             def log_prior(coordinate: Any, *nuisance: Any) -> Any:
-                powers = (term * (coordinate - centre) ** k for k, term in enumerate(prior.coef[1:5], 1))
+                powers = (term * (coordinate - centre) ** k for k, term in enumerate(prior[1:5], 1))
                 return sum(powers) + model.log_prior(coordinate, *nuisance)
 
             return laplace_expansion(model.log_likelihood, log_prior, [centre] + [0.0] * model.nuisance, n=1)
 
         self.expansions = expansion(priors[0]), expansion(priors[1])
         self._variance = float(np.linalg.inv(self.expansions[0].information)[0, 0])
-        _, self._slope, self._bend = (priors[0].coef - priors[1].coef)[:3].tolist()
+        _, self._slope, self._bend = (priors[0] - priors[1])[:3].tolist()
         # A slope or bend far below the priors' own is rounding error.
-        size = max(abs(prior.coef[k]) ** (1 / k) for prior in priors for k in (1, 2, 3, 4))
+        size = max(abs(prior[k]) ** (1 / k) for prior in priors for k in (1, 2, 3, 4))
         self.regime = "normal" if abs(self._slope) > 1e-10 * size else "chi-square"
         require(
             self.regime == "normal" or abs(self._bend) > 1e-9 * size**2,
@@ -105,7 +105,7 @@ class Asymptotics:
         return _ChiSquare(loc, self._bend * variance)
 
 
-def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Polynomial:
+def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Array:
     """The Taylor series of the log density around the effect's coordinate.
 
     It is read off an interpolant, since a Custom or updated prior offers only its values.
@@ -114,8 +114,8 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Pol
     slabs = [(w, p) for w, p in pieces if isinstance(p, Slab) and p.lower <= effect < p.upper]
     if not slabs or any(isinstance(piece, Atom) and piece.value == effect for _, piece in pieces):
         raise ValueError(
-            f"the asymptotic distribution needs both hypotheses to have a density and no point mass at the true "
-            f"effect, as a peri-null does but {hypothesis} does not; use sampling_distribution"
+            "the asymptotic distribution needs each hypothesis to have a density and no point mass at the "
+            f"true effect, as a peri-null has but {hypothesis} has not; use sampling_distribution"
         )
     for radius in 0.5 ** np.arange(-2, 40):
         points = space.parameter.coordinate(effect) + radius * chebyshev.NODES
@@ -130,7 +130,7 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Pol
         radius > 1e-4 or abs(np.append(series.coef, [0, 0])[2]) > 1e-5,
         f"the density of {hypothesis} is not smooth at the true effect; use sampling_distribution",
     )
-    return Polynomial([series.deriv(k)(0) / radius**k / math.factorial(k) for k in range(5)])
+    return np.array([series.deriv(k)(0) / radius**k / math.factorial(k) for k in range(5)])
 
 
 class AsymptoticDistribution(Distribution, Printed):

@@ -28,4 +28,4 @@ def at_nodes(series: Array) -> Array:
 
 def doubt(values: Array) -> Array:
     """Roughly the greatest error of the polynomial through these values."""
-    return np.abs(values @ TO_SERIES[:, -2:]).sum(-1)  # type: ignore[no-any-return]
+    return np.abs(values @ TO_SERIES[:, -2:]).sum(-1)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
-from jeffreys.arrays import Array, require
-from jeffreys.planning.scenario import TIE, Scenario
-from jeffreys.progress import track
-from jeffreys.studies.sampling import Sizes
+from jeffreys.arrays import Array, Rows
+from jeffreys.planning.chebyshev import NODES
+from jeffreys.planning.scenario import TIE, Scenario, TooExtreme
+from jeffreys.studies.sampling import Sampling, Sizes
 
-MAX_OUTCOMES = 5_000_000
-_AT_ONCE = 20_000
+MAX_OUTCOMES = 12_000_000
+_BLOCKS = 2 ** np.arange(15, 7, -1)
 # Counts further out than this many standard deviations, plus a margin for skew, hold under 1e-13.
 _REACH, _MARGIN = 8.0, 20.0
 
@@ -24,29 +28,70 @@ def outcome_range(scenario: Scenario, sizes: Sizes) -> tuple[Array, Array]:
     return first, last - first + 1
 
 
+@cache
+def _interpolation(length: int) -> tuple[Rows, Array, Array]:
+    """Nodes among this many counts, and maps from values there to the last two coefficients and to all."""
+    nodes = np.round((NODES + 1) / 2 * (length - 1)).astype(np.intp)
+    terms = chebvander(np.linspace(-1, 1, length), len(nodes) - 1)
+    to_series = np.linalg.inv(terms[nodes]).T
+    return nodes, to_series[:, -2:], to_series @ terms.T
+
+
+def _at_counts(
+    function: Callable[[Array, Sizes], tuple[Array, Array]],
+    sampling: Sampling,
+    counts: Array,
+    row: Rows,
+    sizes: Sizes,
+) -> Array:
+    """A function of the count. Long runs of counts are interpolated, wherever that loses no digits."""
+    result = np.full(len(counts), np.nan)
+    breaks = (np.diff(counts) != 1) | (np.diff(row) != 0)
+    run_starts = np.flatnonzero(np.append(True, breaks))
+    runs = list(zip(run_starts.tolist(), [*run_starts[1:].tolist(), len(counts)], strict=True))
+    for length in _BLOCKS.tolist():
+        # A run's last block may overlap the one before it.
+        starts = [min(at, b - length) for a, b in runs if b - a >= length for at in range(a, b, length)]
+        runs = [(a, b) for a, b in runs if b - a < length]
+        if not starts:
+            continue
+        nodes, to_doubt, to_all = _interpolation(length)
+        at, columns = counts[np.add.outer(starts, nodes)], tuple(n[row[starts], None] for n in sizes)
+        values, errors = function(at, columns)
+        # A point mass in a prior makes a spike as narrow as the count's own spread, which no gap may hide.
+        spread = sampling.bump(sampling.study(at, columns).estimate, columns)[1]
+        dense = (np.diff(nodes) <= 5 * np.maximum(spread[:, 1:], spread[:, :-1])).all(1)
+        with np.errstate(invalid="ignore"):
+            good = dense & (np.abs(values @ to_doubt).sum(1) < errors.max(1) / 4)
+        for start, block, is_good in zip(starts, values, good, strict=True):
+            if is_good:
+                result[start : start + length] = block @ to_all
+            else:
+                runs.append((start, start + length))
+    if (rest := np.flatnonzero(np.isnan(result))).size:
+        result[rest] = function(counts[rest], tuple(n[row[rest]] for n in sizes))[0]
+    return result
+
+
 class CountedLaws:
     """One distribution for each sample size. Results have a row for each."""
 
-    def __init__(self, scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> None:
+    def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
         first, lengths = outcome_range(scenario, sizes)
-        require(
-            lengths <= MAX_OUTCOMES,
-            f"n is too large to sum over: the outcomes that matter must number at most {MAX_OUTCOMES}",
-            lengths,
-        )
+        if lengths.max() > MAX_OUTCOMES:
+            raise TooExtreme(
+                f"n is too large: {lengths.max():.0f} outcomes would have to be summed, and the limit is "
+                f"{MAX_OUTCOMES}; a narrower prior over the effect needs fewer"
+            )
         row = np.repeat(np.arange(len(first)), lengths.astype(int))
         counts = np.arange(len(row)) + (first + lengths - np.cumsum(lengths))[row]
-        masses, values = np.zeros((2, len(row)))
-        starts = range(0, len(row), _AT_ONCE)
-        for start in track(starts, "Summing over outcomes", len(starts), progressbar):
-            at = np.arange(start, min(start + _AT_ONCE, len(row)))
-            masses[at] = np.exp(scenario.log_density(counts[at], tuple(n[row[at]] for n in sizes))[0])
-            if (at := at[masses[at] > 0]).size:
-                values[at] = scenario.log_bf(counts[at], tuple(n[row[at]] for n in sizes))[0]
-        cuts = np.cumsum(lengths[:-1]).astype(int)
+        masses = np.exp(_at_counts(scenario.log_density, scenario.sampling, counts, row, sizes))
+        masses, counts, row = (each[masses > 0] for each in (masses, counts, row))
+        values = _at_counts(scenario.log_bf, scenario.sampling, counts, row, sizes)
+        cuts = np.flatnonzero(np.diff(row)) + 1
         #: For each size, log BF10 and its probability, in the order of the counts.
         self.outcomes = [
-            (value[mass > 0], mass[mass > 0] / mass.sum())
+            (value, mass / mass.sum())
             for value, mass in zip(np.split(values, cuts), np.split(masses, cuts), strict=True)
         ]
 

@@ -101,7 +101,7 @@ def peri_null_figure(number: int, n: Any = None) -> xr.Dataset:
     """The curves of Figure 1, 2 or 3 of Ly and Wagenmakers, integrated where the paper simulates.
 
     Each panel is a one-sample t test of Cauchy(0, 1) against a peri-null. Figure 1 (a true effect) and
-    Figure 2 (none) set the exact distribution beside the asymptotic one, and Figure 3 beside the point null's.
+    Figure 2 (none) set the exact distribution beside the asymptotic one, Figure 3 beside the point null's.
 
     Parameters
     ----------

@@ -30,16 +30,12 @@ type Laws = CountedLaws | SmoothLaws
 
 #: Outcomes rarer than this are left out, so no quantile is given further into a tail.
 LEAST_LEVEL = 1e-9
-_SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 100_000
+_SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 500_000
 
 
-def exact_laws(scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> Laws:
-    sizes = tuple(map(np.atleast_1d, sizes))
-    return (
-        CountedLaws(scenario, sizes, progressbar)
-        if scenario.sampling.discrete
-        else SmoothLaws(scenario, sizes)
-    )
+def exact_laws(scenario: Scenario, sizes: Sizes) -> Laws:
+    kind = CountedLaws if scenario.sampling.discrete else SmoothLaws
+    return kind(scenario, tuple(map(np.atleast_1d, sizes)))
 
 
 def laws_in_batches(scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> Iterator[Laws]:
@@ -89,8 +85,8 @@ class SamplingDistribution(Distribution, Printed):
         Whether the statistic is a count, so that all of the probability is in `point_masses`.
     """
 
-    def __init__(self, scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> None:
-        self._laws = exact_laws(scenario, sizes, progressbar)
+    def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
+        self._laws = exact_laws(scenario, sizes)
         super().__init__([(1.0, _OnlyRow(self._laws))])
         self.scenario, self._sizes, self.n = scenario, sizes, whole(sizes)
         self.discrete = scenario.sampling.discrete
@@ -154,7 +150,6 @@ def sampling_distribution(
     null: Hypothesis | None = None,
     *,
     test_value: float | None = None,
-    progressbar: bool | None = None,
 ) -> SamplingDistribution:
     """The exact distribution of log BF10 over repeated studies, by integrating over the test statistic.
 
@@ -178,4 +173,4 @@ def sampling_distribution(
     1.03739
     """
     scenario = Scenario(family, effect, alternative, null, test_value)
-    return SamplingDistribution(scenario, scenario.single_sizes(n), progressbar)
+    return SamplingDistribution(scenario, scenario.single_sizes(n))

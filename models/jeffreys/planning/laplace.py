@@ -1,4 +1,4 @@
-"""Laplace's approximation to a marginal likelihood with two further terms: Theorem 3 of Ly and Wagenmakers."""
+"""Laplace's approximation with two further terms: Theorem 3 of Ly and Wagenmakers."""
 
 from __future__ import annotations
 
@@ -140,8 +140,8 @@ def _expand(function: LogFunction, point: Array, degree: int) -> Series:
             return parameters[0].like(function(*parameters)).sum()
     except TypeError as error:
         raise ValueError(
-            f"the model cannot be differentiated: {error}. Each function must take {len(point)} parameter(s) and "
-            "use arithmetic and smooth functions of NumPy or scipy.special, not math or scipy.stats"
+            f"the model cannot be differentiated: {error}. Each function must take {len(point)} "
+            "parameter(s) and use smooth functions of NumPy or scipy.special, not math or scipy.stats"
         ) from error
 
 

@@ -27,6 +27,10 @@ MAX_N = 1e10
 TIE = 1e-9
 
 
+class TooExtreme(ValueError):
+    """The statistic's distribution lies beyond what can be computed."""
+
+
 class Scenario:
     """The arguments that the planning verbs share, checked."""
 
@@ -91,27 +95,37 @@ class Scenario:
         return result.log_bf10, result.error
 
     def log_density(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
-        """The statistic's log density under the true effect, which is a marginal likelihood, and its error."""
+        """The statistic's log density under the true effect (a marginal likelihood), and its error."""
         study = self.sampling.study(statistic, sizes)
         result = evidence(study, self.effect)
         return result.log_ratio + self.sampling.log_baseline(study), result.raw_error
 
-    @cached_property
-    def truth(self) -> Distribution:
-        """The distribution of the true effect."""
+    def _distribution(self, hypothesis: EffectHypothesis) -> Distribution:
         return Distribution(
             [
                 (math.exp(log_weight), PointMass(p.value) if isinstance(p, Atom) else p.distribution())
-                for log_weight, p in self._example.bind(self.effect)
+                for log_weight, p in self._example.bind(hypothesis)
                 if isinstance(p, (Atom, Slab))
             ]
         )
 
     @cached_property
+    def truth(self) -> Distribution:
+        """The distribution of the true effect."""
+        return self._distribution(self.effect)
+
+    @cached_property
     def landmarks(self) -> list[float]:
         """The middle and the far ends of each piece of the true effect's distribution."""
-        levels = np.array([1e-12, 0.5, 1 - 1e-12])
-        return sorted({float(value) for _, part in self.truth.parts for value in part.quantile(levels)})
+        return _landmarks(self.truth)
+
+    @cached_property
+    def features(self) -> list[float]:
+        """The landmarks, and among them those of the hypotheses, where log BF10 may have a narrow spike."""
+        if self.fixed_effect is not None:
+            return self.landmarks
+        others = [at for each in (self.alternative, self.null) for at in _landmarks(self._distribution(each))]
+        return np.union1d(self.landmarks, np.clip(others, self.landmarks[0], self.landmarks[-1])).tolist()
 
     @property
     def fixed_effect(self) -> float | None:
@@ -157,6 +171,11 @@ class Scenario:
         return [f"As n grows, BF10 tends to {format_bayes_factor(limit)}; that is no bound at small n."]
 
 
+def _landmarks(distribution: Distribution) -> list[float]:
+    levels = np.array([1e-12, 0.5, 1 - 1e-12])
+    return sorted({float(value) for _, part in distribution.parts for value in part.quantile(levels)})
+
+
 class Printed:
     """A result whose text keeps its layout in a notebook."""
 
@@ -174,7 +193,7 @@ def log_threshold(threshold: float) -> float:
     value = single(threshold, "threshold")
     require(
         value > 0 and value != 1,
-        "threshold is a value of BF10: above 1 for evidence for H1, such as 10, or below for H0, such as 1/10",
+        "threshold is a BF10: above 1 for evidence for H1, such as 10, or below 1 for H0, such as 1/10",
         value,
     )
     return math.log(value)

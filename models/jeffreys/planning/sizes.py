@@ -19,6 +19,7 @@ from jeffreys.planning.scenario import (
     Effect,
     Printed,
     Scenario,
+    TooExtreme,
     goal_text,
     log_threshold,
     probability_text,
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 DEFAULT_MAX_N = 10_000_000
-# Summing over every count of a larger sample is slow, so by default it is not done for a lost cause.
-_HOPELESS_MAX_N = 20_000
+# Under a prior over the effect every count must be summed, so by default a lost cause is given up sooner.
+_HOPELESS_MAX_N = 100_000
 _STAGE_GROWTH, _STAGE_POINTS = 4, 9
 _PRIOR_POINTS = 20_000
 
@@ -54,8 +55,9 @@ class SampleSize(Printed):
         That of reaching the threshold at `n`.
     misleading : float
         The probability, under the same true effect, of evidence as strong for the other side.
-    misleading_under_rival : float
-        The probability of reaching the threshold when the other hypothesis is the true one.
+    misleading_under_rival : float or None
+        The probability of reaching the threshold when the other hypothesis is the true one. None if that
+        hypothesis predicts statistics too extreme to compute.
     limiting_probability : float or None
         Where `probability` tends as n grows: for a prior over the effect, to about four decimals.
     distribution : SamplingDistribution
@@ -67,7 +69,7 @@ class SampleSize(Printed):
     target: float
     probability: float
     misleading: float
-    misleading_under_rival: float
+    misleading_under_rival: float | None
     limiting_probability: float | None
     distribution: SamplingDistribution
     _search: _Search
@@ -94,9 +96,11 @@ class SampleSize(Printed):
         lines += [
             f"Probability of {goal}: {probability_text(self.probability)} (target {self.target:g})",
             f"Misleading evidence, {goal_text(-log_bf)}: {probability_text(self.misleading)}",
-            f"Misleading evidence if {rival} is true, {goal}: {probability_text(self.misleading_under_rival)}",
-            *scenario.limit_lines(),
         ]
+        if self.misleading_under_rival is not None:
+            rate = probability_text(self.misleading_under_rival)
+            lines.append(f"Misleading evidence if {rival} is true, {goal}: {rate}")
+        lines += scenario.limit_lines()
         if self.limiting_probability is not None and self.limiting_probability < self.target:
             lines.append(
                 f"Larger samples lose the target: the probability tends to {self.limiting_probability:.3g}."
@@ -142,9 +146,10 @@ class _Search:
         for index in range(len(n)):
             if met[index]:
                 return int(n[index])
-            if index + 1 < len(n) and n[index + 1] > n[index] + 1 and hopeful[index : index + 2].any():  # noqa: SIM102
-                if found := self._first_within(int(n[index]), int(n[index + 1])):
-                    return found
+            gap = n[index : index + 2].astype(int).tolist()
+            worth_a_look = gap[-1] > gap[0] + 1 and hopeful[index : index + 2].any()
+            if worth_a_look and (found := self._first_within(*gap)):
+                return found
         return None
 
     def limiting_probability(self) -> float | None:
@@ -173,7 +178,7 @@ class _Search:
         else:
             cause = f"{goal[:4]} tends to its limit of {format_bayes_factor(np.sign(self.log_bf) * limit)}"
         if limit is not None and math.isinf(limit):
-            fix = f"This effect favours the other hypothesis: a threshold of {math.exp(-self.log_bf):.4g} asks for that"
+            fix = f"This effect favours the other side: for that, use threshold={math.exp(-self.log_bf):.4g}"
         else:
             fix = "Lower the target, narrow the peri-null, or use a PointNull or an IntervalNull"
         return OutOfReach(f"the target is out of reach: as n grows {cause}, and {searched}. {fix}")
@@ -205,7 +210,7 @@ def sample_size(
     ratio : float
         The size of the second group over that of the first, rounded up to whole observations.
     max_n : int, optional
-        The largest size of the first group to consider. By default ten million.
+        The largest size of the first group to consider: by default ten million.
     family, effect, alternative, null, test_value
         As for `sampling_distribution`.
 
@@ -236,15 +241,19 @@ def sample_size(
     if found is None:
         raise search.refusal(largest, limiting)
     sizes = scenario.sizes(search.sizes(found))
-    distribution = SamplingDistribution(scenario, sizes, progressbar)
+    distribution = SamplingDistribution(scenario, sizes)
     rival = scenario.changed(effect=scenario.null if log_bf > 0 else scenario.alternative)
+    try:
+        under_rival = SamplingDistribution(rival, sizes).probability(threshold)
+    except TooExtreme:
+        under_rival = None
     return SampleSize(
         distribution.n,
         float(threshold),
         target,
         distribution.probability(threshold),
         distribution.probability(1 / threshold),
-        SamplingDistribution(rival, sizes, progressbar).probability(threshold),
+        under_rival,
         limiting,
         distribution,
         search,

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize.elementwise import find_root
 
-from jeffreys.arrays import Array, Rows, require
+from jeffreys.arrays import Array, Rows
 from jeffreys.planning import chebyshev
 from jeffreys.planning.chebyshev import NODES, evaluate
-from jeffreys.planning.scenario import Scenario
+from jeffreys.planning.scenario import Scenario, TooExtreme
 from jeffreys.quadrature import edges_around
 from jeffreys.studies.sampling import Sizes
 
@@ -36,7 +36,7 @@ class _Table(NamedTuple):
 def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
     sampling, columns = scenario.sampling, tuple(n[:, None] for n in sizes)
     lower, upper = (np.broadcast_to(end, columns[0].shape) for end in sampling.bounds(columns))
-    inner = edges_around([sampling.bump(effect, columns) for effect in scenario.landmarks], lower, upper)
+    inner = edges_around([sampling.bump(effect, columns) for effect in scenario.features], lower, upper)
     edges = np.hstack([lower, inner, upper])
     used = np.diff(edges) > 0
     row, start, width = used.nonzero()[0], edges[:, :-1][used], np.diff(edges)[used]
@@ -78,19 +78,19 @@ class SmoothLaws:
         row, density, value = _tabulate(scenario, sizes)
         self._rows = len(sizes[0])
         total = np.bincount(row, density @ chebyshev.WEIGHTS, self._rows)
-        require(
-            np.abs(total - 1) < 1e-6 + 1e-15 * sum(sizes),
-            "the true effect is too extreme, or its prior too heavy in the tails, for the statistic to be "
-            "computed: the probability covered must be 1",
-            total,
-        )
+        lost = np.abs(total - 1)
+        if not (lost < 1e-6 + 1e-15 * sum(sizes)).all():
+            raise TooExtreme(
+                f"a share of {lost.max():.2g} of studies would have a statistic too extreme to compute: "
+                "choose a smaller true effect, or a prior over it with lighter tails"
+            )
         self._table = _Table(row, density / total[row, None], value)
         self._value, self._density = value @ chebyshev.TO_SERIES, self._table.density @ chebyshev.TO_SERIES
         self._slope, self._mass = self._value @ chebyshev.DERIVATIVE, self._density @ chebyshev.INTEGRAL
         self._cut_into_cells()
 
     def _cut_into_cells(self) -> None:
-        """Cells run from node to node, or to a turning point. Each array is (row, cell), padded with no mass."""
+        """Cells run from node to node, or to a turning point. Arrays are (row, cell), padded."""
         panels, value = len(self._value), self._table.value
         marks = np.stack([np.broadcast_to(NODES, value.shape), value, chebyshev.at_nodes(self._mass)])
         start, end = marks[..., :-1].reshape(3, -1), marks[..., 1:].copy().reshape(3, -1)
@@ -168,7 +168,7 @@ class SmoothLaws:
 
         # At a turning point the CDF starts as a square root, which this change of variable straightens.
         def value(angle: Array, which: Rows) -> Array:
-            return low[which] + span[which] * np.sin(angle) ** 2
+            return low[which] + span[which] * np.sin(angle) ** 2  # type: ignore[no-any-return]
 
         def excess(angle: Array, which: Rows) -> Array:
             return self._cdf(value(angle, which), rows[which]) - levels[which]

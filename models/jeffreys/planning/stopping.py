@@ -5,94 +5,23 @@ from __future__ import annotations
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows, Seed, as_number, count, require
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.planning.scenario import TIE, Effect, Printed, Scenario, goal_text, single
+from jeffreys.planning.scenario import Effect, Printed, Scenario, goal_text, single
+from jeffreys.planning.simulation import Rule, simulate, simulate_copy
 from jeffreys.progress import track
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MAX_LENGTH, MAX_STUDIES, MAX_OBSERVATIONS = 1_000_000, 10_000_000, 1e11
-_MOST_AT_ONCE, _OBSERVATIONS_AT_ONCE, _BLOCK = 2500, 10_000_000, 32
+MAX_LENGTH, MAX_LOOKS, MAX_STUDIES, MAX_OBSERVATIONS = 1_000_000, 100_000, 10_000_000, 1e11
+_MOST_AT_ONCE, _OBSERVATIONS_AT_ONCE = 2500, 10_000_000
 _PATHS = 50
-_GRID = 32
-
-
-class _Rule(NamedTuple):
-    """When to look at the data, and between which log Bayes factors to go on."""
-
-    scenario: Scenario
-    looks: Rows
-    groups: int
-    lower: float
-    upper: float
-
-    def verdict(self, log_bf: Array) -> NDArray[np.int_]:
-        """1 to stop for H1, −1 to stop for H0, and 0 to go on. An infinite threshold is never met."""
-        for_alternative = (log_bf >= self.upper - TIE) & (self.upper < math.inf)
-        return for_alternative.astype(int) - ((log_bf <= self.lower + TIE) & (self.lower > -math.inf))
-
-    def log_bf(self, statistic: Array, n: Array) -> Array:
-        if not self.scenario.sampling.discrete:
-            return self.scenario.log_bf(statistic, (n,) * self.groups)[0]
-        # Many studies share each count.
-        span = statistic.max() + 1
-        keys, inverse = np.unique(n * span + statistic, return_inverse=True)
-        return self.scenario.log_bf(keys % span, (keys // span,) * self.groups)[0][inverse]
-
-    def may_stop(self, statistic: Array, n: Array) -> NDArray[np.bool_]:
-        """Which of (look, study) may be at a threshold, judged from a grid over each look's statistics."""
-        if self.scenario.sampling.discrete or statistic.shape[1] < 4 * _GRID:
-            return np.ones(statistic.shape, dtype=bool)
-        low, step = statistic.min(1, keepdims=True), np.ptp(statistic, axis=1, keepdims=True) / _GRID + 1e-12
-        grid = self.log_bf(low + step * np.arange(-1, _GRID + 2), n)
-        # A smooth curve strays from its chord by an eighth of the second difference, and a kink by half.
-        bend = np.abs(np.diff(grid, 2))
-        margin = bend[:, :-1] + bend[:, 1:] + 2 * TIE
-        left, right = grid[:, 1:-2], grid[:, 2:-1]
-        risky = (np.maximum(left, right) + margin >= self.upper) | (
-            np.minimum(left, right) - margin <= self.lower
-        )
-        return np.take_along_axis(risky, ((statistic - low) / step).astype(np.intp).clip(0, _GRID - 1), 1)
-
-
-def _simulate(
-    rule: _Rule, effects: Array, paths: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """Each study's final n and log BF10, and for the first few, log BF10 at every look."""
-    sampling, looks = rule.scenario.sampling, rule.looks
-    final_n, final = np.empty((2, len(effects)))
-    traced = np.full((paths, len(looks)), np.nan)
-    running, totals = np.arange(len(effects)), np.zeros((1, 1, len(effects)))
-    for seen in range(0, looks[-1], _BLOCK):
-        sums = sampling.draw(effects[running], _BLOCK, rule.groups, rng).cumsum(1) + totals
-        totals = sums[:, -1:]
-        now = slice(*np.searchsorted(looks, [seen, seen + _BLOCK], "right"))
-        if now.start == now.stop:
-            continue
-        n = looks[now, None].astype(float)
-        statistic = sampling.statistic(sums[:, looks[now] - seen - 1], effects[running], (n,) * rule.groups)
-        last, followed = n == looks[-1], running < paths
-        needed = rule.may_stop(statistic, n) | last | followed
-        log_bf = np.full(statistic.shape, np.nan)
-        if needed.any():
-            log_bf[needed] = rule.log_bf(statistic[needed], np.broadcast_to(n, needed.shape)[needed])
-        traced[running[followed], now] = log_bf[:, followed].T
-        stops = (rule.verdict(log_bf) != 0) | last
-        done = stops.any(0)
-        look = stops[:, done].argmax(0)
-        final_n[running[done]], final[running[done]] = n[look, 0], log_bf[look, done]
-        running, totals = running[~done], totals[..., ~done]
-        if not running.size:
-            break
-    traced[looks > final_n[:paths, None]] = np.nan
-    return final_n, final, traced
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,7 +44,7 @@ class SequentialDesign(Printed):
     effect: Array
     decision: NDArray[np.int_]
     thresholds: tuple[float, float]
-    _rule: _Rule
+    _rule: Rule
     _paths: Array
 
     @property
@@ -230,18 +159,24 @@ def sequential_design(
         studies * looks[-1] <= MAX_OBSERVATIONS, f"simulations × max_n must be at most {MAX_OBSERVATIONS:g}"
     )
     lower, upper = _thresholds(threshold)
-    rule = _Rule(scenario, looks, int(groups), math.log(lower) if lower else -math.inf, math.log(upper))
+    rule = Rule(scenario, looks, int(groups), math.log(lower) if lower else -math.inf, math.log(upper))
 
     rng = np.random.default_rng(random_seed)
     effects = scenario.truth.sample(studies, rng)
     at_once = min(_MOST_AT_ONCE, max(_OBSERVATIONS_AT_ONCE // looks[-1], 250))
     jobs: list[Any] = [
-        (rule, effects[first : first + at_once], 0 if first else min(_PATHS, studies), rng.spawn(1)[0])
+        (effects[first : first + at_once], 0 if first else min(_PATHS, studies), rng.spawn(1)[0])
         for first in range(0, studies, at_once)
     ]
-    futures = [] if executor is None else [executor.submit(_simulate, *job) for job in jobs]
+    futures = []
+    if executor is not None:
+        import cloudpickle  # type: ignore[import-untyped]
+
+        # A Custom prior's compiled density can be neither shared by threads nor sent by plain pickle.
+        pickled = cloudpickle.dumps(rule)
+        futures = [executor.submit(simulate_copy, pickled, *job) for job in jobs]
     try:
-        batches = (each.result() for each in futures) if futures else (_simulate(*job) for job in jobs)
+        batches = (each.result() for each in futures) if futures else (simulate(rule, *job) for job in jobs)
         results = list(track(batches, "Simulating studies", len(jobs), progressbar))
     finally:
         for future in futures:
@@ -257,7 +192,11 @@ def _looks(min_n: int | None, max_n: int, step: int, least: int) -> Rows:
     first = min(10, last) if min_n is None else count(single(min_n, "min_n"), "min_n", least)
     require(last <= MAX_LENGTH, f"max_n must be at most {MAX_LENGTH}", last)
     require(first <= last, "min_n must not exceed max_n", first)
-    return np.append(np.arange(first, last, count(single(step, "step"), "step", 1)), last).astype(np.intp)
+    looks = np.append(np.arange(first, last, count(single(step, "step"), "step", 1)), last)
+    require(
+        len(looks) <= MAX_LOOKS, f"raise step: the number of looks must be at most {MAX_LOOKS}", len(looks)
+    )
+    return looks.astype(np.intp)
 
 
 def _thresholds(threshold: float | tuple[float, float]) -> tuple[float, float]:

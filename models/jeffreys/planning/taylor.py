@@ -144,7 +144,11 @@ def _absolute(x: Series) -> Any:
 
 
 def _polygamma(order: int, x: Series) -> Series:
-    return x.through(lambda at: special.polygamma(order, at), lambda at: _polygamma(order + 1, at))
+    # No model means a negative shape, so a search for the peak must find nothing there.
+    return x.through(
+        lambda at: special.polygamma(order, np.where(at > 0, at, np.nan)),
+        lambda at: _polygamma(order + 1, at),
+    )
 
 
 _LOG_NORMAL_PEAK = -math.log(2 * math.pi) / 2
