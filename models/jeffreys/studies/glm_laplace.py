@@ -40,7 +40,7 @@ class Expansion:
 
     def __init__(self, outcomes: Outcomes, bases: Array, log_g: Array, start: Array | None = None) -> None:
         self._outcomes, self._bases = outcomes, bases
-        precision = np.exp(-log_g) / outcomes.unit
+        self._precision = precision = np.exp(-log_g) / outcomes.unit
         self._modes = point, height, curvature = find_modes(outcomes, bases, precision, start)
         self.intercept_information = curvature[:, 0, 0]
         #: How far the intercept's conditional mode falls with each other coordinate.
@@ -53,6 +53,14 @@ class Expansion:
         along = np.vecmat(point[:, 1:], self.axes)
         self.pull = penalised * along
         self._level = height - np.vecdot(self.pull, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
+
+    def align(self, other: Expansion) -> None:
+        """Take another expansion's axes and tilt, keeping this one's centre and its spread along them."""
+        turn, slopes = self.axes.mT @ other.axes, self._modes.point[:, 1:]
+        self.information = np.vecmat(self.information, turn**2)
+        self.pull = (self.information + self._precision[:, None]) * np.vecmat(slopes, other.axes)
+        self.axes, self.tilt = other.axes, other.tilt
+        self.intercept = self._modes.point[:, 0] + np.vecdot(self.tilt, slopes)
 
     def log_marginals(self, log_g: Array) -> Array:
         """For each (model, value of log g)."""
