@@ -1,0 +1,88 @@
+"""The table of commands, and how a run ends."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import jeffreys
+
+_HELP = """Bayes factors from summary numbers or a data file (CSV, TSV, Excel or SPSS).
+
+    jeffreys ttest --t 2 --n1 47 --n2 43
+    jeffreys ttest data.csv --value score --group arm --report out.html
+    jeffreys regression data.csv "y ~ ." --json
+
+`jeffreys COMMAND --help` gives a command's options and more examples.
+"""
+_COMMANDS = {
+    "ttest": ("commands.effects", "One-sample, paired or two-sample t test."),
+    "binomial": ("commands.effects", "Test a proportion."),
+    "correlation": ("commands.effects", "Test a Pearson correlation."),
+    "contingency": ("commands.contingency", "Test association in a table of counts."),
+    "regression": ("commands.models", "Linear regression, averaged over models."),
+    "anova": ("commands.models", "ANOVA, ANCOVA and repeated measures."),
+    "glm": ("commands.models", "Logistic or Poisson regression."),
+    "replicate": ("commands.replicate", "The evidence that a replication adds to an original study."),
+    "plan": ("commands.plan", "Find a sample size, or see what evidence one will give."),
+    "demo": ("demo", "A tour of the package on published examples."),
+}
+# The library's messages name Python's arguments, which have other spellings here.
+_SPELLINGS = {
+    r'\b(method|share|strategy)="(\w+)"': r"--\1 \2",
+    r"\b(always|random)=": r"--\1",
+    r"\bmax_(n|sweeps)\b": r"--max-\1",
+}
+
+
+def new_app(name: str, help: str | None = None) -> App:
+    return App(
+        name,
+        help,
+        version=lambda: str(jeffreys.__version__),  # type: ignore[attr-defined]
+        help_format="markdown",
+        default_parameter=Parameter(negative=()),
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. Bad input exits with 1, bad usage with 2, and Ctrl-C with 130."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every console has Greek letters.
+    try:
+        app = new_app("jeffreys", _HELP)
+        for position, (name, (module, summary)) in enumerate(_COMMANDS.items()):
+            app.command(f"jeffreys.cli.{module}:{name}", name=name, help=summary, sort_key=position)
+        app(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails again.
+        sys.exit(141)
+    except CycloptsError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ValueError as error:
+        message = str(error)
+        for python, option in _SPELLINGS.items():
+            message = re.sub(python, option, message)
+        _fail(message)
+    except Exception as error:
+        _fail(f"unexpected {type(error).__name__}: {error}")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print("jeffreys: error:", *message.split(), file=sys.stderr)
+    sys.exit(status)

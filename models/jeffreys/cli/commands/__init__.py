@@ -1,0 +1,1 @@
+"""The commands. Each describes an analysis, and loads only when it is called."""

@@ -1,0 +1,76 @@
+"""Tests of one effect."""
+
+from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
+from jeffreys.cli.options import Computing, EffectHypotheses, Output, Reading
+from jeffreys.cli.script import Script
+from jeffreys.cli.testing import weighed
+
+
+def ttest(
+    design: TTestDesign = TTestDesign(),
+    *,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """One-sample, paired or two-sample t test. The default prior on δ is JASP's Cauchy(0, 0.707).
+
+    ```
+    jeffreys ttest --t 2 --n1 47 --n2 43
+    jeffreys ttest --t -2.3 --n 30 --direction less --scale 1
+    jeffreys ttest --mean1 5.1 --sd1 1.2 --n1 20 --mean2 4.3 --sd2 1.4 --n2 22
+    jeffreys ttest data.csv --value score --group arm --report out.html
+    jeffreys ttest data.csv --value score --mu 100
+    jeffreys ttest data.csv --paired after before
+    jeffreys ttest --t 2 --n 80 --alternative "StudentT(0.35, 0.102, 3).greater()"
+    jeffreys ttest --t 0.4 --n 300 --null "IntervalNull(-0.1, 0.1)"
+    ```
+    """
+    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+
+
+def binomial(
+    design: BinomialDesign = BinomialDesign(),
+    *,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Test a proportion. The default prior is Beta(1, 1), against 0.5.
+
+    ```
+    jeffreys binomial --successes 62 --trials 100
+    jeffreys binomial --successes 9 --trials 20 --test-value 0.25 --direction greater
+    jeffreys binomial data.csv --value arm --success drug --alternative "Beta(2, 2)"
+    ```
+    """
+    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+
+
+def correlation(
+    design: CorrelationDesign = CorrelationDesign(),
+    *,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Test a Pearson correlation. The default prior is uniform: a stretched beta of width 1.
+
+    ```
+    jeffreys correlation --r -0.31 --n 60
+    jeffreys correlation data.csv --x age --y score --direction greater --scale 0.5
+    jeffreys correlation --r 0.05 --n 900 --null "PeriNull(0.05)"
+    ```
+    """
+    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+
+
+def _tested(design: Design, hypotheses: EffectHypotheses, computing: Computing, reading: Reading) -> Analysis:
+    script = Script()
+    study, sources = design.study(script, reading)
+    arguments = [script.let("study", study), *hypotheses.read(script, design.prior)]
+    return weighed(design.title, script, arguments, computing, sources, effect=design.effect)

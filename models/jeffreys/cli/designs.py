@@ -1,0 +1,171 @@
+"""The ways to give a study of one effect: as summary numbers, or as columns of a file."""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from cyclopts import Parameter
+
+from jeffreys.cli.analysis import Source
+from jeffreys.cli.options import DATA, Reading, chosen_form
+from jeffreys.cli.script import Code, Script, jf
+
+type Found = tuple[Code, list[Source]]
+
+
+class Design(ABC):
+    title: ClassVar[str]
+    #: The name of the default prior, and of the effect.
+    prior: ClassVar[str]
+    effect: ClassVar[str]
+
+    @abstractmethod
+    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+        """The study, and its file if it has one, which the script calls `name`."""
+
+
+@Parameter(name="*", group=DATA)
+@dataclass(frozen=True)
+class TTestDesign(Design):
+    title, prior, effect = "Bayesian t test", "Cauchy", "Effect size δ"
+
+    file: Path | None = None
+    "A CSV, TSV, Excel or SPSS file."
+    _: KW_ONLY
+    value: str | None = None
+    "The column of observations. Alone, it gives a one-sample test."
+    group: str | None = None
+    "The column that puts each row in one of two groups. Differences are first minus second."
+    order: tuple[str, str] | None = None
+    "The first and the second group. By default they are sorted, or in the order of their SPSS codes."
+    subject: str | None = None
+    "With --group, the column that pairs the rows."
+    paired: tuple[str, str] | None = None
+    "Two columns of paired observations."
+    independent: tuple[str, str] | None = None
+    "Two columns that each hold one group."
+    mu: float | None = None
+    "The test value: the mean, or difference of means, under H0. By default 0."
+    t: float | None = None
+    "The t statistic."
+    n1: Annotated[int | None, Parameter(alias="--n")] = None
+    "The size of the only or first group, or the number of pairs."
+    n2: int | None = None
+    "The size of the second group."
+    mean1: Annotated[float | None, Parameter(alias="--mean")] = None
+    "The mean of the only or first group."
+    sd1: Annotated[float | None, Parameter(alias="--sd")] = None
+    "Its standard deviation."
+    mean2: float | None = None
+    "The mean of the second group."
+    sd2: float | None = None
+    "Its standard deviation."
+
+    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+        form = chosen_form(
+            vars(self),
+            "t n1 [n2]",
+            "mean1 sd1 n1 [mean2] [sd2] [n2] [mu]",
+            "file value [mu]",
+            "file group value [order] [subject]",
+            "file paired [mu]",
+            "file independent [mu]",
+        )
+        if form == "t":
+            return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2), []
+        if self.file is None:
+            first = (self.mean1 or 0) - (self.mu or 0), self.sd1, self.n1
+            return jf.call("TTest.from_summary", *first, mean2=self.mean2, sd2=self.sd2, n2=self.n2), []
+        numbers = list(self.paired or self.independent or [str(self.value)])
+        labels = [each for each in (self.group, self.subject) if each is not None]
+        data = reading.read(script, self.file, name, numbers=numbers, labels=labels or None)
+        samples = [data.column(each) for each in numbers]
+        if self.independent:
+            # Columns of unequal length end in empty cells, which are not lost observations.
+            study = jf.call("TTest", *(sample.call("dropna") for sample in samples), mu=self.mu)
+            return study, [Source(data, int(data.value.isna().all(axis=1).sum()))]
+        if self.group is None:
+            study = jf.call("TTest", *samples, paired=bool(self.paired) or None, mu=self.mu)
+        else:
+            groups = _at_most_two_labels(data.value[self.group])
+            order = self.order and [_label(each, groups, "--order") for each in self.order]
+            study = jf.call(
+                "TTest.from_frame", data, self.value, self.group, order=order, subject=self.subject
+            )
+        return study, [Source(data, study.value.dropped)]
+
+
+@Parameter(name="*", group=DATA)
+@dataclass(frozen=True)
+class BinomialDesign(Design):
+    title, prior, effect = "Bayesian binomial test", "Beta", "Proportion θ"
+
+    file: Path | None = None
+    "A CSV, TSV, Excel or SPSS file with one row for each trial."
+    _: KW_ONLY
+    value: str | None = None
+    "The column of outcomes."
+    success: str | None = None
+    "The outcome that counts as a success. By default 1, true or yes."
+    successes: int | None = None
+    "The number of successes."
+    trials: Annotated[int | None, Parameter(alias="--n")] = None
+    "The number of trials."
+    test_value: float | None = None
+    "The proportion under H0. By default 0.5."
+
+    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+        chosen_form(vars(self), "successes trials [test_value]", "file value [success] [test_value]")
+        if self.file is None or self.value is None:
+            return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value), []
+        data = reading.read(script, self.file, name, labels=[self.value])
+        labels = _at_most_two_labels(data.value[self.value])
+        if self.success is not None:
+            success = _label(self.success, labels, "--success")
+            codes = {label: float(label == success) for label in labels}
+        elif {str(label).casefold() for label in labels} <= {"0", "1", "false", "true", "no", "yes"}:
+            codes = {label: float(str(label).casefold() in ("1", "true", "yes")) for label in labels}
+        else:
+            raise ValueError(f"say which of {labels} in column {self.value!r} is a success, with --success")
+        outcomes = data.column(self.value).call("map", codes).call("astype", "float")
+        study = jf.call("Binomial.from_outcomes", outcomes, test_value=self.test_value)
+        return study, [Source(data, study.value.dropped)]
+
+
+@Parameter(name="*", group=DATA)
+@dataclass(frozen=True)
+class CorrelationDesign(Design):
+    title, prior, effect = "Bayesian correlation", "StretchedBeta", "Correlation ρ"
+
+    file: Path | None = None
+    "A CSV, TSV, Excel or SPSS file."
+    _: KW_ONLY
+    x: str | None = None
+    "One column."
+    y: str | None = None
+    "The other column."
+    r: float | None = None
+    "Pearson's r."
+    n: int | None = None
+    "The number of pairs."
+
+    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+        chosen_form(vars(self), "r n", "file x y")
+        if self.file is None or self.x is None or self.y is None:
+            return jf.call("Correlation.from_r", self.r, self.n), []
+        data = reading.read(script, self.file, name, numbers=[self.x, self.y])
+        study = jf.call("Correlation", data.column(self.x), data.column(self.y))
+        return study, [Source(data, study.value.dropped)]
+
+
+def _at_most_two_labels(column: Any) -> list[Any]:
+    from jeffreys.cli.files.cells import at_most_two_labels
+
+    return at_most_two_labels(column)
+
+
+def _label(typed: str, labels: list[Any], option: str) -> Any:
+    from jeffreys.cli.files.cells import find_label
+
+    return find_label(typed, labels, option)

@@ -1,0 +1,211 @@
+"""A column of text as numbers or as labels, or a message that names the cell in the way."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jeffreys.cli.files.sheets import tidy
+
+# Among labels these may be real, as "NA" is for North America. "None" is taken to be.
+_DOUBTFUL = {
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "<na>",
+    "null",
+    "#n/a",
+    "#null!",
+    "missing",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+}
+_MISSING = _DOUBTFUL | {"", "none"}
+_SAMPLE_ROWS = 200
+_MOST_NUMBER_LIKE_LABELS = 8
+
+
+def _pattern(mark: str, thousands: str) -> str:
+    plain = rf"([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}([{thousands}\u00a0\u202f'][0-9]{{3}})+([{mark}][0-9]*)?"
+    return f"[-+−]?({plain}|{grouped})"
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def _fitting(cells: pd.Series) -> dict[str, pd.Series]:
+    """Which cells are numbers, under each decimal mark."""
+    return {mark: cells.str.fullmatch(pattern) for mark, pattern in _NUMBER.items()}
+
+
+def _shown_mark(fits: dict[str, pd.Series]) -> str | None:
+    """The decimal mark that more cells are numbers under."""
+    lead = fits["."].sum() - fits[","].sum()
+    return "." if lead > 0 else "," if lead < 0 else None
+
+
+def label_key(label: object) -> object:
+    """What is left of a label without its case, a closing full stop, or the spelling of its number."""
+    text = unicodedata.normalize("NFKC", tidy(str(label))).casefold().removesuffix(".")
+    return re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", text)
+
+
+@dataclass
+class CellReader:
+    """Reads the columns of one table, and keeps notes on what it decided."""
+
+    cells: pd.DataFrame
+    decimal: str | None
+    missing: Sequence[str]
+    literal: Sequence[str]
+    notes: list[str] = field(default_factory=list)
+
+    def _present(self, cells: pd.Series) -> pd.Series:
+        codes = [code + ending for code in self.missing for ending in ("", ".0", ".00", ",0", ",00")]
+        return cells[~cells.isin(["", *codes])]
+
+    def numbers(self, cells: pd.Series, advice: str = "") -> pd.Series:
+        present = self._present(cells)
+        present = present[~present.str.lower().isin(_MISSING)]
+        fits = _fitting(present)
+        mark = self.decimal or _shown_mark(fits) or self._open_mark(present[fits["."]])
+        if not (fit := fits[mark]).all():
+            row, others = fit.idxmin(), int((~fit).sum()) - 1
+            more = f" (nor are {others} more of its cells)" if others else ""
+            mixed = f" with the decimal mark {mark!r}" if fits["."][row] or fits[","][row] else ""
+            raise ValueError(
+                f"row {row}: {present[row][:60]!r} in column {cells.name!r} is not a number{mixed}{more}; "
+                f"correct it, or declare it with --missing{advice}"
+            )
+        digits = present.str.replace(f"[^-+−0-9eE{mark}]", "", regex=True)
+        values = digits.str.replace(",", ".").str.replace("−", "-").astype(float)
+        if np.isinf(values).any():
+            raise ValueError(f"row {values.abs().idxmax()}: the number in column {cells.name!r} is too large")
+        return values.reindex(cells.index)
+
+    def _open_mark(self, numbers: pd.Series) -> str:
+        """The decimal mark of a column in which every number reads either way, as 1,234 and 1.234 do."""
+        marked = numbers[numbers.str.contains("[.,]")]
+        if marked.empty:
+            return "."
+        if elsewhere := _shown_mark(
+            _fitting(pd.Series(self.cells.head(_SAMPLE_ROWS).to_numpy().ravel(), dtype="str"))
+        ):
+            return elsewhere
+        # Three decimals are common. Only beside whole hundreds, as in 987 and 1.012, do they look like thousands.
+        if not marked.str.contains(",").any() and not numbers.str.fullmatch("-?[0-9]{3}").any():
+            return "."
+        raise ValueError(
+            f"row {marked.index[0]}: {marked.iloc[0]!r} in column {numbers.name!r} could have decimals or "
+            "thousands; give the decimal mark with --decimal , or --decimal ."
+        )
+
+    def labels(self, cells: pd.Series, value_labels: Mapping[str, str]) -> pd.Series:
+        """A categorical column, in the order of its SPSS codes, of its numbers, or else of its text."""
+        present = self._present(cells)
+        present = present.map(
+            {text: value_labels.get(text) or _tidy_label(text) for text in present.unique()}
+        )
+        present = self._without_missing(present.astype("str"))
+        counts = present.value_counts(sort=True)
+        self._refuse_slips(present, counts)
+        labels: list[Any] = sorted(counts.index)
+        if value_labels:
+            labels = [each for each in dict.fromkeys([*value_labels.values(), *labels]) if each in counts]
+        column = present.reindex(cells.index).astype(pd.CategoricalDtype(labels))
+        if labels and all(re.fullmatch(r"-?[0-9]{1,15}([.,][0-9]+)?", each) for each in labels):
+            values = [float(each.replace(",", ".")) for each in labels]
+            if len(set(values)) == len(values):
+                codes = list(map(int, values)) if all(map(float.is_integer, values)) else values
+                return column.cat.rename_categories(codes).cat.reorder_categories(sorted(codes))
+        return column
+
+    def _without_missing(self, labels: pd.Series) -> pd.Series:
+        counts = labels.value_counts()
+        doubtful = counts[[each.lower() in _DOUBTFUL and each not in self.literal for each in counts.index]]
+        others = counts.drop(doubtful.index)
+        for label, count in doubtful.items():
+            if len(others) < 2 and count > 1:  # Without it there would be nothing to compare.
+                continue
+            if count > 1 and 2 * count >= others.min():
+                raise ValueError(
+                    f"row {labels.eq(str(label)).idxmax()}: {label!r}, in {count} rows of column {labels.name!r}, "
+                    f"could be a group or a missing value; say which with --label {label} or --missing {label}"
+                )
+            self.notes.append(f"{label!r} in column {labels.name!r} is read as a missing value.")
+            labels = labels[labels != label]
+        return labels
+
+    def _refuse_slips(self, labels: pd.Series, counts: pd.Series) -> None:
+        seen: dict[object, object] = {}
+        for label in counts.index if len(counts) > 2 else ():
+            usual = seen.setdefault(label_key(label), label)
+            if usual != label and label not in self.literal:
+                raise ValueError(
+                    f"row {labels.eq(label).idxmax()}: {label!r} in column {labels.name!r} is nearly {usual!r}; "
+                    f"correct it, or keep them apart with --label {label!r}"
+                )
+
+    def either(self, cells: pd.Series, value_labels: Mapping[str, str], most_codes: int) -> pd.Series:
+        """Numbers if any cell is one, unless they are codes: labelled in SPSS, or at most `most_codes`."""
+        present = self._present(cells)
+        distinct = pd.Series(present[~present.str.lower().isin(_MISSING)].unique(), dtype="str")
+        if value_labels and distinct.isin(value_labels).all():
+            self.notes.append(f"Column {cells.name!r} has value labels, and is read as a factor.")
+            return self.labels(cells, value_labels)
+        as_factor = f"; if it holds groups, write C({_quoted(str(cells.name))})"
+        if any(fit.any() for fit in _fitting(distinct).values()) or distinct.empty:
+            numbers = self.numbers(cells, as_factor)
+            if not 0 < numbers.nunique() <= min(most_codes, numbers.count() / 2):
+                return numbers
+            self.notes.append(f"Column {cells.name!r} is read as a factor; for a slope, use --covariate.")
+            return numbers.astype("category")
+        number_like = distinct.str.match("[^A-Za-z]*[0-9]").all()
+        if len(distinct) > (_MOST_NUMBER_LIKE_LABELS if number_like else max(len(present) / 2, 4)):
+            raise ValueError(
+                f"column {cells.name!r} is text with {len(distinct)} different values, such as "
+                f"{distinct[0][:60]!r} in row {present.eq(distinct[0]).idxmax()}; make it plain numbers, or leave "
+                f"it out, as in '. - {_quoted(str(cells.name))}'{as_factor}"
+            )
+        return self.labels(cells, value_labels)
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _tidy_label(text: str) -> str:
+    return text.capitalize() if text.lower() in ("true", "false") else tidy(text)
+
+
+def at_most_two_labels(column: pd.Series) -> list[Any]:
+    counts = column.value_counts()
+    if len(counts) > 2:
+        first, second, third = counts.index.tolist()[:3]
+        raise ValueError(
+            f"row {column.eq(third).idxmax()}: {third!r} is a third label in column {column.name!r}, beside "
+            f"{first!r} and {second!r}{f' ({len(counts)} in all)' * (len(counts) > 3)}; correct it, or leave "
+            "its rows out with --missing"
+        )
+    return list(column.cat.categories.tolist())
+
+
+def find_label(typed: str, labels: list[Any], option: str) -> Any:
+    """The label that someone means by this text."""
+    for spelling in (str, label_key):
+        for label in labels:
+            if spelling(label) == spelling(typed):
+                return label
+    raise ValueError(f"{option} {typed!r} is not one of the labels {', '.join(map(repr, labels))}")

@@ -1,0 +1,199 @@
+"""A file's cells as text under their column names, wherever in the file the table starts."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import mode
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+MAX_MEGABYTES, MAX_COMPRESSED_MEGABYTES = 200, 50
+
+_WORKBOOKS, _SPSS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".sav", ".zsav")
+_SEPARATORS = "\t;,| "
+_HEAD_ROWS, _CHUNK_ROWS = 200, 20_000
+
+
+@dataclass
+class Sheet:
+    """`cells` has a column for each of `names`, and the file's own row numbers as its index."""
+
+    names: list[str]
+    cells: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    #: From SPSS, by the column's position: the label of each code, in the codes' order.
+    value_labels: dict[int, dict[str, str]] = field(default_factory=dict)
+
+
+class _Header(NamedTuple):
+    """A candidate for the row of column names. The best one sorts highest."""
+
+    found: int
+    regular: bool
+    several: bool
+    height: int
+    width: int
+
+    @property
+    def row(self) -> int:
+        return -self.height
+
+
+def name_key(name: str) -> str:
+    """What is left of a column name without its letter case and the style of its word breaks."""
+    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def tidy(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
+
+
+def open_sheet(path: Path, wanted: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:
+    """The table in a file. The `wanted` column names settle its separator, header row and sheet."""
+    suffix, size = path.suffix.lower(), path.stat().st_size
+    limit = MAX_COMPRESSED_MEGABYTES if suffix in (*_WORKBOOKS, ".zsav") else MAX_MEGABYTES
+    if size > limit * 1e6:
+        raise ValueError(
+            f"it has {size / 1e6:,.0f} MB, past the limit of {limit} MB; save only the columns that you need"
+        )
+    if suffix in _WORKBOOKS:
+        return _workbook(path, wanted, sheet)
+    if sheet is not None:
+        raise ValueError("only a workbook has sheets; leave out --sheet")
+    return _spss(path, encoding) if suffix in _SPSS else _delimited(path, wanted, encoding or "utf-8-sig")
+
+
+def _header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> _Header:
+    keys = set(map(name_key, wanted))
+    filled = {at: count for at, row in enumerate(rows) if (count := sum(bool(cell.strip()) for cell in row))}
+    if not filled:
+        return _Header(-1, False, False, 0, 0)
+    usual = mode(reversed(filled.values()))
+
+    def merit(at: int) -> tuple[int, bool, bool]:
+        row = rows[at]
+        # A title fills fewer cells than the data do. So does a header, if row names have the first column.
+        wide = filled[at] + (not row[0].strip()) >= usual
+        return len(keys.intersection(map(name_key, row))), any(map(str.isalpha, "".join(row))), wide
+
+    best = max(filled, key=merit)
+    width, below = len(rows[best]), [rows[at] for at in filled if at > best]
+    regular = 2 * sum(len(row) >= width and not "".join(row[width:]).strip() for row in below) >= len(below)
+    return _Header(merit(best)[0], regular, width > 1, -best, width)
+
+
+def _table(rows: Iterable[Sequence[str]], header: _Header) -> Sheet:
+    if not header.width:
+        raise ValueError("it is empty")
+    rows = itertools.islice(rows, header.row, None)
+    chunks = [pd.DataFrame(chunk, dtype="str") for chunk in itertools.batched(rows, _CHUNK_ROWS)]
+    cells = pd.concat(chunks, ignore_index=True).fillna("").apply(lambda column: column.str.strip())
+    cells.index += header.row + 1
+    names, body = cells.iloc[0], cells.iloc[1:]
+    # Files that were joined end to end repeat their header.
+    body = body[body.ne("").any(axis=1) & body.ne(names).any(axis=1)]
+    notes = [f"The column names are in row {header.row + 1}."] if header.row else []
+    return Sheet([tidy(name) for name in names], body, notes)
+
+
+def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> Sheet:
+    try:
+        text = path.read_text(encoding)
+    except (UnicodeError, LookupError):
+        raise ValueError(
+            f'it is not {encoding.removesuffix("-sig")} text; save it as "CSV UTF-8", or name its encoding, '
+            "such as --encoding cp1252 or --encoding utf-16"
+        ) from None
+    lines = io.StringIO(text)
+    head = list(itertools.islice(lines, _HEAD_ROWS))
+
+    def split(lines: Iterable[str], separator: str, strict: bool) -> Any:
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    headers = {each: _header(list(split(head, each, False)), wanted) for each in _SEPARATORS}
+    if headers[" "].found <= max(headers[each].found for each in _SEPARATORS.strip(" ")):
+        del headers[" "]  # Names and labels have spaces too, so only finding more columns counts for it.
+    separator = max(headers, key=headers.__getitem__)
+    header, reader = headers[separator], split(itertools.chain(head, lines), separator, True)
+    try:
+        sheet = _table(reader, header)
+    except csv.Error as error:
+        raise ValueError(
+            f"a quotation mark in or before line {reader.line_num} has no partner ({error})"
+        ) from None
+    overlong = sheet.cells.iloc[:, header.width :].ne("").any(axis=1)
+    if overlong.any():
+        raise ValueError(
+            f"row {overlong.idxmax()} has more cells than row {header.row + 1} has names; name every column, "
+            f"and put quotes around any value that holds {separator!r}"
+        )
+    short = sheet.cells.ne("").sum(axis=1) < sum(map(bool, sheet.names))
+    if separator == " " and short.any():
+        raise ValueError(
+            f"row {short.idxmax()} has too few cells; between spaces, write a missing value as NA"
+        )
+    return sheet
+
+
+def _text(cell: object) -> str:
+    """A typed cell, spelt so that it reads back exactly."""
+    if isinstance(cell, float):
+        text = "" if cell != cell else repr(cell).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 1.234 could be thousands.
+    return "" if cell is None or cell is pd.NaT else str(getattr(cell, "value", cell))
+
+
+def _workbook(path: Path, wanted: Sequence[str], name: str | None) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+    def rows(sheet: Any, most: int | None = None) -> Iterable[list[str]]:
+        cells = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+        return ([_text(cell) for cell in row] for row in cells)
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+            chosen = [each for each in names if name is None or each.casefold() == name.casefold()]
+            sheets = {each: book.get_sheet_by_name(each) for each in chosen}
+    except CalamineError as error:
+        raise ValueError(f"it cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
+    if not sheets:
+        raise ValueError(f"there is no sheet {name!r}; the sheets are {', '.join(map(repr, names))}")
+    headers = {each: _header(list(rows(sheet, _HEAD_ROWS)), wanted) for each, sheet in sheets.items()}
+    best = max(headers, key=lambda each: (headers[each].found, headers[each].width))
+    rivals = [each for each in headers if headers[each].found == headers[best].found >= bool(wanted)]
+    if len(rivals) > 1:
+        raise ValueError(f"the data could be in sheet {' or '.join(map(repr, rivals))}; choose with --sheet")
+    table = _table(rows(sheets[best]), headers[best])
+    table.notes[:0] = [f"The data are in sheet {best!r}."] * (len(names) > 1)
+    return table
+
+
+def _spss(path: Path, encoding: str | None) -> Sheet:
+    import pyreadstat
+
+    try:  # The reader turns user-missing codes into missing values.
+        columns, about = pyreadstat.read_sav(path, encoding=encoding, output_format="dict")
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(f"it cannot be read as an SPSS file ({error})") from None
+    names = [str(name) for name in columns]
+    cells = pd.DataFrame(
+        {
+            at: pd.Series([_text(cell).strip() for cell in columns[name]], dtype="str")
+            for at, name in enumerate(names)
+        }
+    )
+    cells.index += 1
+    labels = {
+        names.index(name): {_text(code).strip(): tidy(label) for code, label in sorted(labels.items())}
+        for name, labels in about.variable_value_labels.items()
+    }
+    return Sheet(names, cells, value_labels=labels)

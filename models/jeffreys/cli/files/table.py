@@ -1,0 +1,142 @@
+"""The columns that an analysis names, read from a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from jeffreys.cli.files.cells import CellReader
+from jeffreys.cli.files.sheets import Sheet, name_key, open_sheet, tidy
+from jeffreys.studies.frames import unknown_column
+
+_TOTAL = r"(grand |sub-?)?(totals?|sum)"
+_SUMMARY = rf"({_TOTAL}|means?|average|avg|median|sd|std|stdev|standard deviation)"
+# What pandas and R call a column of row names that had no name.
+_ROW_NAMES = r"|Unnamed: \d+|\.\.\.\d+"
+
+
+def read_table(
+    file: str | os.PathLike[str],
+    *,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    formula: str | None = None,
+    most_codes: int = 0,
+    missing: Sequence[str] = (),
+    label: Sequence[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or SPSS file as the command line does.
+
+    Parameters
+    ----------
+    numbers, labels
+        Columns that must hold numbers, and columns to read as categories. Names match in any letter case.
+    formula
+        Read its columns too, each as whichever it holds. With none of these three, every column is read.
+    most_codes
+        A formula's column of numbers is read as categories if it has no more distinct values than this.
+    missing
+        Further codes for a missing value, such as ``["-99"]``.
+    label
+        Labels to take as written, though they look like a missing value or a slip.
+    decimal : {".", ","}, optional
+        The decimal mark, where the file leaves it open.
+    sheet, encoding
+        A workbook's sheet, and the encoding of a text file that is not UTF-8.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the file's row numbers, with NaN for missing values. ``attrs["notes"]`` lists what was
+        skipped or interpreted.
+
+    Raises
+    ------
+    ValueError
+        Naming the row and the cell, wherever the file could be read in more than one way.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
+    wanted = [*numbers, *labels]
+    if len(set(map(tidy, wanted))) < len(wanted):
+        raise ValueError(f"one column cannot play two parts, as it does among {', '.join(map(repr, wanted))}")
+    roles = dict.fromkeys(numbers, "numbers") | dict.fromkeys(labels, "labels")
+    if formula is not None:
+        from jeffreys.cli import formulas
+
+        wanted += formulas.named_columns(formula)
+    try:
+        table = open_sheet(Path(file), wanted, sheet, encoding)
+        positions = _positions(table, wanted)
+        _drop_totals(table, label)
+        if table.cells.empty:
+            raise ValueError("there are no rows below the column names")
+        if formula is not None:
+            roles = formulas.column_roles(formula, list(positions)) | roles
+        reader = CellReader(table.cells, decimal, missing, label, table.notes)
+        columns = {}
+        for name, at in positions.items():
+            role = roles.get(name, "text" if name in wanted else None) if wanted else "either"
+            if role is None:
+                continue
+            if table.names.count(table.names[at]) > 1:
+                raise ValueError(f"two columns are named {table.names[at]!r}; rename one")
+            cells, value_labels = table.cells[at].rename(name), table.value_labels.get(at, {})
+            if role == "numbers":
+                cells = reader.numbers(cells)
+            elif role == "labels":
+                cells = reader.labels(cells, value_labels)
+            elif role == "either":
+                cells = reader.either(cells, value_labels, most_codes)
+            if wanted and cells.isna().all():
+                raise ValueError(f"column {name!r} has no values")
+            columns[name] = cells
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+    frame = pd.DataFrame(columns).rename_axis("row")
+    frame.attrs = {"file": str(file), "notes": table.notes}
+    return frame
+
+
+def _positions(table: Sheet, wanted: Sequence[str]) -> dict[str, int]:
+    """Where each named column is, under the spelling that it was asked for by."""
+    named = {at: name for at, name in enumerate(table.names) if not re.fullmatch(_ROW_NAMES, name)}
+    spellings = dict(named)
+    for name in wanted:
+        found = [at for at, each in enumerate(table.names) if each == tidy(name)][:1]
+        found = found or [at for at, each in named.items() if name_key(each) == name_key(name)]
+        if len(found) > 1:
+            raise ValueError(f"{name!r} could be column {' or '.join(repr(named[at]) for at in found)}")
+        if not found or (spellings.get(found[0]) != name and spellings.get(found[0]) in wanted):
+            raise unknown_column(name, list(named.values()))
+        spellings[found[0]] = name
+    for at in range(len(table.names)):
+        if at not in spellings and table.cells[at].ne("").any():
+            table.notes.append(f"Column {at + 1} has no name, and is left out.")
+    return {name: at for at, name in sorted(spellings.items())}
+
+
+def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
+    """Leave out a closing row of totals, and refuse any other row that summarises the rest."""
+    first = next((column for _, column in table.cells.items() if column.ne("").any()), None)
+    if first is None:
+        return
+    summaries = first[first.str.match(rf"{_SUMMARY}\b", case=False) & ~first.isin(literal)]
+    # A word that heads many rows is a group's name, unless the other rows have numbers there.
+    if not first.drop(summaries.index).str.fullmatch("[-0-9.,]*").all():
+        summaries = summaries[~summaries.duplicated(keep=False)]
+    for row, text in summaries.items():
+        if row != first.index[-1] or not re.fullmatch(f"{_TOTAL}:?", text, re.IGNORECASE):
+            raise ValueError(
+                f"row {row} starts with {text[:60]!r}, like a summary of other rows; delete it, or keep it "
+                "as an observation with --label"
+            )
+        table.cells = table.cells.iloc[:-1]
+        table.notes.append(f"Row {row} holds totals, and is left out.")

@@ -1,0 +1,124 @@
+"""Options that several commands share."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import jeffreys
+from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
+from jeffreys.cli.script import Code, Script, jf
+
+DATA = Group("Data", sort_key=1)
+HYPOTHESES = Group("Hypotheses", sort_key=2)
+COMPUTING = Group("Computing", sort_key=3)
+OUTPUT = Group("Output", sort_key=4)
+FILES = Group("Reading files", sort_key=5)
+
+_DIRECTIONS = ("two-sided", "greater", "less")
+_WIDTHS = {"Cauchy": "scale", "StretchedBeta": "kappa"}
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    json: bool = False
+    "Print JSON, and nothing else, on standard output."
+    report: Path | None = None
+    "Write one HTML page with tables, plots, a sentence for a paper and the Python that reproduces it."
+    force: bool = False
+    "Let --report replace a page that exists."
+
+
+@Parameter(name="*", group=COMPUTING)
+@dataclass(frozen=True, kw_only=True)
+class Computing:
+    method: Literal["auto", "bridge", "quadrature"] = "auto"
+    "`bridge` samples each PyMC model and shows quadrature beside it; `auto` takes quadrature if it exists."
+    seed: int | None = None
+    "The same seed gives the same numbers. By default a run that samples picks one and reports it."
+
+
+def chosen_seed(seed: int | None) -> int:
+    if seed is not None and seed < 0:
+        raise ValueError(f"--seed must be 0 or more, not {seed}")
+    return secrets.randbelow(10**9) if seed is None else seed
+
+
+@Parameter(name="*", group=FILES)
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    "A further code for a missing value, such as -99. Repeat for several."
+    label: list[str] | None = None
+    "A label to take as written, though it looks like a missing value or a slip, such as NA."
+    decimal: Literal[".", ","] | None = None
+    "The decimal mark, where the file leaves it open, as in 1,234."
+    sheet: str | None = None
+    "The sheet of a workbook. By default, the one that has the columns."
+    encoding: str | None = None
+    "The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."
+
+    def read(self, script: Script, file: Path, name: str = "data", **roles: Any) -> Code:
+        script.imports.add("import jeffreys.cli")
+        return script.let(name, jf.call("cli.read_table", str(file), **roles, **vars(self)))
+
+
+@Parameter(name="*", group=HYPOTHESES)
+@dataclass(frozen=True, kw_only=True)
+class EffectHypotheses:
+    direction: Literal["two-sided", "greater", "less"] = "two-sided"
+    "One-sided: `greater` is above the test value, or the first group above the second."
+    scale: float | None = None
+    "The width of the default prior: the Cauchy scale (0.707), or a correlation's stretched beta width (1)."
+    alternative: str | None = None
+    """H1, in quotes: `Cauchy(loc, scale)`, `Normal(loc, scale)`, `StudentT(loc, scale, df)`, `Beta(a, b)`,
+    `StretchedBeta(kappa)`, `Point(value)`, `Mixture([H, H], [weight, weight])`, or any null. Each can end in
+    `.greater()`, `.less()`, `.between(a, b)` or `.outside(a, b)`."""
+    null: str | None = None
+    """H0, in quotes: `PointNull` (the default), `IntervalNull(lower, upper)`, `PeriNull(scale)`,
+    `PeriPointNull(scale, weight)`, `ShrinkingPeriNull(c)`, or any alternative."""
+
+    def read(self, script: Script, default: str) -> tuple[Code, Code]:
+        """The alternative and the null, for a family whose default prior has this name."""
+        text, direction = self.alternative, str(self.direction)
+        if text in _DIRECTIONS and direction == "two-sided":  # As SciPy and R spell it.
+            text, direction = None, text
+        if self.scale is not None and (text or default not in _WIDTHS):
+            raise ValueError(
+                "--scale sets the width of a default Cauchy or stretched beta; use --alternative"
+            )
+        prior = jf.call(default, **{_WIDTHS.get(default, ""): self.scale})
+        null = read_hypothesis(self.null or "PointNull", "--null", NULLS + EFFECTS)
+        if isinstance(interval := null.value, jeffreys.IntervalNull):
+            if interval.prior is None and self.scale is not None:
+                null = jf.call("IntervalNull", interval.lower, interval.upper, prior)
+            prior = null.call("rival", prior)
+        alternative = prior if text is None else read_hypothesis(text, "--alternative", EFFECTS + NULLS)
+        if direction != "two-sided":
+            alternative = alternative.call(direction)
+        return script.let("alternative", alternative), script.let("null", null)
+
+
+def chosen_form(options: dict[str, Any], *forms: str) -> str:
+    """Which way of giving the data was used. A form lists its options, those in brackets being optional."""
+    given = {name for name, value in options.items() if value is not None}
+    needs = {form: {name for name in form.split() if name[0] != "["} for form in forms}
+    allows = {form: {name.strip("[]") for name in form.split()} for form in forms}
+    for form in forms:
+        if needs[form] <= given <= allows[form]:
+            return form.split()[0] if not form.startswith("file ") else form.split()[1]
+
+    def spelt(name: str) -> str:
+        bare = name.strip("[]")
+        return name.replace(
+            bare, bare.upper() if bare in ("file", "formula") else "--" + bare.replace("_", "-")
+        )
+
+    near = [form for form in forms if given <= allows[form]]
+    ways = "; or ".join(" ".join(map(spelt, form.split())) for form in near or forms)
+    named = " ".join(spelt(name) for name in options if name in given)
+    problem = f"{named} {'is not enough' if near else 'do not go together'}" if given else "there are no data"
+    raise ValueError(f"{problem}: give {ways}")

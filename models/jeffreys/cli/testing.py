@@ -1,0 +1,109 @@
+"""The analysis of one Bayes factor, for a study of any family."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from jeffreys.cli.analysis import Analysis, Figure, Source
+from jeffreys.cli.options import Computing, chosen_seed
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.comparison.bayes_factors import BayesFactor
+from jeffreys.comparison.wording import format_bayes_factor, format_error
+
+_MOST_SEQUENTIAL_ROWS = 20_000
+
+
+def weighed(
+    title: str,
+    script: Script,
+    arguments: Sequence[Code | None],
+    computing: Computing,
+    sources: Sequence[Source],
+    *,
+    effect: str | None,
+    verb: str = "bayes_factor",
+    **options: Any,
+) -> Analysis:
+    """Call the verb on the studies and hypotheses in `arguments`. `effect` names a single tested effect."""
+    seed = chosen_seed(computing.seed)
+    result = script.let(
+        "result", jf.call(verb, *arguments, **options, method=computing.method, random_seed=seed)
+    )
+    test: BayesFactor = result.value
+    script.lines.append("print(result)")
+    estimate, rows, remarks = None, _rows(test), []
+    if effect:
+        tested = result.attribute("study"), result.attribute("alternative")
+        posterior = script.let("posterior", jf.call("posterior", *tested, random_seed=seed)).value
+        script.lines.append("print(posterior.median(), posterior.interval(0.95))")
+        lower, upper = posterior.interval()
+        estimate = {"mean": posterior.mean(), "median": posterior.median(), "lower": lower, "upper": upper}
+        text = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]".format(**estimate)
+        rows.append((f"{effect} under H1", text))
+        remarks.append(f"{effect} under H1: {text}")
+
+    def figures() -> Iterator[Figure]:
+        if effect:
+            yield Figure("Prior and posterior under H1", "prior_posterior", result)
+        if effect and not test.given:
+            yield from _sweeps(arguments, sources)
+        if test.quadrature is not None:
+            yield Figure("Bridge sampling against quadrature", "routes", result)
+
+    return Analysis(
+        title,
+        script,
+        result,
+        lambda: _facts(test) | {"posterior": estimate},
+        figures,
+        test.sentence,
+        seed if test.method == "bridge" else None,
+        sources,
+        remarks,
+        rows,
+    )
+
+
+def _sweeps(arguments: Sequence[Code | None], sources: Sequence[Source]) -> Iterator[Figure]:
+    sweeps = {"robustness": "Robustness: the Bayes factor over the width of the prior"}
+    if sources and sources[0].used <= _MOST_SEQUENTIAL_ROWS:
+        sweeps["sequential"] = "Sequential analysis: the evidence as the rows of the file come in"
+    for verb, caption in sweeps.items():
+        with suppress(ValueError):  # A point has no width, and a table of counts no order.
+            yield Figure(caption, verb, jf.call(verb, *arguments, method="quadrature"))
+
+
+def _facts(test: BayesFactor) -> dict[str, Any]:
+    return {
+        "log_bf10": test.log_bf10,
+        "bf10": test.bf10,
+        "bf01": test.bf01,
+        "error": test.error,
+        "method": test.method,
+        "quadrature": test.quadrature,
+        "gap": test.gap,
+        "category": test.category,
+        "study": str(test.study),
+        "alternative": test.study.describe(test.alternative),
+        "null": test.study.describe(test.null),
+        "sentence": test.sentence(),
+    }
+
+
+def _rows(test: BayesFactor) -> list[tuple[str, str]]:
+    side = "either hypothesis" if test.category == "no" else "H1" if test.log_bf10 > 0 else "H0"
+    rows = [
+        ("Study", str(test.study)),
+        *([("Given the original", str(test.given[0].study))] if test.given else []),
+        ("H1", test.study.describe(test.alternative)),
+        ("H0", test.study.describe(test.null)),
+        ("BF10", format_bayes_factor(test.log_bf10)),
+        ("BF01", format_bayes_factor(-test.log_bf10)),
+        ("Evidence", f"{test.category} evidence for {side}"),
+        ("log BF10", f"{test.log_bf10:.6f} ± {format_error(test.error)}, by {test.method}"),
+    ]
+    if test.quadrature is not None:
+        rows.append(("By quadrature", f"{test.quadrature:.6f}, a gap of {test.gap:+.1f} standard errors"))
+    return rows
