@@ -1,0 +1,19 @@
+"""Figures of results. Each function draws on `ax`, or on a new figure, and returns the Axes."""
+
+from jeffreys.plots.curves import robustness, sequential
+from jeffreys.plots.densities import posterior, prior_posterior
+from jeffreys.plots.designs import planning, sampling_distribution, sequential_design
+from jeffreys.plots.rows import inclusion, models, routes
+
+__all__ = [
+    "inclusion",
+    "models",
+    "planning",
+    "posterior",
+    "prior_posterior",
+    "robustness",
+    "routes",
+    "sampling_distribution",
+    "sequential",
+    "sequential_design",
+]

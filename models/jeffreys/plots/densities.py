@@ -1,0 +1,249 @@
+"""Priors and posteriors of one parameter, with their point masses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import expit
+
+from jeffreys.arrays import Array, require
+from jeffreys.comparison.bayes_factors import BayesFactor
+from jeffreys.comparison.evidences import Evidence
+from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.hypotheses.pieces import Atom, Program, Slab
+from jeffreys.plots.frame import Column, Frame
+from jeffreys.plots.style import BLUE, GREY, ORANGE, factor, minus, number
+from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
+
+type Law = Posterior | Distribution
+
+_PRIOR: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3}
+_POSTERIOR: dict[str, Any] = {"color": BLUE, "linewidth": 1.8}
+_LEVELS = np.array([0.001, 0.005, 0.015, *np.linspace(0.05, 0.95, 19), 0.985, 0.995, 0.999])
+_TENTHS = [4, -5]
+_ONE_STUDY = "a plot shows one study under one prior, not an array of them"
+
+
+def prior_posterior(
+    result: BayesFactor, ax: Axes | None = None, *, level: float = 0.95, parameter: str | None = None
+) -> Axes:
+    """The prior and posterior under the alternative, with the Bayes factor and its probability wheel.
+
+    Against a point null, two dots mark the densities there: the prior's height over the posterior's is BF10.
+    The wheel's dark part is the alternative's posterior probability from even odds. For a replication, the
+    prior is the posterior of the original study.
+
+    Parameters
+    ----------
+    result
+        From `bayes_factor` or `replication`.
+    level
+        The probability within the central interval.
+    parameter
+        As for `jeffreys.posterior`. The prior is drawn if the hypothesis is a prior on this parameter.
+    """
+    require(isinstance(result, BayesFactor), "plots.prior_posterior takes the result of bayes_factor(study)")
+    require(not np.ndim(result.log_bf10), _ONE_STUDY)
+    study, found, log_bf10 = result.study, result.evidence[0], float(result.log_bf10)
+    after = _posterior(found, parameter) if log_bf10 > -math.inf else None
+    before: Law | None = None
+    if result.given:
+        before = _posterior(result.given[0], parameter)
+    elif parameter in (None, study.tested):
+        before = _prior(found)
+    if before is None and after is None:
+        found.require_possible()
+    summary = after and _summary(after, level)
+    points = [piece.value for _, piece in result.evidence[1].pieces if isinstance(piece, Atom)]
+    points = points if parameter in (None, study.tested) else []
+
+    frame = Frame.of(ax, "prior and posterior")
+    frame.header.wheel(f"BF₁₀ = {factor(log_bf10)}\nBF₀₁ = {factor(-log_bf10)}", expit(log_bf10))
+    names = ("Original", "Both studies") if result.given else ("Prior", "Posterior")
+    laws = [
+        (law, name, style)
+        for law, name, style in zip((before, after), names, (_PRIOR, _POSTERIOR), strict=True)
+        if law
+    ]
+    top = _draw(frame, laws, points, *_axis(study, parameter or study.tested))
+    if before and after and len(points) == len(result.evidence[1].pieces) == 1:
+        _dots(frame, before, after, points[0], log_bf10, top)
+    if summary:
+        _interval(frame, summary, level, top)
+    else:
+        frame.header.line("The data refute H₁, so it has no posterior")
+    frame.header.note(f"H₁: {study.describe(result.alternative)}")
+    frame.header.note(f"H₀: {study.describe(result.null)}")
+    return frame.ax
+
+
+def posterior(distribution: Posterior, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """A posterior with its median and central interval. A point mass is a stem, read on the right.
+
+    Parameters
+    ----------
+    distribution
+        From `jeffreys.posterior`, or the `posterior` method of a comparison or of a model average.
+    level
+        The probability within the interval, point masses included.
+    """
+    require(
+        isinstance(distribution, Posterior),
+        "plots.posterior takes a posterior, as from jeffreys.posterior(study) or result.posterior(...)",
+    )
+    summary = _summary(distribution, level)
+    frame = Frame.of(ax, "posterior")
+    axis = _axis(distribution.study, distribution.parameter)
+    _interval(frame, summary, level, _draw(frame, [(distribution, "Posterior", _POSTERIOR)], [], *axis))
+    return frame.ax
+
+
+def _posterior(found: Evidence, parameter: str | None) -> Posterior:
+    return averaged([(0.0, found)], parameter, "auto", 0)
+
+
+def _prior(found: Evidence) -> Law | None:
+    """The prior on the effect, if the hypothesis is one that can be evaluated or drawn from."""
+    if isinstance(found.hypothesis, Posterior):
+        return found.hypothesis
+    parts: list[tuple[float, Component]] = []
+    for log_weight, piece in found.pieces:
+        if isinstance(piece, Atom):
+            part: Component = PointMass(piece.value)
+        elif isinstance(piece, Slab):
+            part = piece.distribution()
+        elif isinstance(piece, Program) and not piece.earlier and not piece.model.potentials:
+            import pymc as pm
+
+            part = Draws(pm.draw(piece.effect, 10_000, random_seed=0, mode="FAST_COMPILE"))
+        else:
+            return None
+        parts.append((math.exp(log_weight), part))
+    return Distribution(parts)
+
+
+def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
+    """A parameter's label and range."""
+    effect = getattr(study, "parameter", None)
+    if isinstance(effect, Parameter) and name == study.tested:
+        return f"{effect.name.capitalize()} {effect.symbol}", (effect.lower, effect.upper)
+    return name, (-math.inf, math.inf)
+
+
+def _summary(law: Posterior, level: float) -> tuple[float, float, float]:
+    median = law.median()
+    require(not np.ndim(median), _ONE_STUDY)
+    lower, upper = law.interval(level)
+    return float(lower), float(median), float(upper)
+
+
+def _spread(law: Law) -> Array:
+    """The continuous part's quantiles at `_LEVELS`, or none if it is negligible."""
+    masses = law.point_masses
+    share = 1 - sum(masses.values())
+    if share < 1e-9:
+        return np.empty(0)
+    levels = share * _LEVELS
+    for value, mass in sorted(masses.items()):
+        levels[levels > law.cdf(value) - mass] += mass
+    return np.asarray(law.quantile(levels))
+
+
+def _view(
+    spreads: Sequence[Array], points: Sequence[float], bounds: tuple[float, float]
+) -> tuple[float, float]:
+    """All of the last density and every point, and as much of a prior as leaves those readable."""
+    core = np.concatenate([spreads[-1], points])
+    low, high = core.min(), core.max()
+    if spreads[-1].size:
+        # A heavy tail would leave the bulk a sliver.
+        start, end = spreads[-1][_TENTHS]
+        reach = np.concatenate(
+            [np.clip(spreads[-1], start - 2 * (end - start), end + 2 * (end - start)), points]
+        )
+        low, high = reach.min(), reach.max()
+    span = high - low or 1.0
+    if len(spreads) > 1 and spreads[0].size:
+        start, end = spreads[0][_TENTHS]
+        low = min(low, max(start - (end - start) / 8, low - 3 * span))
+        high = max(high, min(end + (end - start) / 8, high + 3 * span))
+    margin = 0.06 * (high - low) or 0.5
+    return max(low - margin, bounds[0]), min(high + margin, bounds[1])
+
+
+def _draw(
+    frame: Frame,
+    laws: Sequence[tuple[Law, str, dict[str, Any]]],
+    points: Sequence[float],
+    label: str,
+    bounds: tuple[float, float],
+) -> float:
+    """Draw the densities and point masses, and return the height of the tallest."""
+    ax, spreads = frame.ax, [_spread(law) for law, _, _ in laws]
+    atoms = [value for law, _, _ in laws for value in law.point_masses]
+    low, high = _view(spreads, [*points, *atoms], bounds)
+    # Points either side of a cut keep its edge upright, and points between quantiles resolve a narrow peak.
+    edges = np.add.outer(np.array(points), 1e-9 * (high - low) * np.array([-1, 1])).ravel()
+    close = [
+        np.interp(np.arange(-0.0, len(each), 0.2), range(len(each)), each) for each in spreads if each.size
+    ]
+    x = np.unique(np.clip(np.concatenate([np.linspace(low, high, 500), edges, *close]), low, high))
+    top = 0.0
+    for (law, name, style), spread in zip(laws, spreads, strict=True):
+        if spread.size:
+            density, bulk = np.asarray(law.pdf(x)), (x >= spread[3]) & (x <= spread[-4])
+            # A density may be infinite at the end of its range.
+            usual = density[bulk].max() if bulk.any() else density.max()
+            top = max(top, density.max() if density.max() < 3 * usual else 1.5 * usual)
+            density = np.minimum(density, 100 * usual)
+            ax.plot(x, density, label=name, **style)
+            frame.header.key(name, **style)
+            if style is _POSTERIOR:
+                ax.fill_between(x, density, color=BLUE, alpha=0.1, linewidth=0)
+    frame.label(label, "Density" if top else "")
+    if not top:
+        top = 1.0
+        ax.set_yticks([])
+    for law, name, style in laws:
+        for value, mass in law.point_masses.items():
+            colour = ORANGE if style is _POSTERIOR else GREY
+            head: dict[str, Any] = {"marker": "s", "markersize": 4.5, "color": colour}
+            ax.plot([value] * 2, [0, mass * top], markevery=[1], clip_on=False, zorder=3, **style | head)
+            chance = f"{mass:.3g}" if mass < 0.9995 or mass == 1 else "over 0.999"
+            frame.header.key(minus(f"{name} probability of {value:g}: {chance}"), **head)
+    if atoms:
+        frame.right = Column(frame, [0, top / 2, top], ["0", "0.5", "1"], "Point mass")
+    ax.set(xlim=(low - 0.01 * (high - low), high + 0.01 * (high - low)), ylim=(0, 1.18 * top))
+    return top
+
+
+def _dots(frame: Frame, before: Law, after: Law, null: float, log_bf10: float, top: float) -> None:
+    """Savage and Dickey's ratio, drawn only where it holds: not at a point mass or a gap in the prior."""
+    heights = [float(before.pdf(null)), float(after.pdf(null))]
+    implied = heights[0] * math.exp(min(-log_bf10, 600))
+    if (
+        heights[0] > 0
+        and max(heights) <= 1.1 * top
+        and math.isclose(heights[1], implied, rel_tol=0.05, abs_tol=1e-200)
+    ):
+        dot: dict[str, Any] = {"marker": "o", "markersize": 5.5, "color": "black", "markerfacecolor": "white"}
+        frame.ax.plot(
+            [null] * 2, heights, linestyle="", clip_on=False, zorder=4, label="Densities at H₀", **dot
+        )
+        frame.header.key("At H₀", **dot)
+
+
+def _interval(frame: Frame, summary: tuple[float, float, float], level: float, top: float) -> None:
+    lower, median, upper = summary
+    bar: dict[str, Any] = {"color": "black", "linewidth": 1.1}
+    frame.ax.plot([lower, upper], [1.1 * top] * 2, marker="|", markersize=6, label="Interval", **bar)
+    frame.ax.plot(median, 1.1 * top, marker="o", markersize=3.5, label="Median", **bar)
+    low, high = frame.ax.get_xlim()
+    frame.ax.set_xlim(min(low, lower - 0.02 * (high - low)), max(high, upper + 0.02 * (high - low)))
+    texts = [number(value, (upper - lower) / 50) for value in summary]
+    frame.header.key(f"Median {texts[1]}, {100 * level:g}% interval [{texts[0]}, {texts[2]}]", **bar)
