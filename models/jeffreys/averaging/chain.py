@@ -16,7 +16,7 @@ from jeffreys.arrays import Array, Rows
 from jeffreys.averaging import g_table
 from jeffreys.averaging.g_table import LEAST_UNEXPLAINED, LOG_REST, Table
 from jeffreys.averaging.space import Included
-from jeffreys.studies.jit import inlined, jit
+from jeffreys.studies.jit import inlined, ordered_jit
 
 #: What `run` returns in place of a term when it met no singular model.
 NO_TERM = -1
@@ -49,7 +49,7 @@ class Record(NamedTuple):
     log_weights: Array
 
 
-@jit
+@ordered_jit
 def _take_in(work: Array, sums: Array, order: Rows, k: int, column: int, scratch: Array) -> None:
     """Reflect the column onto row k. `sums` become each column's products with itself and the response."""
     rows, width = work.shape
@@ -78,7 +78,7 @@ def _take_in(work: Array, sums: Array, order: Rows, k: int, column: int, scratch
     order[k], sums[0, column], sums[1, column] = column, 0.0, 0.0
 
 
-@jit
+@ordered_jit
 def _take_out(work: Array, sums: Array, order: Rows, k: int, place: int) -> None:
     """Rotate the column at this place out of the first k."""
     width = work.shape[1]
@@ -96,7 +96,7 @@ def _take_out(work: Array, sums: Array, order: Rows, k: int, place: int) -> None
         sums[1, j] += work[k - 1, j] * response
 
 
-@jit
+@ordered_jit
 def _project(vectors: Array, count: int, length: int, least: float) -> tuple[float, float]:
     """The squares of vector `count` within and beyond the span of those before; zeros if singular."""
     within = 0.0
@@ -116,7 +116,7 @@ def _project(vectors: Array, count: int, length: int, least: float) -> tuple[flo
     return 0.0, 0.0
 
 
-@jit
+@ordered_jit
 def _residual_with(work: Array, k: int, start: int, count: int, least: float, scratch: Array) -> float:
     for t in range(len(work) - k):
         for i in range(count):
@@ -125,7 +125,7 @@ def _residual_with(work: Array, k: int, start: int, count: int, least: float, sc
     return _project(scratch, count, len(work) - k, least)[1]
 
 
-@jit
+@ordered_jit
 def _loss_without(work: Array, order: Rows, k: int, place: int, count: int, scratch: Array) -> float:
     """What these columns explain: the response's part along their rows of R⁻¹."""
     length = k - place
@@ -148,7 +148,7 @@ def _place(order: Rows, column: int) -> int:
     return place
 
 
-@jit
+@ordered_jit
 def run(
     layout: Layout,
     table: Table,

@@ -24,7 +24,8 @@ from jeffreys.studies.jit import writable
 
 KEEP_ALL = 2**16
 
-_BATCH = 2**15  # Numbers in the nodes that are split at once, which then stay in the processor's cache.
+# Nodes are split in batches that stay in the processor's cache, and that take their last steps undivided.
+_NODES, _LAST_STEPS, _BATCH = 512, 5, 2**18
 _TOP = 2**21  # Numbers in the nodes that are shared out among tasks.
 _SAMPLE = 2**17
 
@@ -56,36 +57,38 @@ class _Tally:
         self.log_sizes = np.full(len(plan.log_prior), -np.inf)
         self.best, self.sample = Best(plan.keep), Sample(plan.sample_size, seed)
 
-    def add_models(self, labels: Labels, log_weights: Array) -> None:
-        top = log_weights.max()
-        by_size = np.bincount(labels[SIZE], np.exp(np.maximum(log_weights - top, -700)), len(self.log_sizes))
+    def add_models(self, labels: Labels, log_weights: Array, sums: Array) -> None:
+        weights, log_scale, log_total = tree.relative_weights(sums[EXPONENT], sums[MASS])
         with np.errstate(divide="ignore"):
-            self.log_sizes = np.logaddexp(self.log_sizes, np.log(by_size) + top)
+            by_size = np.log(np.bincount(labels[SIZE], weights, len(self.log_sizes)))
+        self.log_sizes = np.logaddexp(self.log_sizes, by_size + log_scale)
         self.best.add(labels[MASK], log_weights)
-        self.sample.add(labels[MASK], log_weights, math.log(by_size.sum()) + top)
+        self.sample.add(labels[MASK], weights, log_scale, log_total)
 
     def add(self, other: _Tally) -> None:
         self.log_sides = np.logaddexp(self.log_sides, other.log_sides)
         self.log_sizes = np.logaddexp(self.log_sizes, other.log_sizes)
         self.best.add(*other.best.contents())
-        self.sample.add(*other.sample.contents(), np.logaddexp.reduce(other.log_sizes))
+        self.sample.add_sample(other.sample)
 
 
 class _Walk:
     def __init__(self, plan: _Plan, seed: int) -> None:
         self.plan, self.tally = plan, _Tally(plan, seed)
-        self._per_df = 1 / max(plan.grid.n - 3, 1)
+        self._table, self._per_df = table_for(plan.grid), 1 / max(plan.grid.n - 3, 1)
 
     def below(self, roots: Array, labels: Labels, level: int) -> Moments:
         """The moments of these nodes, from all the models under them."""
         nodes = roots.shape[2]
         if level == len(self.plan.steps):
             self._require_rank(roots, labels[MASK], 1)
-            log_weights, *moments = tree.weigh(roots, labels, self.plan.log_prior, table_for(self.plan.grid))
-            self.tally.add_models(labels, log_weights)
+            log_weights, *moments = tree.weigh(roots, labels, self.plan.log_prior, self._table)
+            self.tally.add_models(labels, log_weights, moments[0])
             return moments
-        if nodes > 1 and roots.size > _BATCH:
-            return _joined([self.below(*_part(roots, labels, half, 2), level) for half in range(2)])
+        crowded = nodes > _NODES and len(self.plan.steps) - level >= _LAST_STEPS
+        if crowded or (nodes > 2 and roots.size > _BATCH):
+            # Thirds, since rows whose length is a power of two would all compete for the same cache lines.
+            return _joined([self.below(*_part(roots, labels, third, 3), level) for third in range(3)])
         return self.through(roots, labels, level, self.below)
 
     def through(
@@ -136,7 +139,7 @@ def _subtrees(plan: _Plan, roots: Array, labels: Labels, level: int, index: int)
 
 def _task_count(models: float) -> int:
     """It depends on the problem alone, so that every executor gives the same digits."""
-    return int(max(min(models / 2**18, 256), models / 2**24, 1))
+    return int(max(1, min(models / 2**18, 8), min(models / 2**20, 256), models / 2**24))
 
 
 def enumerate_models(
@@ -147,7 +150,9 @@ def enumerate_models(
     noise = data.noise[columns] if problem.is_wide else np.empty(0)
     keep = max(keep, KEEP_ALL) if space.count <= KEEP_ALL else keep
     plan = _Plan(_steps(problem, terms), problem.grid, space.log_prior, noise, keep, _SAMPLE)
-    walk, tasks = _Walk(plan, 0), _task_count(space.count)
+    tasks = _task_count(space.count)
+    # A larger space has time for a larger sample, and is less well covered by one.
+    walk = _Walk(plan._replace(sample_size=_SAMPLE * (2 if tasks > 4 else 1)), 0)
 
     def share_out(roots: Array, labels: Labels, level: int) -> Moments:
         # Many nodes for each task even out the subtrees that constraints have thinned.
@@ -170,13 +175,14 @@ def enumerate_models(
         raise problem.refusal(_unpacked(np.array(singular.args), len(space.optional))[0]) from None
 
     log_total = math.log(sums[MASS, 0]) + sums[EXPONENT, 0] * math.log(2)
-    log_sides = walk.tally.log_sides[np.argsort(terms)[-len(space.optional) :]]
+    log_sides = walk.tally.log_sides[[terms.index(term) for term in range(len(space.optional))]]
     log_out, log_in = (log_sides - np.logaddexp(*log_sides.T)[:, None]).T
     masks, log_weights = walk.tally.best.contents()
     models = _unpacked(masks, len(space.optional))
     sampled, log_shares = (masks, log_weights) if space.count <= KEEP_ALL else walk.tally.sample.contents()
     restore = np.argsort(columns)[:-1]
-    exact = means[restore, 0], covariances[restore, restore, 0], float(sums[RESIDUAL, 0])
+    covariance = np.where(np.tri(len(columns), dtype=bool), covariances[..., 0].T, covariances[..., 0])
+    exact = means[restore, 0], covariance[np.ix_(restore, restore)], float(sums[RESIDUAL, 0])
     return Outcome(
         "enumeration",
         "quadrature",

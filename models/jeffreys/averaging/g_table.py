@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, Rows
 from jeffreys.hypotheses.g_priors import GDensity, PriorOnG
 from jeffreys.hypotheses.parameters import softplus
 from jeffreys.hypotheses.pieces import Atom
-from jeffreys.studies.jit import inlined, jit, writable
+from jeffreys.studies.jit import inlined, ordered_jit, writable
 
 #: What the table holds: h, E[s], E[1 − s] and Var[s].
 LOG_REST, KEPT, LOST, VARIANCE = range(4)
@@ -89,7 +89,7 @@ def table_for(grid: Grid) -> Table:
     return table
 
 
-@jit
+@ordered_jit
 def log_terms(grid: Grid, k: int, z: float, terms: Array) -> int:
     """Write the log integrand of h at every strided node that can matter, and return how many there are."""
     stride, odds, top, count = grid.strides[k], z / grid.n, -np.inf, 0
@@ -104,7 +104,7 @@ def log_terms(grid: Grid, k: int, z: float, terms: Array) -> int:
     return count
 
 
-@jit
+@ordered_jit
 def _integrate(grid: Grid, k: int, z: float, terms: Array, values: Array) -> None:
     count, stride = log_terms(grid, k, z, terms), grid.strides[k]
     peak = 0
@@ -127,7 +127,7 @@ def _integrate(grid: Grid, k: int, z: float, terms: Array, values: Array) -> Non
     values[VARIANCE] = second / total - (first / total) ** 2
 
 
-@jit
+@ordered_jit
 def fill(table: Table, k: int, cell: int, shifted: float) -> int:
     """The row of `table.cells` that serves 1 + z = `shifted`, once it has been computed."""
     terms, values = np.empty(len(table.grid.lost)), np.empty((_POINTS, 4))
@@ -179,3 +179,20 @@ def read(cells: Array, row: int, quantity: int, x: float) -> float:
     high = cells[at, quantity, 4] + x * cells[at, quantity, 5]
     high += square * (cells[at, quantity, 6] + x * cells[at, quantity, 7])
     return float(low + square * square * high)
+
+
+@ordered_jit
+def read_all(table: Table, columns: Rows, unexplained: Array) -> Array:
+    """Every quantity for many models, as (quantity, model)."""
+    slots, cells, count = table.slots, table.cells, len(columns)
+    values, shifted = np.empty((4, count)), np.empty(count)
+    for model in range(count):
+        shifted[model] = shifted_odds(table.grid.n, unexplained[model])
+    for model in range(count):
+        cell, x = locate(shifted[model])
+        row = slots[np.uint64(columns[model]), np.uint64(cell)]
+        if row <= 0:
+            row = fill(table, columns[model], cell, shifted[model])
+        for quantity in range(4):
+            values[quantity, model] = read(cells, row, quantity, x)
+    return values

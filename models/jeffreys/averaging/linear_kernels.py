@@ -12,28 +12,30 @@ from jeffreys.averaging.g_table import Grid, log_terms
 from jeffreys.averaging.space import Included
 from jeffreys.studies.jit import jit
 
-# Components are pooled when their variances share an eighth of an octave and their locations this many SDs.
-_VARIANCE_SHIFT, _LOCATION_STEP = 52 - 3, 0.15
+# Components are pooled when their variances share a sixteenth of an octave and their locations this many SDs.
+_VARIANCE_SHIFT, _LOCATION_STEP = 52 - 4, 0.2
 _POOL_ABOVE = 2048
 
 
 @jit
 def solve(
-    columns: Array, models: Included, inverses: Array, projections: Array
-) -> tuple[Array, Array, Array]:
+    columns: Array, models: Included, starts: Rows, inverses: Array, projections: Array
+) -> tuple[Array, NDArray[np.int32], Array, Array]:
     """Least squares for each (model, column) row, by modified Gram-Schmidt on `columns`, the response last.
 
-    Returns each model's 1 − R², then the estimate and the unscaled variance of its coefficients, model after
-    model. Unless they are empty, `inverses` and `projections` receive each model's R⁻¹ and R β̂. Work on the
-    leading columns that a model shares with the one before is kept, so sorted models are much faster.
+    Returns each model's 1 − R², then the model, estimate and unscaled variance of every coefficient, with
+    those of a column together from its entry of `starts`. Unless they are empty, `inverses` and `projections`
+    receive each model's R⁻¹ and R β̂. Work on the leading columns that a model shares with the one before is
+    kept, so sorted models are much faster.
     """
     width, length = models.shape[1], columns.shape[1]
     most = min(width, length)
     basis, residuals = np.empty((most, length)), np.empty((most + 1, length))
     inverse, projection, held = np.zeros((most, most)), np.empty(most), np.full(most + 1, -1)
-    residuals[0] = columns[-1]
-    unexplained, estimates, variances = np.empty(len(models)), np.zeros(models.sum()), np.zeros(models.sum())
-    first = 0
+    for t in range(length):
+        residuals[0, t] = columns[-1, t]
+    unexplained, places = np.empty(len(models)), starts.copy()
+    owners, estimates, variances = np.empty(starts[-1], np.int32), np.empty(starts[-1]), np.empty(starts[-1])
     for model in range(len(models)):
         k = 0
         for column in range(width):
@@ -52,13 +54,14 @@ def solve(
             for j in range(i, k):
                 estimate += inverse[j, i] * projection[j]
                 variance += inverse[j, i] ** 2
-            estimates[first + i], variances[first + i] = estimate, variance
+            place = places[held[i]]
+            owners[place], estimates[place], variances[place] = model, estimate, variance
+            places[held[i]] += 1
             if len(inverses):
                 projections[model, i] = projection[i]
                 for j in range(i, k):
                     inverses[model, i, j] = inverse[j, i]
-        first += k
-    return unexplained, estimates, variances
+    return unexplained, owners, estimates, variances
 
 
 @jit
@@ -107,10 +110,11 @@ def g_weights(grid: Grid, k: Rows, z: Array) -> Array:
 
 @jit
 def pooled_components(
-    models: Rows,
+    models: NDArray[np.int32],
     estimates: Array,
     variances: Array,
     extra: float,
+    df: float,
     weights: Array,
     unexplained: Array,
     spans: NDArray[np.int64],
@@ -118,11 +122,12 @@ def pooled_components(
 ) -> Array:
     """The weight, location and squared scale of the t distributions in one averaged posterior.
 
-    Given a model and s, the location is s × estimate, and the squared scale (1 − sR²)(s × variance + extra).
-    A model's s, 1 − s and their weights are the rows `spans[model]` of `nodes`. Near neighbours are pooled
-    with their mean and variance kept, which moves a quantile by about 1e-4 of the SD.
+    Given a model and s, the location is s × estimate and the squared scale is
+    (1 − sR²)(s × variance + extra)/df. A model's s, 1 − s and their weights are the rows `spans[model]` of
+    `nodes`. Near neighbours are pooled with their mean and variance kept, which moves a quantile by about
+    1e-4 of the SD.
     """
-    total = 0
+    total, per_variance = 0, (df - 2) / df
     for model in models:
         total += spans[model, 1] - spans[model, 0]
     capacity = 1
@@ -134,7 +139,7 @@ def pooled_components(
         for node in range(spans[model, 0], spans[model, 1]):
             kept, weight = nodes[node, 0], weights[model] * nodes[node, 2]
             residual = unexplained[model] + (1 - unexplained[model]) * nodes[node, 1]
-            location, square = kept * estimates[entry], residual * (kept * variances[entry] + extra)
+            location, square = kept * estimates[entry], residual * (kept * variances[entry] + extra) / df
             level = np.float64(square).view(np.int64) >> _VARIANCE_SHIFT
             unit = math.sqrt(np.int64(level << _VARIANCE_SHIFT).view(np.float64)) * _LOCATION_STEP
             place = np.int64(np.floor(location / unit)) if total > _POOL_ABOVE else used
@@ -149,10 +154,10 @@ def pooled_components(
             offset = location - sums[row, 1]
             sums[row, 0] += weight
             sums[row, 2] += weight * offset
-            sums[row, 3] += weight * (square + offset * offset)
+            sums[row, 3] += weight * (square + per_variance * offset * offset)
     components = np.empty((3, used))
     for row in range(1, used + 1):
         offset = sums[row, 2] / sums[row, 0]
         components[0, row - 1], components[1, row - 1] = sums[row, 0], sums[row, 1] + offset
-        components[2, row - 1] = sums[row, 3] / sums[row, 0] - offset * offset
+        components[2, row - 1] = sums[row, 3] / sums[row, 0] - per_variance * offset * offset
     return components

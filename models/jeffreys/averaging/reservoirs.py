@@ -8,14 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.studies.jit import ordered_jit
 
 type Masks = NDArray[np.int64]
 
+_FINEST_STEP = 1e-9  # As a share of the total weight.
 
-def thin(expected: Array, offset: float) -> Rows:
-    """A systematic sample in which each item appears with chance min(`expected`, 1)."""
-    reached = (np.cumsum(np.minimum(expected, 1)) + offset).astype(np.int64)
-    return np.flatnonzero(np.diff(reached, prepend=0))
+
+@ordered_jit
+def thin(weights: Array, step: float, offset: float) -> Rows:
+    """A systematic sample in which each item appears with chance min(weight / `step`, 1)."""
+    chosen, count, reached, mark = np.empty(len(weights), dtype=np.intp), 0, offset, 1.0
+    per_step = 1 / step
+    for item in range(len(weights)):
+        reached += min(weights[item] * per_step, 1.0)
+        if reached >= mark:
+            chosen[count] = item
+            count += 1
+            mark += 1
+    return chosen[:count]
+
+
+def filling_step(weights: Array, size: int) -> float:
+    """The step at which `thin` keeps about `size` of more items, whose weights sum to 1."""
+    some = weights[:: len(weights) // 4096 | 1]
+    step = float(weights.sum() / size)
+    # A subset is enough to count by, as any step gives an unbiased sample.
+    while step > _FINEST_STEP and (kept := np.minimum(some / step, 1).mean() * len(weights)) < 0.95 * size:
+        step *= max(kept / size, 0.1)
+    return step
 
 
 class _Store:
@@ -58,21 +79,37 @@ class Best(_Store):
 
 
 class Sample(_Store):
-    """Each model with over 1/`size` of the weight as it is, and an unbiased systematic sample of the rest."""
+    """The heavy models as they are, and an unbiased systematic sample of the rest.
 
-    _log_total = -math.inf
+    The dividing weight is the one that fills the sample (Fearnhead and Clifford 2003).
+    """
+
+    log_total = _log_step = -math.inf
 
     def __init__(self, size: int, seed: int) -> None:
         super().__init__(size)
         self._rng = np.random.default_rng(seed)
 
-    def add(self, masks: Masks, log_weights: Array, log_total: float) -> None:
-        """`log_total` is the log of the weight that these models stand for together."""
-        self._log_total = np.logaddexp(self._log_total, log_total)
-        if log_total - self._log_total + math.log(self.size) > -20:
-            self._append(*self._reduced(masks, log_weights))
+    def add(self, masks: Masks, weights: Array, log_scale: float, log_total: float) -> None:
+        """The weights are in units of exp(`log_scale`), and stand for exp(`log_total`) in all."""
+        self.log_total = float(np.logaddexp(self.log_total, log_total))
+        self._log_step = max(self._log_step, self.log_total + math.log(_FINEST_STEP))
+        if log_total > self._log_step - 20:
+            self._append(*self._thinned(masks, weights, log_scale))
+
+    def add_sample(self, other: Sample) -> None:
+        masks, log_weights = other.contents()
+        if len(masks):
+            self.add(masks, np.exp(log_weights - other.log_total), other.log_total, other.log_total)
 
     def _reduced(self, masks: Masks, log_weights: Array) -> tuple[Masks, Array]:
-        least = self._log_total - math.log(self.size)
-        chosen = thin(np.exp(np.maximum(log_weights - least, -100)), self._rng.random())
-        return masks[chosen], np.maximum(log_weights[chosen], least)
+        if len(masks) <= 1.1 * self.size:
+            return masks, log_weights
+        weights = np.exp(log_weights - self.log_total)
+        self._log_step = max(self._log_step, math.log(filling_step(weights, self.size)) + self.log_total)
+        return self._thinned(masks, weights, self.log_total)
+
+    def _thinned(self, masks: Masks, weights: Array, log_scale: float) -> tuple[Masks, Array]:
+        step = math.exp(self._log_step - log_scale)
+        chosen = thin(weights, step, self._rng.random())
+        return masks[chosen], np.log(np.maximum(weights[chosen], step)) + log_scale

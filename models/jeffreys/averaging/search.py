@@ -118,17 +118,23 @@ def search_models(
 
         effort = float(np.mean([leg.effort for leg in advance(_PILOT_SWEEPS, 0)])) / _PILOT_SWEEPS
         sweeps, most_legs = _schedule(effort, tolerance, max_sweeps)
+        least_legs = _least_sweeps(effort, tolerance) / sweeps
         for number in track(range(1, most_legs + 1), "Searching models", most_legs, progressbar):
             legs.append(advance(sweeps, number))
             _forget_states(legs)
             if number % (_STRETCHES + 1) == 0:
                 errors, agree = _errors(_after_warm_up(legs), sweeps)
-                if agree and errors.max() <= tolerance and number * sweeps * tolerance >= _STRETCHES + 1:
+                if agree and errors.max() <= tolerance and number >= least_legs:
                     break
     outcome = _outcome(problem, _after_warm_up(legs), keep)
     outcome.errors = errors, errors * exp(-outcome.log_in - outcome.log_out)
     outcome.reliable = bool(agree and errors.max() <= max(tolerance, USABLE_ERROR))
     outcome.notes.insert(0, _verdict(outcome.reliable, agree, errors.max(), tolerance, len(legs) * sweeps))
+    if outcome.sizes[max(problem.data.n - 5 - len(problem.space.always), 0) :].sum() > 1e-3:
+        outcome.notes.append(
+            "Some likely models have nearly as many columns as there are rows. A few of those have huge "
+            "variances, so a search gives only rough SDs; the intervals are not affected."
+        )
     return outcome
 
 
@@ -140,6 +146,11 @@ def _schedule(effort: float, tolerance: float, max_sweeps: int | None) -> tuple[
         max(min(2 / tolerance, _LEG_EFFORT / effort, limit / group), 10, (max_sweeps or 0) / _MAX_LEGS)
     )
     return sweeps, group * max(int(min(limit / sweeps, _MAX_LEGS) / group), 1)
+
+
+def _least_sweeps(effort: float, tolerance: float) -> float:
+    """Small errors come early when inclusion is clear-cut, but rare moves and the intervals need longer."""
+    return max(5 / tolerance, min(0.05 / tolerance**2, _DEFAULT_EFFORT / 20 / CHAINS / effort))
 
 
 def _after_warm_up(legs: list[list[_Leg]]) -> list[list[_Leg]]:
@@ -204,7 +215,7 @@ def _outcome(problem: LinearProblem, legs: list[list[_Leg]], keep: int) -> Outco
         exact = np.exp(log_probabilities[common])
         weights[common] = exact * weights[common].sum() / exact.sum()
     least = terms / _MAX_FLAGS
-    sampled, best = thin(weights / least, 0.5), np.argsort(-log_weights)[:keep]
+    sampled, best = thin(weights, least, 0.5), np.argsort(-log_weights)[:keep]
     models, sample = (
         np.unpackbits(packed[first[i]], axis=1, count=terms).view(bool) for i in (best, sampled)
     )

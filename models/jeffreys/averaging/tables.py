@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Callable
 from html import escape
@@ -28,10 +29,11 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 
 
 def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
-    text = frame.astype(object)
+    text = frame.copy()
     for name in frame.select_dtypes("number"):
-        text[name] = frame[name].map(_FORMATS.get(str(name), "{:.4g}".format), na_action="ignore")
-    return text.fillna("")
+        write = _FORMATS.get(str(name), "{:.4g}".format)
+        text[name] = ["" if math.isnan(value) else write(value) for value in frame[name]]
+    return text
 
 
 def _terms_table(result: ModelAverage) -> tuple[str, pd.DataFrame]:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 # Tasks submitted ahead of the one awaited, which bounds the results that wait in memory.
-_AHEAD_ON_CLUSTER = 256
+_AHEAD_ON_CLUSTER = 128
 
 
 class _Threads(ThreadPoolExecutor):

@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
 from jeffreys.averaging import g_table
-from jeffreys.averaging.g_table import KEPT, LEAST_UNEXPLAINED, LOG_REST, LOST, VARIANCE, Table, read
-from jeffreys.studies.jit import inlined, jit
+from jeffreys.averaging.g_table import KEPT, LEAST_UNEXPLAINED, LOG_REST, LOST, VARIANCE, Table
+from jeffreys.averaging.vector_maths import LOG_2, exp2_fraction, exp2_whole, log
+from jeffreys.studies.jit import jit, ordered_jit
 
 #: Rows of a node's labels: a bit for each optional term taken in, how many those are, and all its columns.
 MASK, SIZE, COLUMNS = range(3)
@@ -44,13 +45,7 @@ class Step(NamedTuple):
     room: int
 
 
-@inlined
-def _power_of_two(exponent: float) -> float:
-    """2^exponent for a whole exponent of at most 0, and 0 where that underflows."""
-    return float(np.int64(int(max(exponent, -1023.0) + 1023) << 52).view(np.float64))
-
-
-@jit
+@ordered_jit
 def split(roots: Array, labels: Labels, step: Step) -> tuple[Array, Labels, NDArray[np.bool_]]:
     """The children of these nodes, first all without the term and then all with it, and which are allowed."""
     width, nodes = step.width, roots.shape[2]
@@ -89,51 +84,48 @@ def split(roots: Array, labels: Labels, step: Step) -> tuple[Array, Labels, NDAr
     return children.reshape(size, size, 2 * nodes), marks.reshape(3, 2 * nodes), allowed.reshape(2 * nodes)
 
 
-@jit
+@ordered_jit
 def weigh(roots: Array, labels: Labels, log_prior: Array, table: Table) -> tuple[Array, Array, Array, Array]:
     """The log posterior weights of whole models, then their sums, means and covariances.
 
     The last variable of a node's mean and covariance stands for the response, with coefficient −s.
     """
-    nodes, n, slots, cells = roots.shape[2], table.grid.n, table.slots, table.cells
-    log_weights, sums = np.empty(nodes), np.empty((4, nodes))
+    nodes, n = roots.shape[2], table.grid.n
+    log_weights, sums, unexplained = np.empty(nodes), np.empty((4, nodes)), np.empty(nodes)
     means, covariances = np.empty((1, nodes)), np.empty((1, 1, nodes))
     for node in range(nodes):
-        k = labels[COLUMNS, node]
-        unexplained = max(roots[0, 0, node] ** 2, LEAST_UNEXPLAINED) if k else 1.0
-        shifted = g_table.shifted_odds(n, unexplained)
-        cell, x = g_table.locate(shifted)
-        row = slots[k, cell]
-        if row <= 0:
-            row = g_table.fill(table, k, cell, shifted)
-        kept, lost, variance = (
-            read(cells, row, KEPT, x),
-            read(cells, row, LOST, x),
-            read(cells, row, VARIANCE, x),
-        )
-        log_bayes_factor = read(cells, row, LOG_REST, x) - (n - 1) / 2 * math.log(unexplained)
-        log_weights[node] = log_bayes_factor + log_prior[labels[SIZE, node]]
-        sums[RESIDUAL, node] = unexplained + (1 - unexplained) * lost
-        sums[SHRUNK, node] = unexplained * kept + (1 - unexplained) * (kept * lost - variance)
-        means[0, node], covariances[0, 0, node] = -kept, variance
+        unexplained[node] = max(roots[0, 0, node] ** 2, LEAST_UNEXPLAINED) if labels[COLUMNS, node] else 1.0
+    values = g_table.read_all(table, labels[COLUMNS], unexplained)
     for node in range(nodes):
-        binary = log_weights[node] / math.log(2)
-        sums[EXPONENT, node] = np.floor(binary)
-        sums[MASS, node] = np.exp2(binary - sums[EXPONENT, node])
+        log_weights[node] = values[LOG_REST, node] + log_prior[labels[SIZE, node]]
+    for node in range(nodes):
+        log_weights[node] -= (n - 1) / 2 * log(unexplained[node])
+    for node in range(nodes):
+        binary = log_weights[node] / LOG_2
+        exponent = np.floor(binary + 0.5)
+        sums[EXPONENT, node], sums[MASS, node] = exponent, exp2_fraction(binary - exponent)
+    for node in range(nodes):
+        u, kept, lost = unexplained[node], values[KEPT, node], values[LOST, node]
+        sums[RESIDUAL, node] = u + (1 - u) * lost
+        sums[SHRUNK, node] = u * kept + (1 - u) * (kept * lost - values[VARIANCE, node])
+    for node in range(nodes):
+        means[0, node], covariances[0, 0, node] = -values[KEPT, node], values[VARIANCE, node]
     return log_weights, sums, means, covariances
 
 
 @jit
-def _log_total(sums: Array, side: int) -> float:
-    top, total = np.int64(NO_WEIGHT), 0.0
-    for node in range(sums.shape[2]):
-        top = max(top, np.int64(sums[EXPONENT, side, node]))
-    for node in range(sums.shape[2]):
-        total += sums[MASS, side, node] * _power_of_two(sums[EXPONENT, side, node] - top)
-    return float(math.log(total) + top * math.log(2))
+def relative_weights(exponents: Array, masses: Array) -> tuple[Array, float, float]:
+    """Weights on a common scale, the log of that scale, and the log of the total weight."""
+    weights, top, total = np.empty(len(masses)), np.int64(NO_WEIGHT), 0.0
+    for node in range(len(masses)):
+        top = max(top, np.int64(exponents[node]))
+    for node in range(len(masses)):
+        weights[node] = masses[node] * exp2_whole(exponents[node] - top)
+        total += weights[node]
+    return weights, float(top * LOG_2), float(math.log(total) + top * LOG_2)
 
 
-@jit
+@ordered_jit
 def merge(
     roots: Array, child_sums: Array, child_means: Array, child_covariances: Array, per_df: float
 ) -> tuple[Array, Array, Array, float, float]:
@@ -158,8 +150,8 @@ def merge(
     shares, gaps = np.empty((2, nodes)), np.empty((size, nodes))
     for node in range(nodes):
         top = max(both_sums[EXPONENT, 0, node], both_sums[EXPONENT, 1, node])
-        without = both_sums[MASS, 0, node] * _power_of_two(both_sums[EXPONENT, 0, node] - top)
-        within = both_sums[MASS, 1, node] * _power_of_two(both_sums[EXPONENT, 1, node] - top)
+        without = both_sums[MASS, 0, node] * exp2_whole(both_sums[EXPONENT, 0, node] - top)
+        within = both_sums[MASS, 1, node] * exp2_whole(both_sums[EXPONENT, 1, node] - top)
         sums[EXPONENT, node], sums[MASS, node] = top, without + within
         scale = 1 / max(without + within, 1e-300)
         shares[0, node], shares[1, node] = without * scale, within * scale
@@ -187,10 +179,12 @@ def merge(
                     covariances[i, j, node] += (
                         shares[0, node] * both_covariances[i - width, j - width, 0, node]
                     )
-    return sums, means, covariances, _log_total(both_sums, 0), _log_total(both_sums, 1)
+    log_without = relative_weights(both_sums[EXPONENT, 0], both_sums[MASS, 0])[2]
+    log_with = relative_weights(both_sums[EXPONENT, 1], both_sums[MASS, 1])[2]
+    return sums, means, covariances, log_without, log_with
 
 
-@jit
+@ordered_jit
 def _back_substitute(
     roots: Array, width: int, shrunk: Array, per_df: float, means: Array, covariances: Array
 ) -> None:

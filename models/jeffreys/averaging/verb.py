@@ -85,8 +85,8 @@ def average(
 
     space, rng = ModelSpace(study, model_prior, term_names(always)), np.random.default_rng(random_seed)
     fitter = Fitter(study, space, g_prior, executor, rng, progressbar)
-    data = study.least_squares() if space.optional else None
-    if data is None and space.optional and strategy == "search":
+    data = study.least_squares()
+    if data is None and strategy == "search":
         raise ValueError(f"a {type(study).__name__} has no search, which needs closed-form evidence")
     if data is None or (method == "bridge" and space.count <= SMALL_SPACE and strategy != "search"):
         outcome = fit_models(fitter, method)
@@ -136,4 +136,4 @@ def _should_enumerate(space: ModelSpace, strategy: Strategy) -> bool:
             f"enumeration is limited to 2^36 models and {_MAX_EXACT_TERMS} optional terms, and there are "
             f'{space.count:.3g} and {len(space.optional)}: use strategy="search", or always='
         )
-    return within and strategy != "search"
+    return within and (strategy != "search" or not space.optional)

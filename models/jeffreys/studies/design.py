@@ -136,6 +136,8 @@ class Design:
     """
 
     def __init__(self, formula: str, data: Any, extra: Iterable[str] = ()) -> None:
+        if not isinstance(formula, str):
+            raise ValueError("the formula comes first, and is a string such as 'y ~ a + b'")
         frame = as_frame(data)
         response, terms = parse(formula, list(frame.columns))
         expressions = {expression.text: expression for term in terms for expression in term}

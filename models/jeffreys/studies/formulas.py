@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -116,24 +117,11 @@ def require_known(name: str, known: Iterable[str], kind: str) -> None:
 
 def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list[Expression]]]:
     """The response, and the variables of each term but the intercept, lower orders first."""
-    if not isinstance(formula, str):
-        raise ValueError(
-            f"the formula comes first and is a string such as 'y ~ a + b', not a {type(formula)}"
-        )
-    try:
-        # The parser would pass over a misspelt name that is only subtracted.
-        for token in tokenize(formula):
-            if token.kind is token.Kind.NAME:
-                require_known(token.token, available, "column")
-        parsed: Any = Formula.from_spec(formula, context={"__formulaic_variables_available__": available})
-    except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}") from None
-    left, right = getattr(parsed, "lhs", ()), getattr(parsed, "rhs", ())
-    if isinstance(left, tuple) or isinstance(right, tuple) or len(left) != 1 or len(left[0].factors) != 1:
-        raise ValueError(f"a formula is one response, then ~, then terms, as in 'y ~ a + b', not {formula!r}")
-    if "1" not in right:
-        raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
-
+    left, right = _sides(formula, available)
+    response = Expression(left.expr, left.eval_method.value == "python", available)
+    # The parser can miss a column within code, and would then leave the response among the terms of a dot.
+    if any(factor.expr in response.columns for term in right for factor in term.factors):
+        right = _sides(formula, available, response.columns)[1]
     expressions: dict[str, Expression] = {}
 
     def expression(factor: Any) -> Expression:
@@ -145,7 +133,30 @@ def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list
         return expressions[factor.expr]
 
     terms = [[expression(factor) for factor in term.factors] for term in right if term.degree]
-    return expression(left[0].factors[0]), terms
+    return response, terms
+
+
+def _sides(formula: str, available: Sequence[str], not_in_dot: Sequence[str] = ()) -> tuple[Any, Any]:
+    """formulaic's factor for the response, and its terms on the right."""
+    dot = [name for name in available if name not in not_in_dot]
+    try:
+        # The parser passes over a misspelt name that is only subtracted, and reads x^2 as x.
+        tokens = list(tokenize(formula))
+        for token, following in itertools.zip_longest(tokens, map(str, tokens[1:])):
+            if token.kind.value == "name":
+                require_known(token.token, available, "column")
+            if token.kind.value in ("name", "python") and following in ("^", "**"):
+                raise ValueError(f"in a formula, powers make interactions: for a square write I({token}**2)")
+        parsed = Formula.from_spec(formula, context={"__formulaic_variables_available__": dot})
+    except (FormulaicError, SyntaxError) as error:
+        hint = "; within code, Q('name') reads any column" if isinstance(error, SyntaxError) else ""
+        raise ValueError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}{hint}") from None
+    left, right = getattr(parsed, "lhs", ()), getattr(parsed, "rhs", ())
+    if isinstance(left, tuple) or isinstance(right, tuple) or len(left) != 1 or len(left[0].factors) != 1:
+        raise ValueError(f"a formula is one response, then ~, then terms, as in 'y ~ a + b', not {formula!r}")
+    if not any(term.degree == 0 for term in right):
+        raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
+    return left[0].factors[0], right
 
 
 def as_frame(data: Any) -> pd.DataFrame | nw.DataFrame[Any]:

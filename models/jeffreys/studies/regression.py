@@ -85,7 +85,7 @@ class Regression(TermStudy[LinearModel]):
         k
             The number of predictors, not counting the intercept.
         """
-        return _Summary(r2, n, k)
+        return RegressionSummary(r2, n, k)
 
     def __str__(self) -> str:
         dropped = f" ({self.dropped} incomplete rows dropped)" if self.dropped else ""
@@ -141,12 +141,14 @@ class Regression(TermStudy[LinearModel]):
 
         ((_, piece),) = pieces
         assert piece.columns is not None
-        data = self._statistics
+        data, response = self._statistics, self._response[: int(self.n)]
+        if self._running is not None:
+            data = self._running.first_rows(len(response))
         fit = data.fit(piece.columns)
         to_coefficients = fit.inverse_root / data.norms[piece.columns, None]
         names = [data.names[column] for column in piece.columns]
         units = Units(data.means[-1], data.norms[-1], fit.projection, to_coefficients, names)
-        return build_model(piece, units, self._response)
+        return build_model(piece, units, response)
 
     def posterior(self, piece: LinearModel, parameter: str) -> Component | None:
         from jeffreys.studies.formulas import require_known
@@ -214,7 +216,7 @@ class Regression(TermStudy[LinearModel]):
         return rng.normal(expected, sigma[:, None])
 
 
-class _Summary(Regression):
+class RegressionSummary(Regression):
     """A regression known by R², n and k. Its response is taken to have a unit sum of squares."""
 
     batched = ("r2", "n", "k")

@@ -10,11 +10,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import bridgestats
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+import bridgestats
 from jeffreys.arrays import Array
 from jeffreys.hypotheses.g_priors import G
 from jeffreys.hypotheses.graphs import Branch

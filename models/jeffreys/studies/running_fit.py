@@ -29,9 +29,12 @@ class RunningFit:
             failed, size = (failed, middle) if self._can_fit(middle) else (middle, size)
         return size
 
+    def first_rows(self, size: int) -> LeastSquares:
+        return LeastSquares(self._matrix[:size], self._response[:size], self._whole.names, self._rounding)
+
     def _can_fit(self, size: int) -> bool:
         try:
-            LeastSquares(self._matrix[:size], self._response[:size], self._whole.names, self._rounding)
+            self.first_rows(size)
         except ValueError:
             return False
         return True

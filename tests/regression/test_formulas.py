@@ -1,0 +1,175 @@
+"""Formulas, frames, and input that has no right answer."""
+
+import formulaic
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import jeffreys as jf
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame(RNG.uniform(1, 9, (40, 3)), columns=["y", "age", "b"]).assign(
+    f=np.resize(list("pqr"), 40), h=np.resize(list("uuvv"), 40), dose=np.resize([1, 2, 2, 4, 8], 40)
+)
+
+
+def log_bf(formula, data=DATA):
+    return jf.bayes_factor(jf.Regression(formula, data)).log_bf10
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ .",
+        "log(y) ~ . - dose",
+        "y ~ age * f * h",
+        "y ~ f + f:age",
+        "y ~ age:b + I(age**2) + np.sqrt(b)",
+        "y ~ C(dose) + C(f, Sum) + C(h, contr.treatment('v'))",
+        "y ~ poly(age, 3) + bs(b, df=4) + scale(dose)",
+    ],
+)
+def test_columns_are_those_of_formulaics_own_materialiser(formula):
+    expected = formulaic.model_matrix(formula, DATA, context={}).rhs
+    design = jf.Regression(formula, DATA).design
+    columns = expected.to_numpy(float)[:, 1:]
+    assert sorted(map(tuple, design.matrix().T.round(10))) == sorted(map(tuple, columns.T.round(10)))
+    assert_allclose(design.matrix(DATA[5:7]), design.matrix()[5:7], atol=1e-12)
+
+
+def test_every_kind_of_frame_drops_the_same_incomplete_rows():
+    gaps = DATA.assign(unused=np.nan)
+    gaps.loc[3, "age"], gaps.loc[7, "f"], gaps.loc[9, "y"] = np.nan, None, np.nan
+    expected = log_bf("y ~ scale(age) + f", DATA.drop(index=[3, 7, 9]))
+    polars = pl.DataFrame(
+        {name: [None if pd.isna(x) else x for x in gaps[name]] for name in ["y", "age", "f"]}
+    )
+    frames = [
+        gaps.set_axis([0] * 40),
+        gaps.convert_dtypes(),
+        gaps.astype(object),
+        gaps.astype({"f": pd.CategoricalDtype(list("zrqp"))}),
+        gaps.to_dict("list"),
+        polars,
+        polars.lazy(),
+        polars.with_columns(pl.col("age").fill_null(np.nan), pl.col("f").cast(pl.Enum(list("rqpz")))),
+    ]
+    for frame in frames:
+        study = jf.Regression("y ~ scale(age) + f", frame)
+        assert study.dropped == 3
+        assert jf.bayes_factor(study).log_bf10 == pytest.approx(expected, abs=1e-12)
+    assert study.design.columns["f"] == ["f[T.q]", "f[T.p]"]
+
+
+def test_awkward_names_and_small_integer_types():
+    expected = log_bf("y ~ log(age) + I(b**2)")
+    for name, written in [
+        ("M.F", "M.F"),
+        ("my age", "`my age`"),
+        ("log", "log"),
+        ("C", "C"),
+        ("if", "Q('if')"),
+    ]:
+        assert log_bf(f"y ~ log({written}) + I(b**2)", DATA.rename(columns={"age": name})) == expected
+    small = DATA.assign(age=(DATA.age * 10).astype(np.int8))
+    assert log_bf("y ~ I(age**3)", small) == log_bf("y ~ I(age**3)", small.astype({"age": float}))
+    for name, written in [("my y", "`my y`"), ("M.F", "M.F"), ("scale", "scale")]:
+        assert jf.Regression(f"log({written}) ~ .", DATA.rename(columns={"y": name})).terms[0] == "age"
+
+
+def test_later_changes_to_the_frame_do_not_reach_the_study():
+    data = DATA.copy()
+    study = jf.Regression("y ~ age", data)
+    data.loc[:, ["y", "age"]] = 0.0
+    assert float(jf.sequential(study)[-1]) == pytest.approx(log_bf("y ~ age"))
+
+
+def test_many_rows_give_the_r2_of_least_squares():
+    x = RNG.normal(size=(100_000, 4)) + 1e6
+    rest = (
+        np.linalg.lstsq(x[:, 1:] - x[:, 1:].mean(0), x[:, 0] - x[:, 0].mean())[1][0] / x[:, 0].var() / len(x)
+    )
+    expected = jf.bayes_factor(jf.Regression.from_r2(1 - rest, len(x), 3)).log_bf10
+    assert log_bf("y ~ .", pd.DataFrame(x, columns=list("yabc"))) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("formula", "changes", "message"),
+    [
+        ("y ~ agee", {}, "no column 'agee'; did you mean 'age'"),
+        ("y ~ log(Age)", {}, "did you mean 'age'"),
+        ("y ~ . - agee", {}, "did you mean 'age'"),
+        ("y ~ I(age * RNG)", {}, "no column 'RNG'"),
+        ("y ~ lg(age)", {}, "no function 'lg'; did you mean 'log'"),
+        ("y ~ I(age^2)", {}, r"powers with \*\*"),
+        ("y ~ age + age^2", {}, r"I\(age\*\*2\)"),
+        ("y ~ age - 1", {}, "has an intercept"),
+        ("age + b", {}, "one response"),
+        ("y + b ~ age", {}, "one response"),
+        ("y ~ age +", {}, "cannot read"),
+        ("y ~ age + (1 | f)", {}, "cannot read|one response"),
+        ("f ~ age", {}, "one column of numbers"),
+        ("y ~ log(age - 5)", {}, "is nan in row"),
+        ("y ~ age", {"age": [np.inf, *range(39)]}, "age is inf in row 0"),
+        ("y ~ age", {"age": np.nan}, "no complete row"),
+        ("y ~ age", {"age": pd.date_range("2020", periods=40)}, "convert dates"),
+        ("y ~ age", {"age": DATA.age.astype(str)}, "numbers as text"),
+        ("y ~ age + c", {"c": 0.1}, "constant columns.*remove c"),
+        ("y ~ age + c", {"c": "same"}, "c is constant"),
+        ("y ~ age", {"y": 3}, "y has no variance"),
+        ("y ~ age + b + c", {"c": 2 * DATA.age}, "c is a linear function of age,"),
+        ("y ~ age + b + c", {"c": 2 * DATA.age + 1e9}, "c is a linear function of age,"),
+        ("y ~ age + dose + b + c", {"c": (DATA.age + DATA.b).astype("float32")}, "function of age, b,"),
+        ("y ~ f + c", {"c": DATA.f == "p"}, r"function of f\[T.q\], f\[T.r\],"),
+        ("y ~ age + b", {"y": 0.3 * DATA.age + 1}, "perfect fit.*y is a linear function of age,"),
+    ],
+)
+def test_bad_formulas_and_data_are_refused(formula, changes, message):
+    with pytest.raises(ValueError, match=message):
+        jf.Regression(formula, DATA.assign(**changes))
+
+
+STUDY = jf.Regression("y ~ age * f", DATA)
+SUMMARY = jf.Regression.from_r2(0.3, 20, 2)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: jf.Regression("y ~ age", DATA.to_numpy()), "pandas or polars"),
+        (lambda: jf.Regression(DATA, "y ~ age"), "formula comes first"),
+        (lambda: jf.Regression("y ~ age", DATA[:2]), "at least 3"),
+        (lambda: jf.Regression.from_r2(1, 20, 2), "perfect fit"),
+        (lambda: jf.Regression.from_r2(-0.1, 20, 2), "unadjusted"),
+        (lambda: jf.Regression.from_r2(0.3, [20, 3], 2), r"k \+ 2"),
+        (lambda: jf.ZellnerSiow(0), "positive"),
+        (lambda: jf.HyperG(2), "above 2"),
+        (lambda: jf.Terms(["age"], jf.Cauchy()), "g_prior must be"),
+        (lambda: jf.bayes_factor(STUDY, jf.Cauchy()), "not a hypothesis for a Regression"),
+        (lambda: jf.bayes_factor(SUMMARY, None, jf.PointNull()), "not a hypothesis for a Regression"),
+        (lambda: jf.bayes_factor(STUDY, jf.Terms(["ag"])), "no term 'ag'; did you mean 'age'"),
+        (lambda: jf.bayes_factor(STUDY, jf.Terms(["age", "age:f"])), "needs its main effects"),
+        (lambda: jf.bayes_factor(STUDY, jf.Terms(["f"], order="p < q")), "no order"),
+        (lambda: jf.bayes_factor(SUMMARY, jf.Terms(["age"])), "needs the data"),
+        (lambda: jf.bayes_factor(jf.Regression("y ~ age + b + dose", DATA[:4])), "at least 5 rows"),
+        (lambda: jf.sequential(SUMMARY), "no sequential"),
+        (lambda: jf.robustness(STUDY, jf.HyperG()), "no scale"),
+        (lambda: jf.posterior(STUDY, parameter="agee"), "did you mean 'age'"),
+        (lambda: jf.posterior(STUDY, jf.Terms([])), "has no g"),
+    ],
+)
+def test_calls_with_no_answer_are_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_datasets():
+    """Sizes and totals as R gives them for MASS::UScrime, ToothGrowth and MASS::Pima.tr."""
+    raw = jf.datasets.us_crime(raw=True)
+    assert (raw.shape, raw.y.sum()) == ((47, 16), 42539)
+    assert_allclose(jf.datasets.us_crime(), np.log(raw.drop(columns="So")))
+    teeth = jf.datasets.tooth_growth()
+    assert (list(teeth.dose.cat.categories), teeth.len.sum()) == ([0.5, 1, 2], pytest.approx(1128.8))
+    assert jf.datasets.pima().type.value_counts().to_dict() == {"No": 132, "Yes": 68}
