@@ -33,6 +33,7 @@ def cases():
     yield from about_one_effect(jf.TTest(X * 1e3 + 1e6, Y[:7] * 1e3 + 1e6))
     yield from about_one_effect(jf.Binomial(14, 31, test_value=0.3))
     yield from about_one_effect(jf.Correlation(X, X + 2 * Y))
+    yield from about_one_effect(jf.PoissonRate(17, 9))
     for study in (
         jf.TTest(X, mu=0.2),
         jf.TTest(X, Y, paired=True),

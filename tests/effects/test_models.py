@@ -88,6 +88,22 @@ def test_custom_scalar_priors_against_scipy(code, prior):
     assert jf.bayes_factor(STUDY, jf.Custom(code)).bf10 == pytest.approx(expected, rel=1e-7)
 
 
+@pytest.mark.parametrize(
+    "study", [jf.TTest.from_t(0.3, 12), jf.TTest.from_t(2, 47, 43), jf.TTest.from_t(90, 1e5)]
+)
+def test_a_hyperprior_on_the_scale_makes_no_funnel(study):
+    def ratio(scale):
+        return stats.halfnorm.pdf(scale, scale=0.5) * math.exp(
+            jf.bayes_factor(study, jf.Normal(0, scale), jf.Cauchy()).log_bf10
+        )
+
+    custom = jf.Custom(lambda: pm.Normal("effect", 0, pm.HalfNormal("tau", 0.5)))
+    result = jf.bayes_factor(study, custom, jf.Cauchy(), random_seed=1)
+    assert agrees(result.log_bf10, result.error, math.log(integrate.quad(ratio, 0, 5, points=[0.3])[0]))
+    assert {"tau", "effect"} <= set(result.evidence[0].trace["posterior"])
+    assert str(custom) == "Custom(tau ~ HalfNormal(0, 0.5); effect ~ Normal(0, tau))"
+
+
 def test_custom_prior_is_cut_and_renormalised():
     custom, study = jf.Custom(lambda: pm.Normal("effect", 0.4, 0.5)), jf.Correlation(X, Y)
     assert jf.bayes_factor(study, custom.less(), jf.Normal(0.4, 0.5).less()).log_bf10 == pytest.approx(

@@ -73,7 +73,8 @@ def robustness(
         )
 
     template = xr.DataArray(np.zeros(study.shape)) if study.labels is None else study.labels
-    coords = {**grids, **template.coords}
+    coords: dict[Any, Any] = {**template.coords}
+    coords |= grids
     surface = _described(over(grids, method), [*grids, *template.dims], coords, study, chosen)
     if not study.shape:
         grids = {name: np.sort(grid) for name, grid in grids.items()}

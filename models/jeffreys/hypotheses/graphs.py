@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph.replace import clone_replace
+from pymc.pytensorf import rvs_in_graph
 
 import bridgestats
 from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import Atom, Likelihood, Piece, Slab
+from jeffreys.hypotheses.pieces import Atom, Likelihood, Piece, Program, Slab
 
 # How the names of our own variables begin. A user's variables must not shadow them.
 _TAKEN = ("effect", "sigma", "mean", "difference", "log_joint", "data_", "prior_", "original_", "study_")
@@ -60,21 +60,59 @@ class Branch:
         """Keep these parameters in the trace."""
         self.reported.update({self._scope + name: value for name, value in parameters.items()})
 
-    def adopt(self, source: pm.Model, effect: Any) -> Any:
-        """Copy a user's variables into the model, renaming those that would clash, and return the effect."""
-        originals = [*source.free_RVs, *source.deterministics, *source.potentials]
-        *copies, copied_effect = clone_replace([*originals, effect])
-        for original, variable in zip(originals, copies, strict=True):
-            name = original.name
-            if self._suffix or (name.startswith(_TAKEN) and not (original is effect and name == "effect")):
+    def adopt(self, piece: Program, likelihood: tuple[float, float] | None) -> tuple[Any, Any]:
+        """Copy a user's variables into the model. Returns the effect, and log prior terms left to add.
+
+        `likelihood` is the centre and width of the data's pull on the effect, if that is unbounded.
+        """
+        source, log_prior = piece.model, 0.0
+        copies: dict[Any, Any] = {}
+        for original in (each for each in source.named_vars.values() if each not in source.data_vars):
+            variable, name = _copy(original, copies), original.name
+            if self._suffix or (name.startswith(_TAKEN) and name != "effect"):
                 name = f"prior_{name}{self._suffix}"
-            if original in source.free_RVs:
+            if original not in source.free_RVs:
+                variable = pm.Deterministic(name, variable)
+            elif _can_form_funnel(original, source):
+                value, log_slope = self._conditioned(
+                    variable, name, likelihood if original is piece.effect else None
+                )
+                log_prior += pm.logp(variable, value) + log_slope
+                variable = pm.Deterministic(name, value)
+            else:
                 transform, start = source.rvs_to_transforms[original], source.rvs_to_initial_values[original]
                 self._model.register_rv(variable, name, default_transform=transform, initval=start)
-            else:
-                (pm.Potential if original in source.potentials else pm.Deterministic)(name, variable)
-            self.user_variables.append(name)
-        return copied_effect
+                self.user_variables.append(name)
+            copies[original] = variable
+        return _copy(piece.effect, copies), log_prior
+
+    def _conditioned(
+        self, variable: Any, name: str, likelihood: tuple[float, float] | None
+    ) -> tuple[Any, Any]:
+        """A location-scale variable standardised given its parents and the data, which removes the funnel."""
+        *_, centre, spread = variable.owner.op.dist_params(variable.owner)
+        if likelihood:
+            pull, width = self.vector("effect_likelihood", likelihood)
+            share = spread**2 / (spread**2 + width**2)
+            centre, spread = centre + share * (pull - centre), pt.sqrt(share) * width
+        z = self.coordinate(name) / 3
+        return centre + 3 * spread * pt.sinh(z), pt.log(spread * pt.cosh(z))
+
+
+def _copy(variable: Any, copies: dict[Any, Any]) -> Any:
+    """Copy a graph down to the variables in `copies`, which `clone_replace` would copy once more."""
+    if variable not in copies and (node := variable.owner):
+        copied = node.clone_with_new_inputs([_copy(each, copies) for each in node.inputs])
+        copies.update(zip(node.outputs, copied.outputs, strict=True))
+    return copies.get(variable, variable)
+
+
+def _can_form_funnel(variable: Any, model: pm.Model) -> bool:
+    """Whether this is an unbounded location-scale variable whose scale is itself random."""
+    node = variable.owner
+    is_plain = not variable.ndim and model.rvs_to_transforms[variable] is None
+    location_scale = isinstance(node.op, (pm.Normal, pm.Cauchy, pm.StudentT, pm.Laplace, pm.Logistic))
+    return is_plain and location_scale and bool(rvs_in_graph(node.op.dist_params(node)[-1:]))
 
 
 def build_model(
@@ -120,8 +158,8 @@ def _prior(branch: Branch, piece: Piece, parameter: Parameter, study: Likelihood
         log_prior = log_jacobian + piece.density.symbolic(branch, coordinate, parameter)
         effect = parameter.symbolic(coordinate)[0]
     else:
-        effect = branch.adopt(piece.model, piece.effect)
-        coordinate, log_prior = parameter.symbolic_coordinate(effect), 0.0
+        effect, log_prior = branch.adopt(piece, None if parameter.bumps else study.bump())
+        coordinate = parameter.symbolic_coordinate(effect)
     branch.report(effect=effect)
     for index, earlier in enumerate(piece.earlier, 1):
         log_prior += earlier.symbolic(branch.within(f"original_{index}"), coordinate)
@@ -148,7 +186,7 @@ def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, 
     unit = upper - lower if has_lower and has_upper else (high - low) / 2 * (-1 if has_upper else 1)
 
     def unbounded(coordinate: float) -> float:
-        position = (coordinate - anchor) / unit
+        position = float((coordinate - anchor) / unit)
         if has_lower and has_upper:
             return math.log(position / (1 - position))
         return position + math.log(-math.expm1(-position)) if has_lower or has_upper else position

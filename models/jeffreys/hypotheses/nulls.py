@@ -109,7 +109,7 @@ class IntervalNull(_NamedNull):
     def __init__(self, lower: float, upper: float, prior: EffectHypothesis | None = None) -> None:
         self.lower, self.upper = checked_interval(lower, upper)
         self.prior = None if prior is None else effect_hypothesis(prior, "IntervalNull's prior")
-        self.only_for = self.prior and self.prior.only_for
+        self.only_for = self.prior.only_for if self.prior else None
 
     def __str__(self) -> str:
         prior = f", prior={self.prior}" if self.prior else ""

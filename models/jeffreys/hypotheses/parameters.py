@@ -60,7 +60,7 @@ class _Transformed(Parameter):
     bumps = ((0.0, 2.0),)
 
     def bump(self, centre: Number, width: Number) -> tuple[Number, Number]:
-        margin = np.clip(width, 1e-15, 0.25)
+        margin = np.clip(width, 1e-15, (self.upper - self.lower) / 4)
         inside = self.coordinate(np.clip(centre, self.lower + margin, self.upper - margin))
         return inside, plain(np.minimum(width * np.exp(-self.log_slope(inside)), 2.0))
 

@@ -63,6 +63,10 @@ class Density(Batched, ABC):
         """The mass below and above a value, where a closed form exists."""
         return None
 
+    def rebased(self, lower: float, upper: float) -> tuple[Density, Number]:
+        """This density over a constant that keeps its digits on the interval, and the constant's log."""
+        return self, 0.0
+
 
 class Atom(Batched):
     """All the mass on one value. `shrinking` marks the limit of a density that narrows with n."""
@@ -126,11 +130,13 @@ class Slab(_Spread):
         part = copied(self)
         part.lower, part.upper = lower, upper
         log_mass = part._closed_form_log_mass()
-        if log_mass is None:
-            share, part.error = part.integral()
-            log_mass = self.log_mass + share
-        part.log_mass = log_mass
-        return log_mass - self.log_mass, part
+        if log_mass is not None:
+            part.log_mass = log_mass
+            return log_mass - self.log_mass, part
+        part.density, log_constant = self.density.rebased(lower, upper)
+        part.log_mass = 0.0
+        part.log_mass, part.error = part.integral()
+        return log_constant + part.log_mass - self.log_mass, part
 
     def _closed_form_log_mass(self) -> Number | None:
         start = None if self.earlier else self.density.tails(self.lower)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, log_gamma, log_gamma_half_step, maths, plain, positive
+from jeffreys.arrays import Number, copied, finite, log_gamma, log_gamma_half_step, maths, plain, positive
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import DensityHypothesis, show
 from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
-from jeffreys.hypotheses.pieces import Bumps
+from jeffreys.hypotheses.pieces import Bumps, Density
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -24,26 +24,43 @@ _NORMAL_DF = 1e100
 class StudentT(DensityHypothesis):
     """A shifted and scaled t prior: the informed prior of Gronau, Ly and Wagenmakers (2020)."""
 
-    batched = ("loc", "scale", "df", "_log_peak")
+    batched = ("loc", "scale", "df", "_anchor", "_log_at_anchor")
+    _is_rebased = False
 
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5, df: Number = 3.0) -> None:
         self.loc, self.scale, self.df = finite(loc, "loc"), positive(scale, "scale"), positive(df, "df")
         xp = maths(self.scale, self.df)
-        self._log_peak = log_gamma_half_step(self.df / 2) - xp.log(self.scale * xp.sqrt(self.df * math.pi))
+        self._anchor = self.loc
+        self._log_at_anchor = log_gamma_half_step(self.df / 2) - xp.log(
+            self.scale * xp.sqrt(self.df * math.pi)
+        )
         self._set_shape()
 
     def __str__(self) -> str:
         return f"t({show(self.loc)}, {show(self.scale)}, df={show(self.df)})"
 
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
-        z = (parameter.value(coordinate) - self.loc) / (self.scale * self.df**0.5)
-        return (self._log_peak + parameter.log_slope(coordinate)) - (self.df + 1) / 2 * np.log1p(z * z)
+        return self._log_height(parameter.value(coordinate)) + parameter.log_slope(coordinate)
+
+    def _log_height(self, value: Number) -> Number:
+        step, offset = value - self._anchor, self._anchor - self.loc
+        growth = step * (step + 2 * offset) / (self.scale**2 * self.df + offset**2)
+        return self._log_at_anchor - (self.df + 1) / 2 * np.log1p(growth)
+
+    def rebased(self, lower: float, upper: float) -> tuple[Density, Number]:
+        # Thousands of scales into a tail, the log density is so large that its differences would be noise.
+        far = copied(self)
+        far._anchor, far._log_at_anchor = plain(np.clip(self.loc, lower, upper)), 0.0
+        far._is_rebased = True
+        return far, plain(self._log_height(far._anchor))
 
     def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
         import pytensor.tensor as pt
 
+        offset = self._anchor - self.loc
+        log_peak = self._log_at_anchor + (self.df + 1) / 2 * math.log1p((offset / self.scale) ** 2 / self.df)
         loc, scale, df, log_peak = branch.numbers(
-            prior_loc=self.loc, prior_scale=self.scale, prior_df=self.df, prior_log_peak=self._log_peak
+            prior_loc=self.loc, prior_scale=self.scale, prior_df=self.df, prior_log_peak=log_peak
         )
         value, log_slope = parameter.symbolic(coordinate)
         return log_peak + log_slope - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
@@ -51,7 +68,9 @@ class StudentT(DensityHypothesis):
     def bumps(self, parameter: Parameter) -> Bumps:
         return [parameter.bump(self.loc, self.scale), *parameter.bumps]
 
-    def tails(self, value: float) -> tuple[Number, Number]:
+    def tails(self, value: float) -> tuple[Number, Number] | None:
+        if self._is_rebased:
+            return None
         if math.isinf(value):
             return float(value > 0), float(value < 0)
         z = (value - self.loc) / self.scale

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,10 @@ _MAX_PANELS = 1500
 _NOTHING = -1e300
 _LADDER = np.array([-1e6, -9.0, -4.0, 0.0, 4.0, 9.0, 1e6])
 _RUNGS = np.stack([np.ones_like(_LADDER), _LADDER])
+
+
+class NotConverged(ValueError):
+    """The integrator could not meet its error bound."""
 
 
 class Panels(NamedTuple):
@@ -95,12 +99,11 @@ def integrate(log_integrand: LogIntegrand, edges: Array) -> Panels:
         cuts = start[rough, None] + width[rough, None] * _SPLIT
         new = row[rough].repeat(len(_SPLIT) - 1), cuts[:, :-1].ravel(), np.diff(cuts).ravel()
         parts = (*new, *_apply_rule(log_integrand, *new))
-        row, start, width, log_mass, log_doubt = (
-            np.concatenate([old[~rough], part])
-            for old, part in zip((row, start, width, log_mass, log_doubt), parts, strict=True)
-        )
+        kept = (each[~rough] for each in (row, start, width, log_mass, log_doubt))
+        merged: list[Any] = [np.concatenate(pair) for pair in zip(kept, parts, strict=True)]
+        row, start, width, log_mass, log_doubt = merged
     if not (error < 1e-5 + _MAX_PANELS * noise).all():
-        raise ValueError(
+        raise NotConverged(
             "quadrature did not converge: the prior is too irregular, or its numbers too extreme"
         )
     return Panels(total, error, row, start, width, log_mass)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, Seed, as_number, plain, require
+from jeffreys.arrays import Array, Number, Rows, Seed, as_number, plain, require
 from jeffreys.quadrature.adaptive import Panels, panel_nodes
 
 
@@ -72,9 +72,9 @@ class Integrated:
             density: Array = np.exp(self._log_density(coordinates) - self._log_total + log_factor)
         return np.where(np.isfinite(density), density, 0)
 
-    def _mass_within(self, panel: Array, width: Array) -> Array:
+    def _mass_within(self, panel: Rows, width: Array) -> Array:
         points, weights = panel_nodes(self._start[panel], width)
-        return (self._density(points) * weights).sum(-1)  # type: ignore[no-any-return]
+        return (self._density(points) * weights).sum(-1)
 
     @cached_property
     def nodes(self) -> tuple[Array, Array]:
@@ -91,7 +91,7 @@ class Integrated:
         lower, upper = self._support
         # On the end of a bounded range the coordinate is infinite, so take the limit from inside.
         coordinates = self._link.coordinate(np.clip(values, lower, upper))
-        coordinates = np.where(np.isinf(coordinates), np.copysign(700.0, coordinates), coordinates)
+        coordinates = np.nan_to_num(coordinates, posinf=699.0, neginf=-699.0)
         density = self._density(coordinates, -self._link.log_slope(coordinates))
         return np.where((values >= lower) & (values <= upper) & np.isfinite(values), density, 0)
 
@@ -130,7 +130,7 @@ class Integrated:
             active = active[~inside | (np.abs(excess) > 1e-7 * tail + 1e-15)]
             if not active.size:
                 break
-        return start + offset  # type: ignore[no-any-return]
+        return start + offset
 
 
 class Draws:
@@ -233,7 +233,7 @@ class Distribution:
             # A hair's margin keeps the signs apart when one component holds nearly all the mass.
             margin = 1e-6 * (high[unknown] - low[unknown])
             bracket = low[unknown] - margin, high[unknown] + margin
-            root = find_root(
+            root = find_root(  # type: ignore[call-overload]
                 lambda at, level: self._cdf(at) - level,
                 bracket,
                 args=(levels[unknown],),

@@ -128,7 +128,7 @@ class Binomial(EffectStudy):
         # With no nuisance parameter, sharing the effect is sharing everything.
         return Joint([self, other])  # type: ignore[list-item]
 
-    def extended(self, successes: Number, trials: Number) -> Study[Any]:  # type: ignore[override]
+    def extended(self, successes: Number, trials: Number) -> Study[Any]:
         return self.pooled(Binomial(successes, trials, test_value=self.test_value))
 
 

@@ -168,7 +168,7 @@ class Correlation(EffectStudy):
             raise _unpoolable()
         return self.extended(*other._pairs)
 
-    def extended(self, x: Any, y: Any) -> Study[Any]:  # type: ignore[override]
+    def extended(self, x: Any, y: Any) -> Study[Any]:
         if self._pairs is None:
             raise _unpoolable()
         return Correlation(*map(np.concatenate, zip(self._pairs, read_pairs(x, y)[:2], strict=True)))

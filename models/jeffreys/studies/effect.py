@@ -86,10 +86,12 @@ class EffectStudy(Study[Piece], Likelihood):
         elif not piece.is_whole or (value := self.shortcut(piece.density)) is None:
             return self._with_kernel_error(piece, piece.integral(self))
         elif type(value) is not float and (missing := np.isnan(value)).any():
-            rest = missing.ravel()
-            study, prior = (each.flat(value.shape).map(lambda array: array[rest]) for each in (self, piece))
+
+            def rest(array: Array) -> Array:
+                return np.broadcast_to(array, missing.shape)[missing]
+
             error = np.zeros(value.shape)
-            value[missing], error[missing] = prior.integral(study)  # type: ignore[attr-defined]
+            value[missing], error[missing] = piece.map(rest).integral(self.map(rest))
             return value, error + self._rounding(value)
         return value, self._rounding(value)
 

@@ -54,7 +54,7 @@ def two_groups(
         if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
             raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")
         labels = list(order)
-    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy(np.int64), labels
+    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy().astype(np.int64), labels
 
 
 def by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:

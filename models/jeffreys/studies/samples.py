@@ -30,7 +30,7 @@ class Moments(NamedTuple):
 def read_sample(values: Any, name: str) -> Array:
     """A one-dimensional array of floats, with NaN for missing values."""
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if getattr(getattr(values, "dtype", None), "kind", "") in ("c", "m", "M"):
         raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
     sample = np.atleast_1d(as_number(values, name))

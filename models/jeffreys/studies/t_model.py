@@ -49,7 +49,7 @@ def log_density(study: TTest, branch: Branch, effect: Any) -> Any:
 
 
 def _overall_mean(study: TTest) -> float:
-    return float(np.average(study.means, weights=(study.n1, study.n2)))
+    return float(study.means[1] + (study.means[0] - study.means[1]) * study.n1 / study.n)
 
 
 def _imbalance(study: TTest) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -272,7 +271,7 @@ class TTest(EffectStudy):
         self.require_same_effect(other, "pooling")
         return self._joined(other._moments())
 
-    def extended(self, x: Any, y: Any = None) -> Study[Any]:  # type: ignore[override]
+    def extended(self, x: Any, y: Any = None) -> Study[Any]:
         return self._joined([moments(sample) for sample in self._read(x, y)[0]])
 
 
