@@ -39,7 +39,7 @@ def sequential(evidence: xr.DataArray, ax: Axes | None = None, *, label: str | N
     evidence_axis(frame, "Sample size n")
     frame.number_ticks(frame.ax.xaxis, integer=True)
     for name, curve in curves:
-        _draw(frame, curve, f"BF₁₀ = {factor(float(curve[-1]))} at n = {int(curve['n'][-1])}; {name}")
+        _draw(frame, curve, name, f"BF₁₀ = {factor(float(curve[-1]))} at n = {int(curve['n'][-1])}; ")
     return frame.ax
 
 
@@ -132,10 +132,10 @@ def _curves(evidence: xr.DataArray, along: str, name: str) -> list[tuple[str, xr
     return curves
 
 
-def _draw(frame: Frame, curve: xr.DataArray, words: str) -> None:
+def _draw(frame: Frame, curve: xr.DataArray, words: str, lead: str = "") -> None:
     style = frame.next_style()
-    frame.header.key(words, **style)
-    evidence_line(frame, curve[curve.dims[0]].values, curve.values, **style)
+    frame.header.key(lead + words, **style)
+    evidence_line(frame, curve[curve.dims[0]].values, curve.values, label=words, **style)
 
 
 def _map(frame: Frame, evidence: xr.DataArray) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.markers import TICKRIGHT
 from scipy.special import expit
 
 from jeffreys.arrays import Array, require
@@ -170,8 +171,8 @@ def _view(
     span = high - low or 1.0
     if len(spreads) > 1 and spreads[0].size:
         start, end = spreads[0][_TENTHS]
-        low = min(low, max(start - (end - start) / 8, low - 3 * span))
-        high = max(high, min(end + (end - start) / 8, high + 3 * span))
+        low = min(low, max(start - (end - start) / 8, low - span))
+        high = max(high, min(end + (end - start) / 8, high + span))
     margin = 0.06 * (high - low) or 0.5
     return max(low - margin, bounds[0]), min(high + margin, bounds[1])
 
@@ -189,9 +190,7 @@ def _draw(
     low, high = _view(spreads, [*points, *atoms], bounds)
     # Points either side of a cut keep its edge upright, and points between quantiles resolve a narrow peak.
     edges = np.add.outer(np.array(points), 1e-9 * (high - low) * np.array([-1, 1])).ravel()
-    close = [
-        np.interp(np.arange(-0.0, len(each), 0.2), range(len(each)), each) for each in spreads if each.size
-    ]
+    close = [np.interp(np.arange(0, len(each), 0.2), range(len(each)), each) for each in spreads if each.size]
     x = np.unique(np.clip(np.concatenate([np.linspace(low, high, 500), edges, *close]), low, high))
     top = 0.0
     for (law, name, style), spread in zip(laws, spreads, strict=True):
@@ -213,11 +212,21 @@ def _draw(
         for value, mass in law.point_masses.items():
             colour = ORANGE if style is _POSTERIOR else GREY
             head: dict[str, Any] = {"marker": "s", "markersize": 4.5, "color": colour}
-            ax.plot([value] * 2, [0, mass * top], markevery=[1], clip_on=False, zorder=3, **style | head)
+            ax.plot(
+                [value] * 2,
+                [0, mass * top],
+                label=f"{name} point mass",
+                markevery=[1],
+                clip_on=False,
+                zorder=3,
+                **style | head,
+            )
             chance = f"{mass:.3g}" if mass < 0.9995 or mass == 1 else "over 0.999"
             frame.header.key(minus(f"{name} probability of {value:g}: {chance}"), **head)
     if atoms:
         frame.right = Column(frame, [0, top / 2, top], ["0", "0.5", "1"], "Point mass")
+        ruler: dict[str, Any] = {"color": ORANGE, "linewidth": 0.8, "marker": TICKRIGHT, "markersize": 3}
+        ax.plot([1] * 3, [0, top / 2, top], transform=ax.get_yaxis_transform(), clip_on=False, **ruler)
     ax.set(xlim=(low - 0.01 * (high - low), high + 0.01 * (high - low)), ylim=(0, 1.18 * top))
     return top
 

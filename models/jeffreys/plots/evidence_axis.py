@@ -34,20 +34,18 @@ def shades(deepest: float) -> list[tuple[float, ...]]:
 
 class _Factors(Spaced):
     def candidates(self, low: float, high: float) -> Iterator[Any]:
-        if high - low < 7 * _DECADE and max(-low, high) < 7 * _DECADE:
-            halves = np.log(np.outer(10.0 ** np.arange(7), [1, 3]).ravel())
+        if max(-low, high) < 4.9 * _DECADE:
+            halves = np.log(np.outer(10.0 ** np.arange(5), [1, 3]).ravel())
             yield np.union1d(-halves, halves)
         for bins in (8, 6, 4, 3, 2, 1):
             powers = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
             yield _DECADE * np.asarray(powers.tick_values(low / _DECADE, high / _DECADE))
 
 
-def _tick_label(log_value: float, position: int | None) -> str:
+def _tick_label(log_value: float, position: float | None) -> str:
     if abs(log_value) > 4.7 * _DECADE:
-        exponent, fraction = divmod(log_value / _DECADE + 1e-7, 1)
-        mantissa = f"{10**fraction:.3g}" if position is not None else f"{10**fraction:.2f}"
-        if abs(log_value) > 7 * _DECADE or log_value > 0 or mantissa == "1":
-            return minus(f"{mantissa}e{exponent:+.0f}")
+        exponent, fraction = divmod(log_value / _DECADE + 1e-4, 1)
+        return minus(f"{10**fraction:.3g}e{exponent:+.0f}")
     return f"{'1/' if log_value < -1e-9 else ''}{round(math.exp(abs(log_value)), 2):.7g}"
 
 
@@ -101,7 +99,7 @@ def evidence_axis(frame: Frame, x_label: str) -> None:
 def evidence_line(frame: Frame, x: Array, log_bf: Array, **style: Any) -> None:
     """A curve of evidence. Where a hypothesis is refuted, arrows on the edge of the Axes stand for it."""
     ax, is_finite = frame.ax, np.isfinite(log_bf)
-    dot = {"marker": "o", "markersize": 3} if is_finite.sum() == 1 else {}
+    dot: dict[str, Any] = {"marker": "o", "markersize": 3} if is_finite.sum() == 1 else {}
     ax.plot(x, np.where(is_finite, log_bf, np.nan), **style | dot)
     for value, edge, marker, text in ((-np.inf, 0.0, "v", "0"), (np.inf, 1.0, "^", "∞")):
         at = x[log_bf == value]

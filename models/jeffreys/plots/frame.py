@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, ScaledTranslation
@@ -48,7 +49,9 @@ class Frame:
         earlier: Any = ax.get_axes_locator()
         self._inner: Any = earlier._inner if isinstance(earlier, Frame) else earlier
         _, self.width, self.height = self._slot(None)
-        self.size = mpl.rcParams["font.size"] * min(max(min(self.width / 330, self.height / 230), 0.7), 0.95)
+        self.size: float = mpl.rcParams["font.size"] * min(
+            max(min(self.width / 330, self.height / 230), 0.7), 0.95
+        )
         self.header = Header(ax, self.size)
         self.left: Side | None = None
         self.right: Side | None = None
@@ -105,10 +108,10 @@ class Frame:
     def _slot(self, renderer: Any) -> tuple[Bbox, float, float]:
         ax = self.ax
         slot = self._inner(ax, renderer) if self._inner else ax.get_position(original=True)
-        across, up = slot.size * ax.figure.bbox.size * 72 / ax.figure.dpi
+        across, up = np.multiply(slot.size, ax.figure.bbox.size) * 72 / ax.figure.dpi
         return slot, across, up
 
-    def __call__(self, ax: Axes, renderer: Any) -> Bbox:
+    def __call__(self, ax: Any, renderer: Any) -> Bbox:
         slot, across, up = self._slot(renderer)
         if self._is_cleared:
             return slot
@@ -120,7 +123,9 @@ class Frame:
             left, bottom = max(left - gutter * across, 0), max(bottom - gutter * up, 0)
             # However small the box, the Axes must not turn inside out.
             x, y = x * min(1, 0.9 * across / (left + right)), y * min(1, 0.9 * up / (bottom + top))
-            return Bbox.from_extents(slot.extents + [left * x, bottom * y, -right * x, -top * y])  # noqa: RUF005
+            return Bbox.from_extents(
+                slot.x0 + left * x, slot.y0 + bottom * y, slot.x1 - right * x, slot.y1 - top * y
+            )
 
         top = self.header.arrange(across, _HEADER_SHARE * up)
         bottom = _TICK + 2 * _PAD + LINE * (self.size + float(ax.xaxis.label.get_fontsize()))
@@ -199,7 +204,7 @@ class Names:
         frame.ax.set_ylim(len(names) - 0.5, -0.5)
         frame.ax.tick_params(axis="y", length=0, pad=_TICK + _PAD)
 
-    def _label(self, row: float, position: int | None) -> str:
+    def _label(self, row: float, position: float | None) -> str:
         return self._labels[round(row)] if 0 <= round(row) < len(self._labels) else ""
 
     def arrange(self, room: float, height: float) -> float:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Wedge
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
+from matplotlib.transforms import Affine2D, ScaledTranslation
 
 from jeffreys.plots.style import BLUE, GREY, LINE, ORANGE, literal, width, wrapped
 
@@ -42,12 +42,13 @@ class Header:
         self._ax, self._size = ax, size
         self._entries: list[_Entry] = []
         inches = ax.figure.dpi_scale_trans
-        self._corner: Transform = Affine2D().scale(1 / 72) + inches + ScaledTranslation(0, 1, ax.transAxes)
+        box: Any = ax.transAxes
+        self._corner = Affine2D().scale(1 / 72) + inches + ScaledTranslation(0, 1, box)
 
     def key(self, words: str, **style: Any) -> None:
         """Explain a line or a marker, given by the properties of a `Line2D`."""
         if "marker" in style:
-            self._add(words, [Line2D([0.5], [0], **style | {"linestyle": ""})], 1.3)
+            self._add(words, [Line2D([0.5], [0], **style)], 1.3)
         else:
             self._add(words, [Line2D([0, 1.7], [0, 0], solid_capstyle="butt", **style)], 2.1)
 

@@ -134,7 +134,7 @@ def routes(result: BayesFactor | Comparison, ax: Axes | None = None) -> Axes:
             number(each or 0.0, result.error / 3) for each in (result.log_bf10, result.quadrature)
         )
         frame.header.note(f"log BF₁₀ = {bridge} by the bridge, {exact} by quadrature")
-    frame.label("Bridge less quadrature (log scale)")
+    frame.label("Bridge − quadrature, in logs")
     frame.left = Names(frame, list(gaps))
     frame.right = Column(frame, list(rows), labels, "Gap in SEs")
     return ax

@@ -46,7 +46,7 @@ def width(text: str, size: float) -> float:
 
 @lru_cache(maxsize=4096)
 def _width_in_ems(line: str, families: tuple[str, ...]) -> float:
-    font = FontProperties(list(families), size=1)
+    font = FontProperties(family=list(families), size=1)
     return _HINTING * text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
 
 
