@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from jeffreys.cli.options import Output
 from jeffreys.cli.script import Code, Script
+from jeffreys.comparison.wording import dropped_note
 
 
 class Source(NamedTuple):
@@ -20,6 +21,8 @@ class Source(NamedTuple):
 
     data: Code
     dropped: int
+    #: How the columns were used, where the study's own line does not say.
+    use: Sequence[str] = ()
 
     @property
     def file(self) -> str:
@@ -31,7 +34,7 @@ class Source(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        return list(self.data.value.attrs["notes"])
+        return [*self.data.value.attrs["notes"], *self.use]
 
     def lines(self) -> list[str]:
         dropped = f"{self.dropped} dropped" + " for a missing value" * bool(self.dropped)
@@ -66,7 +69,9 @@ class Analysis:
 
     def as_text(self) -> str:
         lines = [line for source in self.sources for line in source.lines()]
-        lines += [""] * bool(lines) + [repr(self.result.value), *self.remarks]
+        said = dropped_note(sum(source.dropped for source in self.sources))
+        result = [line for line in repr(self.result.value).splitlines() if line not in said]
+        lines += [""] * bool(lines) + result + self.remarks
         return "\n".join(lines + [f"Seed: {self.seed}"] * (self.seed is not None))
 
     def as_json(self) -> str:

@@ -15,9 +15,11 @@ import jeffreys
 
 _HELP = """Bayes factors from summary numbers or a data file (CSV, TSV, Excel or SPSS).
 
-    jeffreys ttest --t 2 --n1 47 --n2 43
-    jeffreys ttest data.csv --value score --group arm --report out.html
-    jeffreys regression data.csv "y ~ ." --json
+```
+jeffreys ttest --t 2 --n1 47 --n2 43
+jeffreys ttest data.csv --value score --group arm --report out.html
+jeffreys regression data.csv "score ~ . - id" --json
+```
 
 `jeffreys COMMAND --help` gives a command's options and more examples.
 """
@@ -36,7 +38,8 @@ _COMMANDS = {
 # The library's messages name Python's arguments, which have other spellings here.
 _SPELLINGS = {
     r'\b(method|share|strategy)="(\w+)"': r"--\1 \2",
-    r"\b(always|random)=": r"--\1",
+    r"\b(always|random|trials|offset)=(?=\S)": r"--\1 ",
+    r"\b(always|random|trials|offset)=": r"--\1",
     r"\bmax_(n|sweeps)\b": r"--max-\1",
 }
 
@@ -59,10 +62,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Bad input exits with 1, bad usage with 2, and Ctrl-C with 130."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console has Greek letters.
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
         app = new_app("jeffreys", _HELP)
         for position, (name, (module, summary)) in enumerate(_COMMANDS.items()):
-            app.command(f"jeffreys.cli.{module}:{name}", name=name, help=summary, sort_key=position)
+            # The summary lists a command without loading it, but would replace its own, fuller help.
+            listed = None if name in arguments[:1] else summary
+            app.command(f"jeffreys.cli.{module}:{name}", name=name, help=listed, sort_key=position)
         app(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

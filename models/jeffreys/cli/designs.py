@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Source
+from jeffreys.cli.files.labels import at_most_two_labels, find_label
 from jeffreys.cli.options import DATA, Reading, chosen_form
 from jeffreys.cli.script import Code, Script, jf
 
@@ -81,19 +82,20 @@ class TTestDesign(Design):
         labels = [each for each in (self.group, self.subject) if each is not None]
         data = reading.read(script, self.file, name, numbers=numbers, labels=labels or None)
         samples = [data.column(each) for each in numbers]
+        use = [f"Differences are {numbers[0]} minus {numbers[1]}."] if numbers[1:] else []
         if self.independent:
             # Columns of unequal length end in empty cells, which are not lost observations.
             study = jf.call("TTest", *(sample.call("dropna") for sample in samples), mu=self.mu)
-            return study, [Source(data, int(data.value.isna().all(axis=1).sum()))]
+            return study, [Source(data, int(data.value.isna().all(axis=1).sum()), use)]
         if self.group is None:
             study = jf.call("TTest", *samples, paired=bool(self.paired) or None, mu=self.mu)
         else:
-            groups = _at_most_two_labels(data.value[self.group])
-            order = self.order and [_label(each, groups, "--order") for each in self.order]
+            groups = at_most_two_labels(data.value[self.group])
+            order = self.order and [find_label(each, groups, "--order") for each in self.order]
             study = jf.call(
                 "TTest.from_frame", data, self.value, self.group, order=order, subject=self.subject
             )
-        return study, [Source(data, study.value.dropped)]
+        return study, [Source(data, study.value.dropped, use)]
 
 
 @Parameter(name="*", group=DATA)
@@ -120,9 +122,9 @@ class BinomialDesign(Design):
         if self.file is None or self.value is None:
             return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value), []
         data = reading.read(script, self.file, name, labels=[self.value])
-        labels = _at_most_two_labels(data.value[self.value])
+        labels = at_most_two_labels(data.value[self.value])
         if self.success is not None:
-            success = _label(self.success, labels, "--success")
+            success = find_label(self.success, labels, "--success")
             codes = {label: float(label == success) for label in labels}
         elif {str(label).casefold() for label in labels} <= {"0", "1", "false", "true", "no", "yes"}:
             codes = {label: float(str(label).casefold() in ("1", "true", "yes")) for label in labels}
@@ -130,7 +132,8 @@ class BinomialDesign(Design):
             raise ValueError(f"say which of {labels} in column {self.value!r} is a success, with --success")
         outcomes = data.column(self.value).call("map", codes).call("astype", "float")
         study = jf.call("Binomial.from_outcomes", outcomes, test_value=self.test_value)
-        return study, [Source(data, study.value.dropped)]
+        use = [f"A success is {self.value} = {label}." for label, code in codes.items() if code]
+        return study, [Source(data, study.value.dropped, use)]
 
 
 @Parameter(name="*", group=DATA)
@@ -157,15 +160,3 @@ class CorrelationDesign(Design):
         data = reading.read(script, self.file, name, numbers=[self.x, self.y])
         study = jf.call("Correlation", data.column(self.x), data.column(self.y))
         return study, [Source(data, study.value.dropped)]
-
-
-def _at_most_two_labels(column: Any) -> list[Any]:
-    from jeffreys.cli.files.cells import at_most_two_labels
-
-    return at_most_two_labels(column)
-
-
-def _label(typed: str, labels: list[Any], option: str) -> Any:
-    from jeffreys.cli.files.cells import find_label
-
-    return find_label(typed, labels, option)

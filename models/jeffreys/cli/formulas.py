@@ -31,6 +31,8 @@ FUNCTIONS = (
 )
 _OPERATORS = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.BitXor, ast.BitAnd, ast.BitOr
 _LARGEST_DEGREE = 20
+_SMALL_POWER = r"[\d.]+ \*\* \(?-?\d\d?(\.\d+)?\)?"
+_BAR = r"\|([^()|]*)\)"
 
 
 def code_columns(code: str) -> list[str]:
@@ -41,7 +43,7 @@ def code_columns(code: str) -> list[str]:
         quoted[name := f"_quoted_{len(quoted)}"] = match[1]
         return name
 
-    def refusal(node: ast.AST | None = None) -> ValueError:
+    def refusal() -> ValueError:
         return ValueError(
             f"{code!r} is not allowed in a formula, which may use columns, arithmetic, comparisons and the "
             f"functions {', '.join(FUNCTIONS)}; put `backticks` around a column name with spaces or symbols"
@@ -60,7 +62,11 @@ def code_columns(code: str) -> list[str]:
             case ast.BinOp(left, operator, right) if isinstance(operator, _OPERATORS):
                 found = columns(left) + columns(right)
                 # Python would work out 9**9**9 to the last digit.
-                if found or not isinstance(operator, ast.Pow):
+                if (
+                    found
+                    or not isinstance(operator, ast.Pow)
+                    or re.fullmatch(_SMALL_POWER, ast.unparse(node))
+                ):
                     return found
             case ast.Compare(left, [_], [right]):
                 sides = [side for side in (left, right) if not isinstance(side, ast.Constant)]
@@ -98,7 +104,8 @@ def named_columns(formula: str) -> list[str]:
 def column_roles(formula: str, available: Sequence[str]) -> dict[str, str]:
     """For each column that the formula uses: "numbers", "labels" or "either"."""
     # The bars of an ANOVA's random terms name columns as a sum does.
-    response, terms = parse(re.sub(r"\|(?=[^()]*\))", "+", formula) if "(" in formula else formula, available)
+    summed = re.sub(_BAR, r"+ \1)", re.sub(r"\(\s*0\s*\+(?=[^|]*\|)", "(", formula))
+    response, terms = parse(summed, available)
     roles: dict[str, str] = {}
     for expression in [response, *(each for term in terms for each in term)]:
         for name in expression.columns:
@@ -111,10 +118,15 @@ def column_roles(formula: str, available: Sequence[str]) -> dict[str, str]:
     return roles
 
 
+def random_factors(formula: str) -> list[str]:
+    """The columns after the bars of terms such as (1 | subject)."""
+    return [name.strip(" `") for units in re.findall(_BAR, formula) for name in re.split("[:/]", units)]
+
+
 def term_names(text: str) -> list[str]:
     """The terms in a sum such as "a * b + c". "1" is the intercept alone."""
     named_columns(f"~ {text}")
     try:
-        return [":".join(factor.expr for factor in term.factors) for term in Formula(text) if term.degree]  # type: ignore
+        return [":".join(factor.expr for factor in term.factors) for term in Formula(text) if term.degree]
     except (FormulaicError, AttributeError):
         raise ValueError(f'cannot read {text!r} as terms, such as "a + b + a:b", or "1" for none') from None

@@ -83,7 +83,8 @@ class EffectHypotheses:
 
     def read(self, script: Script, default: str) -> tuple[Code, Code]:
         """The alternative and the null, for a family whose default prior has this name."""
-        text, direction = self.alternative, str(self.direction)
+        text: str | None = self.alternative
+        direction: str | None = self.direction
         if text in _DIRECTIONS and direction == "two-sided":  # As SciPy and R spell it.
             text, direction = None, text
         if self.scale is not None and (text or default not in _WIDTHS):
@@ -98,7 +99,7 @@ class EffectHypotheses:
             prior = null.call("rival", prior)
         alternative = prior if text is None else read_hypothesis(text, "--alternative", EFFECTS + NULLS)
         if direction != "two-sided":
-            alternative = alternative.call(direction)
+            alternative = alternative.call(str(direction))
         return script.let("alternative", alternative), script.let("null", null)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,10 @@ from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.wording import format_bayes_factor, format_error
 
 _MOST_SEQUENTIAL_ROWS = 20_000
+_SWEEPS = {
+    "robustness": "Robustness: the Bayes factor over the width of the prior",
+    "sequential": "Sequential analysis: the evidence as the rows of the file come in",
+}
 
 
 def weighed(
@@ -22,7 +27,8 @@ def weighed(
     computing: Computing,
     sources: Sequence[Source],
     *,
-    effect: str | None,
+    effect: str | None = None,
+    sweeps: Sequence[str] = ("robustness", "sequential"),
     verb: str = "bayes_factor",
     **options: Any,
 ) -> Analysis:
@@ -34,7 +40,7 @@ def weighed(
     test: BayesFactor = result.value
     script.lines.append("print(result)")
     estimate, rows, remarks = None, _rows(test), []
-    if effect:
+    if effect and test.log_bf10 > -math.inf:
         tested = result.attribute("study"), result.attribute("alternative")
         posterior = script.let("posterior", jf.call("posterior", *tested, random_seed=seed)).value
         script.lines.append("print(posterior.median(), posterior.interval(0.95))")
@@ -45,10 +51,12 @@ def weighed(
         remarks.append(f"{effect} under H1: {text}")
 
     def figures() -> Iterator[Figure]:
-        if effect:
+        if estimate:
             yield Figure("Prior and posterior under H1", "prior_posterior", result)
-        if effect and not test.given:
-            yield from _sweeps(arguments, sources)
+        for sweep in sweeps:
+            if sweep != "sequential" or (sources and sources[0].used <= _MOST_SEQUENTIAL_ROWS):
+                with suppress(ValueError):  # A point has no width, and a table of counts no order.
+                    yield Figure(_SWEEPS[sweep], sweep, jf.call(sweep, *arguments, method="quadrature"))
         if test.quadrature is not None:
             yield Figure("Bridge sampling against quadrature", "routes", result)
 
@@ -64,15 +72,6 @@ def weighed(
         remarks,
         rows,
     )
-
-
-def _sweeps(arguments: Sequence[Code | None], sources: Sequence[Source]) -> Iterator[Figure]:
-    sweeps = {"robustness": "Robustness: the Bayes factor over the width of the prior"}
-    if sources and sources[0].used <= _MOST_SEQUENTIAL_ROWS:
-        sweeps["sequential"] = "Sequential analysis: the evidence as the rows of the file come in"
-    for verb, caption in sweeps.items():
-        with suppress(ValueError):  # A point has no width, and a table of counts no order.
-            yield Figure(caption, verb, jf.call(verb, *arguments, method="quadrature"))
 
 
 def _facts(test: BayesFactor) -> dict[str, Any]:

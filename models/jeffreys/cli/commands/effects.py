@@ -1,5 +1,7 @@
 """Tests of one effect."""
 
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
 from jeffreys.cli.analysis import Analysis, deliver
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import Computing, EffectHypotheses, Output, Reading

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jeffreys.cli.files.sheets import tidy
+from jeffreys.cli.files.labels import label_key, tidy
 
 # Among labels these may be real, as "NA" is for North America. "None" is taken to be.
 _DOUBTFUL = {
@@ -56,12 +55,6 @@ def _shown_mark(fits: dict[str, pd.Series]) -> str | None:
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def label_key(label: object) -> object:
-    """What is left of a label without its case, a closing full stop, or the spelling of its number."""
-    text = unicodedata.normalize("NFKC", tidy(str(label))).casefold().removesuffix(".")
-    return re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", text)
-
-
 @dataclass
 class CellReader:
     """Reads the columns of one table, and keeps notes on what it decided."""
@@ -82,7 +75,7 @@ class CellReader:
         fits = _fitting(present)
         mark = self.decimal or _shown_mark(fits) or self._open_mark(present[fits["."]])
         if not (fit := fits[mark]).all():
-            row, others = fit.idxmin(), int((~fit).sum()) - 1
+            row, others = fit.index[fit.argmin()], int((~fit).sum()) - 1
             more = f" (nor are {others} more of its cells)" if others else ""
             mixed = f" with the decimal mark {mark!r}" if fits["."][row] or fits[","][row] else ""
             raise ValueError(
@@ -188,24 +181,3 @@ def _quoted(name: str) -> str:
 
 def _tidy_label(text: str) -> str:
     return text.capitalize() if text.lower() in ("true", "false") else tidy(text)
-
-
-def at_most_two_labels(column: pd.Series) -> list[Any]:
-    counts = column.value_counts()
-    if len(counts) > 2:
-        first, second, third = counts.index.tolist()[:3]
-        raise ValueError(
-            f"row {column.eq(third).idxmax()}: {third!r} is a third label in column {column.name!r}, beside "
-            f"{first!r} and {second!r}{f' ({len(counts)} in all)' * (len(counts) > 3)}; correct it, or leave "
-            "its rows out with --missing"
-        )
-    return list(column.cat.categories.tolist())
-
-
-def find_label(typed: str, labels: list[Any], option: str) -> Any:
-    """The label that someone means by this text."""
-    for spelling in (str, label_key):
-        for label in labels:
-            if spelling(label) == spelling(typed):
-                return label
-    raise ValueError(f"{option} {typed!r} is not one of the labels {', '.join(map(repr, labels))}")

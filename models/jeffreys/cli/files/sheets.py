@@ -5,8 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import itertools
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +12,8 @@ from statistics import mode
 from typing import Any, NamedTuple
 
 import pandas as pd
+
+from jeffreys.cli.files.labels import name_key, tidy
 
 MAX_MEGABYTES, MAX_COMPRESSED_MEGABYTES = 200, 50
 
@@ -45,15 +45,6 @@ class _Header(NamedTuple):
     @property
     def row(self) -> int:
         return -self.height
-
-
-def name_key(name: str) -> str:
-    """What is left of a column name without its letter case and the style of its word breaks."""
-    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def tidy(text: str) -> str:
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
 
 
 def open_sheet(path: Path, wanted: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:

@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from jeffreys.cli.files.cells import CellReader
-from jeffreys.cli.files.sheets import Sheet, name_key, open_sheet, tidy
+from jeffreys.cli.files.labels import name_key, tidy
+from jeffreys.cli.files.sheets import Sheet, open_sheet
 from jeffreys.studies.frames import unknown_column
 
 _TOTAL = r"(grand |sub-?)?(totals?|sum)"

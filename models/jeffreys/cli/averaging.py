@@ -1,0 +1,91 @@
+"""The analysis of a model average, for a study of any formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from jeffreys.cli.analysis import Analysis, Figure, Source
+from jeffreys.cli.options import Computing, chosen_seed
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.comparison.wording import format_bayes_factor
+
+if TYPE_CHECKING:
+    from jeffreys.averaging.results import ModelAverage
+
+_POSTERIOR_PLOTS, _TERMS_IN_SENTENCE = 4, 6
+
+
+def averaged(
+    title: str,
+    script: Script,
+    study: Code,
+    priors: dict[str, Any],
+    computing: Computing,
+    sources: Sequence[Source],
+) -> Analysis:
+    seed = chosen_seed(computing.seed)
+    result = script.let(
+        "result", jf.call("average", study, **priors, method=computing.method, random_seed=seed)
+    )
+    script.lines.append("print(result)")
+    average: ModelAverage = result.value
+    exact = (
+        average.method == "quadrature" and average.strategy == "enumeration" and study.value.least_squares()
+    )
+
+    def figures() -> Iterator[Figure]:
+        yield Figure("Inclusion probabilities", "inclusion", result)
+        yield Figure("The best models", "models", result)
+        owners = average.coefficients()["term"]
+        names = [name for term in _ranked(average).index for name in owners.index[owners == term]]
+        for name in names[:_POSTERIOR_PLOTS]:
+            yield Figure(
+                f"Posterior of {name}, averaged over models", "posterior", result.call("posterior", name)
+            )
+
+    def sentence() -> str:
+        return _sentence(average)
+
+    return Analysis(
+        title, script, result, lambda: _facts(average), figures, sentence, None if exact else seed, sources
+    )
+
+
+def _ranked(average: ModelAverage) -> Any:
+    """The terms that some models lack, the most probable first."""
+    terms = average.inclusion()
+    return terms[terms["prior_incl"] < 1].sort_values("log_bf_incl", ascending=False, kind="stable")
+
+
+def _sentence(average: ModelAverage) -> str:
+    best, terms = average.models(1).iloc[0], _ranked(average)
+    listed = ", ".join(
+        f"{format_bayes_factor(log_bf, 3)} for {term}"
+        for term, log_bf in terms["log_bf_incl"].head(_TERMS_IN_SENTENCE).items()
+    )
+    highest = "highest " * (len(terms) > _TERMS_IN_SENTENCE)
+    return (
+        f"{average.study}; with the prior {average.g_prior} on coefficients and {average.model_prior} on models, "
+        f"the best model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
+        f"{best['probability']:.3g})"
+        + f", and the {highest}inclusion Bayes factors are {listed}" * bool(listed)
+        + "."
+    )
+
+
+def _facts(average: ModelAverage) -> dict[str, Any]:
+    return {
+        "terms": average.summary().to_dict("index"),
+        "coefficients": average.coefficients().to_dict("index"),
+        "models": average.models().to_dict("records"),
+        "n_models": average.n_models,
+        "method": average.method,
+        "strategy": average.strategy,
+        "reliable": average.reliable,
+        "study": str(average.study),
+        "g_prior": str(average.g_prior),
+        "model_prior": str(average.model_prior),
+        "notes": average.notes,
+        "sentence": _sentence(average),
+    }

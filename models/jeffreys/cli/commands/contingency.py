@@ -1,0 +1,115 @@
+"""The test of association in a table of counts."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from jeffreys.arrays import count
+from jeffreys.cli.analysis import Analysis, Source, deliver
+from jeffreys.cli.hypotheses import read_hypothesis
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, chosen_form
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.testing import weighed
+
+_NAMES = ("Dirichlet", "PointNull")
+
+
+def contingency(
+    file: Annotated[Path | None, Parameter(group=DATA)] = None,
+    *,
+    fixed: Annotated[
+        Literal["rows", "columns", "total", "none", "both"] | None, Parameter(group=DATA)
+    ] = None,
+    rows: Annotated[str | None, Parameter(group=DATA)] = None,
+    columns: Annotated[str | None, Parameter(group=DATA)] = None,
+    counts: Annotated[str | None, Parameter(group=DATA)] = None,
+    table: Annotated[str | None, Parameter(group=DATA)] = None,
+    alternative: Annotated[str, Parameter(group=HYPOTHESES)] = "Dirichlet(1)",
+    null: Annotated[str, Parameter(group=HYPOTHESES)] = "PointNull",
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Test association in a table of counts.
+
+    ```
+    jeffreys contingency --table "18,7; 11,14" --fixed rows
+    jeffreys contingency data.csv --rows arm --columns improved --fixed rows
+    jeffreys contingency data.csv --rows arm --columns dose --counts visits --fixed none
+    ```
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV, Excel or SPSS file with one row for each observation, or with --counts.
+    fixed
+        Required: the totals that were set before the data came in. In JASP's words, `rows` and `columns` are
+        independent multinomial, `total` is joint multinomial, `none` is Poisson and `both` is hypergeometric.
+    rows
+        The column that gives the table's rows.
+    columns
+        The column that gives the table's columns.
+    counts
+        A column that says how many observations each row of the file stands for.
+    table
+        The counts, without totals: commas between cells, and semicolons between rows.
+    alternative
+        H1: `Dirichlet(a)`, where a is JASP's prior concentration.
+    null
+        H0: `PointNull` is independence.
+    """
+
+    def analyse() -> Analysis:
+        given = {"file": file, "rows": rows, "columns": columns, "counts": counts, "table": table}
+        chosen_form(given, "table", "file rows columns [counts]")
+        if fixed is None:
+            raise ValueError(
+                "the Bayes factor depends on which totals were set in advance: give --fixed rows (as JASP "
+                "assumes), columns, total, none or both"
+            )
+        script, sources, design = Script(), [], Code("None", None) if fixed == "none" else fixed
+        if file is None:
+            study = jf.call("Contingency", _typed_table(str(table)), fixed=design)
+        elif counts is None:
+            data = reading.read(script, file, labels=[rows, columns])
+            study = jf.call("Contingency.from_frame", data, rows, columns, fixed=design)
+            sources = [Source(data, study.value.dropped, _layout(data, rows, columns))]
+        else:
+            data = reading.read(script, file, numbers=[counts], labels=[rows, columns])
+            complete = data.call("dropna")
+            count(complete.value[counts], f"each count in column {counts!r}", 0)
+            summed = complete.call("pivot_table", counts, rows, columns, aggfunc="sum", fill_value=0)
+            study = jf.call("Contingency", summed, fixed=design)
+            sources = [Source(data, len(data.value) - len(complete.value), _layout(data, rows, columns))]
+        arguments = [
+            script.let("study", study),
+            script.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),
+            script.let("null", read_hypothesis(null, "--null", _NAMES)),
+        ]
+        effect = "Log odds ratio" if study.value.table.shape == (2, 2) else None
+        return weighed("Bayesian contingency table", script, arguments, computing, sources, effect=effect)
+
+    deliver(analyse, output)
+
+
+def _layout(data: Code, rows: str | None, columns: str | None) -> list[str]:
+    """The order of the levels, on which the sign of a log odds ratio depends."""
+    complete = data.value.dropna()
+    return [
+        f"The table's {side} are {name} = {', '.join(map(str, complete[name].unique().sort_values()[:20]))}."
+        for side, name in (("rows", rows), ("columns", columns))
+    ]
+
+
+def _typed_table(text: str) -> list[list[int]]:
+    lines = re.split(r"[;/\n]|\]\s*,", text.strip(" ;"))
+    table = [re.split(r"\s*,\s*|\s+", line.strip(" []")) for line in lines]
+    if len(set(map(len, table))) > 1 or not all(cell.isdecimal() for line in table for cell in line):
+        raise ValueError(
+            f'--table takes whole counts in rows of equal length, such as "18,7; 11,14", not {text!r}'
+        )
+    return [list(map(int, line)) for line in table]

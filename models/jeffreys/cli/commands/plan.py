@@ -1,0 +1,187 @@
+"""Planning a study: its size, the evidence to expect, or a rule for stopping."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from jeffreys.cli.analysis import Analysis, Figure, deliver
+from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
+from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
+from jeffreys.cli.options import EffectHypotheses, Output, chosen_seed
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
+
+_DESIGN = Parameter(group=Group("Design", sort_key=1))
+_LEAST_N = 4
+_FAMILIES = {
+    "ttest": ("TTest", TTestDesign.prior),
+    "binomial": ("Binomial", BinomialDesign.prior),
+    "correlation": ("Correlation", CorrelationDesign.prior),
+}
+
+
+def plan(
+    test: Annotated[Literal["ttest", "binomial", "correlation"], _DESIGN] = "ttest",
+    *,
+    effect: Annotated[str, _DESIGN, Parameter(allow_leading_hyphen=True)],
+    groups: Annotated[Literal[1, 2] | None, _DESIGN] = None,
+    threshold: Annotated[float, _DESIGN] = 10,
+    probability: Annotated[float | None, _DESIGN] = None,
+    ratio: Annotated[float | None, _DESIGN] = None,
+    n1: Annotated[int | None, _DESIGN, Parameter(alias="--n")] = None,
+    n2: Annotated[int | None, _DESIGN] = None,
+    sequential: Annotated[bool, _DESIGN] = False,
+    min_n: Annotated[int | None, _DESIGN] = None,
+    max_n: Annotated[int | None, _DESIGN] = None,
+    test_value: Annotated[float | None, _DESIGN] = None,
+    seed: Annotated[int | None, _DESIGN] = None,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    output: Output = Output(),
+) -> None:
+    """Find a sample size, or see what evidence one will give.
+
+    ```
+    jeffreys plan ttest --effect 0.5 --groups 2
+    jeffreys plan ttest --effect 0 --threshold 0.2
+    jeffreys plan correlation --effect "Normal(0.3, 0.1)" --n 100
+    jeffreys plan ttest --effect 0.5 --sequential --max-n 60
+    ```
+
+    Parameters
+    ----------
+    test
+        The test that the study will use.
+    effect
+        The true δ, proportion or correlation, or a prior on it such as "Normal(0.4, 0.1)".
+    groups
+        2 for a t test of two samples. By default 1: one sample, or pairs.
+    threshold
+        The BF10 to reach. Below 1, the aim is evidence for the null.
+    probability
+        How likely the study should be to reach it. By default 0.8.
+    ratio
+        The size of the second group over that of the first.
+    n1
+        Show the evidence to expect from this size of each group, in place of finding a size.
+    n2
+        The size of the second group, if it differs.
+    sequential
+        Simulate studies that stop once BF10 or BF01 reaches the threshold, or at --max-n.
+    min_n
+        The size of each group at the first look. By default 10.
+    max_n
+        The largest size of each group to consider.
+    test_value
+        The proportion under H0. By default 0.5.
+    seed
+        For --sequential. By default the run picks one and reports it.
+    """
+    given = {"probability": probability, "ratio": ratio, "n": n1, "n2": n2, "min_n": min_n, "max_n": max_n}
+
+    def only(purpose: str, *names: str) -> dict[str, Any]:
+        for name, value in given.items():
+            if value is not None and name not in names:
+                raise ValueError(f"--{name.replace('_', '-')} has no meaning {purpose}")
+        return {name: given[name] for name in names}
+
+    def analyse() -> Analysis:
+        script, (family, prior) = Script(), _FAMILIES[test]
+        alternative, null = hypotheses.read(script, prior)
+        scenario = {
+            "family": jf.attribute(family),
+            "effect": _effect(effect),
+            "alternative": alternative,
+            "null": null,
+        }
+        scenario |= {"test_value": test_value}
+        if sequential:
+            if max_n is None:
+                raise ValueError("--sequential needs --max-n, the size at which an undecided study stops")
+            rule = only("with --sequential", "min_n", "max_n") | {"groups": groups}
+            strength = 1 / threshold if 0 < threshold < 1 else threshold
+            return _stopping(script, scenario | rule | {"threshold": strength}, chosen_seed(seed))
+        if n1 is None:
+            aim = only("when finding a sample size", "probability", "ratio", "max_n")
+            return _size(script, scenario | aim | {"threshold": threshold, "groups": groups})
+        only("with a given --n", "n", "n2")
+        if n2 is not None and groups == 1:
+            raise ValueError("--n2 is the size of a second group, but --groups is 1")
+        sizes = (n1, n1 if n2 is None else n2) if groups == 2 or n2 is not None else n1
+        return _expected(script, scenario, sizes, threshold)
+
+    deliver(analyse, output)
+
+
+def _effect(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return read_hypothesis(text, "--effect", EFFECTS + NULLS)
+
+
+def _planned(
+    title: str,
+    script: Script,
+    result: Code,
+    facts: dict[str, Any],
+    figure: Any,
+    outcome: str,
+    seed: int | None = None,
+) -> Analysis:
+    script.lines.append("print(result)")
+    heading = "; ".join(repr(result.value).splitlines()[:4])
+
+    def figures() -> Iterator[Figure]:
+        yield figure()
+
+    return Analysis(title, script, result, lambda: facts, figures, lambda: f"{heading}. {outcome}.", seed)
+
+
+def _size(script: Script, arguments: dict[str, Any]) -> Analysis:
+    result = script.let("result", jf.call("sample_size", **arguments))
+    names = "n", "threshold", "target", "probability", "misleading", "misleading_under_rival"
+    facts = {name: getattr(result.value, name) for name in names}
+    outcome = _chance(facts["threshold"], facts["probability"])
+    figure = Figure("The chance of strong and of misleading evidence", "planning", result)
+    return _planned("Sample size", script, result, facts, lambda: figure, outcome)
+
+
+def _expected(script: Script, scenario: dict[str, Any], n: Any, threshold: float) -> Analysis:
+    result = script.let("result", jf.call("sampling_distribution", **scenario, n=n))
+    script.lines.append(f"print(result.probability({threshold!r}))")
+    law, groups = result.value, n if isinstance(n, tuple) else (n,)
+    lower, upper = law.interval()
+    facts = {"n": n, "threshold": threshold, "probability": law.probability(threshold)}
+    facts["misleading"] = law.probability(1 / threshold)
+    facts["distribution"] = {"mean": law.mean(), "median": law.median(), "lower": lower, "upper": upper}
+
+    def figure() -> Figure:
+        shares = [step / 10 for step in range(1, 21) if step / 10 * min(groups) >= _LEAST_N]
+        sizes = tuple([round(share * size) for share in shares or [1]] for size in groups)
+        curves = jf.call("planning.evidence_curves", **scenario, n=sizes if len(sizes) > 1 else sizes[0])
+        return Figure("The evidence to expect, up to twice this sample size", "sampling_distribution", curves)
+
+    analysis = _planned(
+        "Expected evidence", script, result, facts, figure, _chance(threshold, facts["probability"])
+    )
+    analysis.remarks.append(_chance(threshold, facts["probability"]))
+    return analysis
+
+
+def _stopping(script: Script, arguments: dict[str, Any], seed: int) -> Analysis:
+    result = script.let("result", jf.call("sequential_design", **arguments, random_seed=seed))
+    names = "thresholds", "for_alternative", "for_null", "undecided", "misleading"
+    facts = {name: getattr(result.value, name) for name in names} | {"mean_n": result.value.n.mean()}
+    outcome = (
+        "Of the simulated studies, {for_alternative:.1%} stopped for H1 and {for_null:.1%} for H0, with a mean "
+        "of {mean_n:.1f} observations in each group"
+    ).format(**facts)
+    figure = Figure("Simulated studies", "sequential_design", result)
+    return _planned("Sequential design", script, result, facts, lambda: figure, outcome, seed)
+
+
+def _chance(threshold: float, probability: float) -> str:
+    return f"The probability of {goal_text(log_threshold(threshold))} is {probability_text(probability)}"

@@ -1,0 +1,110 @@
+"""The evidence that a replication adds."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+import re
+from dataclasses import fields
+from typing import Annotated, Any, Literal
+
+from cyclopts import CycloptsError, Parameter
+
+from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.app import new_app
+from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing, EffectHypotheses, Output, Reading
+from jeffreys.cli.script import Script
+from jeffreys.cli.testing import weighed
+
+_DESIGNS: list[Any] = [TTestDesign, BinomialDesign, CorrelationDesign]
+
+
+def replicate(
+    *,
+    original: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
+    new: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
+    share: Annotated[Literal["effect", "all"], Parameter(group=HYPOTHESES)] = "effect",
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """The evidence that a replication adds to an original study.
+
+    Each study takes the data options of `ttest`, `binomial` or `correlation`, written as name=value.
+
+    ```
+    jeffreys replicate --original t=2 n1=47 n2=43 --new t=-0.4 n1=120 n2=118
+    jeffreys replicate --original r=0.4 n=40 --new r=0.15 n=200 --direction greater
+    jeffreys replicate --original successes=15 trials=20 --new successes=58 trials=100
+    jeffreys replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm
+    ```
+
+    Parameters
+    ----------
+    original
+        The original study, whose posterior is the prior for the new one.
+    new
+        The replication.
+    share
+        With `effect`, each study has its own mean and variance. `all` pools the observations.
+    """
+
+    def analyse() -> Analysis:
+        script, designs = (
+            Script(),
+            {"original": _design(original, "--original"), "new": _design(new, "--new")},
+        )
+        studies, sources = [], []
+        for name, design in designs.items():
+            study, files = design.study(script, reading, f"{name}_data")
+            studies.append(script.let(name, study))
+            sources += files
+        first, second = (getattr(study.value, "groups", None) for study in studies)
+        if first and second and _folded(first) == _folded(second)[::-1]:
+            raise ValueError(
+                f"the studies take their groups in opposite orders; give both order={first[0]},{first[1]}"
+            )
+        arguments = [*studies, *hypotheses.read(script, design.prior)]
+        title = "Replication Bayes factor"
+        return weighed(
+            title,
+            script,
+            arguments,
+            computing,
+            sources,
+            effect=design.effect,
+            sweeps=[],
+            verb="replication",
+            share=share,
+        )
+
+    deliver(analyse, output)
+
+
+def _folded(labels: list[Any]) -> list[str]:
+    return [str(label).casefold() for label in labels]
+
+
+def _design(words: list[str], option: str) -> Design:
+    """Read name=value pairs as the options of whichever kind of study knows most of them."""
+    tokens, names = [], set()
+    for word in (each for typed in words for each in re.split(r"[,\s]+(?=[\w-]+=)", typed.rstrip(","))):
+        name, is_pair, value = word.partition("=")
+        names.add(name.replace("-", "_"))
+        if name in ("order", "paired", "independent"):
+            tokens += [f"--{name}", *value.split(",")]
+        else:
+            tokens.append(f"--{word}" if is_pair else word)
+    kind = max(_DESIGNS, key=lambda each: len(names & {field.name for field in fields(each)}))
+
+    def parsed(design: Design = kind()) -> Design:
+        return design
+
+    parsed.__annotations__["design"] = kind
+    parser = new_app(option)
+    parser.default(parsed)
+    try:
+        design: Design = parser(tokens)
+    except CycloptsError as error:
+        raise ValueError(f"{option} takes name=value pairs, such as t=2 n1=47 n2=43. {error}") from None
+    return design
