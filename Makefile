@@ -8,7 +8,7 @@ export PATH := $(PATH)$(subst $() :,:,$(foreach bin,$(PYENV_BINS),:$(bin)))
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint bench reference setup
 
 demo: setup
 	$(BIN)/jeffreys demo
@@ -21,6 +21,14 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs R with BayesFactor and bridgesampling; see docs/performance.md.
+bench: | $(UV)
+	$(UV) sync --locked --inexact --quiet --group benchmarks
+	$(BIN)/python benchmarks/run.py
+
+reference: setup
+	$(BIN)/python docs/build_reference.py
 
 setup: | $(UV)
 	$(UV) sync --locked --inexact --quiet

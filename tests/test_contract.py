@@ -41,6 +41,7 @@ def cases():
         jf.TTest.from_t(3, 1e8),
     ):
         yield from [(study, jf.PointNull()), (study, jf.Cauchy()), (study, jf.Cauchy(0, 1e-4).less())]
+    yield jf.TTest.from_t(-15, 8), jf.Cauchy(0.3, 1e-4)  # The prior and the data make a mode each.
     yield jf.Binomial(0, 1e6), jf.Beta(0.5, 0.5)
     yield jf.Correlation.from_r(0.999, 4), jf.StretchedBeta(10)
     yield jf.Joint([jf.TTest(X), jf.TTest.from_t(-1, 9, 12)]), jf.Cauchy()

@@ -21,7 +21,7 @@ def formatted(comparison: Comparison) -> pd.DataFrame:
     frame = comparison.to_frame().head(_MOST_ROWS)
     columns = {
         "prior": frame["prior"].map("{:.3g}".format),
-        "posterior": frame["probability"].map("{:.4g}".format),
+        "posterior": frame["probability"].map("{:#.4g}".format),
         "BF": frame["log_bf"].map(format_bayes_factor),
         "log BF": frame["log_bf"].map("{:.5f}".format),
         "error": frame["error"].map(format_error),

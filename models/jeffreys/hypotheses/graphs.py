@@ -121,6 +121,9 @@ def build_model(
     pieces: Sequence[tuple[Number, Piece]],
     observations: Array | str,
 ) -> pm.Model:
+    pieces = [
+        (weight + share, part) for weight, piece in pieces for share, part in _one_mode_each(piece, study)
+    ]
     with pm.Model(model=None) as model:
         branches, terms, improper = [], [], []
         for index, (_, piece) in enumerate(pieces):
@@ -143,6 +146,23 @@ def build_model(
     unchecked = [name for branch in branches for name in branch.user_variables]
     bridgestats.declare(model, observations=observations, improper=improper, unchecked=unchecked)
     return model
+
+
+def _one_mode_each(piece: Piece, study: Likelihood) -> list[tuple[Number, Piece]]:
+    """Cut a piece at the troughs of its posterior, as when a narrow prior conflicts with the data."""
+    if not isinstance(piece, Slab):
+        return [(0.0, piece)]
+    points, weights = piece.distribution(study).nodes
+    peak, width = piece.density.bumps(piece.parameter)[0]
+    height = piece.log_density(points) + study.log_ratio(points) + np.log(np.hypot(points - peak, width))
+    depth = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1]) - height
+    trough = depth.argmax()
+    divide = float(piece.parameter.value(points[trough]))
+    matters = min(weights[:trough].sum(), weights[trough:].sum()) > 1e-7
+    if depth[trough] < 1 or not matters or not piece.lower < divide < piece.upper:
+        return [(0.0, piece)]
+    sides = filter(None, (piece.cut(piece.lower, divide), piece.cut(divide, piece.upper)))
+    return [(weight + share, part) for weight, side in sides for share, part in _one_mode_each(side, study)]
 
 
 def _prior(branch: Branch, piece: Piece, parameter: Parameter, study: Likelihood) -> tuple[Any, Any]:
