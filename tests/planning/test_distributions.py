@@ -142,6 +142,19 @@ def test_binomial_against_enumeration(n, effect, mass):
     assert result.probability(10) == pytest.approx(masses[values >= math.log(10)].sum(), abs=1e-9)
 
 
+def test_poisson_rate_against_enumeration():
+    k = np.arange(2000)
+    masses, values = (
+        stats.poisson.pmf(k, 2.4 * 300),
+        jf.bayes_factor(jf.PoissonRate(k, 300, test_value=2)).log_bf10,
+    )
+    result = jf.sampling_distribution(jf.PoissonRate, 2.4, 300, test_value=2)
+    assert result.mean() == pytest.approx(masses @ values, 1e-9)
+    assert result.probability(30) == pytest.approx(masses[values >= math.log(30)].sum(), abs=1e-9)
+    design = jf.sequential_design(jf.PoissonRate, 2.4, min_n=300, max_n=300, test_value=2, random_seed=1)
+    assert design.log_bf10.mean() == pytest.approx(result.mean(), abs=4 * result.sd() / 100)
+
+
 def test_ties_and_refutations():
     fair = jf.sampling_distribution(jf.Binomial, 0.5, 4)
     assert list(fair.point_masses.values()) == pytest.approx([6 / 16, 8 / 16, 2 / 16])

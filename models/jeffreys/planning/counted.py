@@ -33,7 +33,7 @@ def _interpolation(length: int) -> tuple[Rows, Array, Array]:
     """Nodes among this many counts, and maps from values there to the last two coefficients and to all."""
     nodes = np.round((NODES + 1) / 2 * (length - 1)).astype(np.intp)
     terms = chebvander(np.linspace(-1, 1, length), len(nodes) - 1)
-    to_series = np.linalg.inv(terms[nodes]).T
+    to_series: Array = np.linalg.inv(terms[nodes]).T.astype(float)
     return nodes, to_series[:, -2:], to_series @ terms.T
 
 
@@ -86,7 +86,10 @@ class CountedLaws:
         row = np.repeat(np.arange(len(first)), lengths.astype(int))
         counts = np.arange(len(row)) + (first + lengths - np.cumsum(lengths))[row]
         masses = np.exp(_at_counts(scenario.log_density, scenario.sampling, counts, row, sizes))
-        masses, counts, row = (each[masses > 0] for each in (masses, counts, row))
+        possible = masses > 0
+        masses, counts, row = masses[possible], counts[possible], row[possible]
+        if not (np.abs(np.bincount(row, masses, len(first)) - 1) < 1e-6).all():
+            raise TooExtreme("the counts would be too large to compute: choose a smaller true effect or n")
         values = _at_counts(scenario.log_bf, scenario.sampling, counts, row, sizes)
         cuts = np.flatnonzero(np.diff(row)) + 1
         #: For each size, log BF10 and its probability, in the order of the counts.

@@ -155,7 +155,7 @@ def sampling_distribution(
 
     Parameters
     ----------
-    family : {TTest, Binomial, Correlation}
+    family : {TTest, Binomial, Correlation, PoissonRate}
         The class itself, without data.
     effect : float or hypothesis
         The true effect, or a prior from which each study draws its own.
@@ -164,7 +164,7 @@ def sampling_distribution(
     alternative, null : hypothesis, optional
         As for `bayes_factor`.
     test_value : float, optional
-        The proportion that a `Binomial` is tested against: by default 0.5.
+        The proportion that a `Binomial` is tested against (by default 0.5), or the rate (1).
 
     Examples
     --------

@@ -34,9 +34,10 @@ class Rule(NamedTuple):
         if not self.scenario.sampling.discrete:
             return self.scenario.log_bf(statistic, (n,) * self.groups)[0]
         # Many studies share each count.
-        span = statistic.max() + 1
-        keys, inverse = np.unique(n * span + statistic, return_inverse=True)
-        return self.scenario.log_bf(keys % span, (keys // span,) * self.groups)[0][inverse]
+        span = int(statistic.max()) + 1
+        keys, inverse = np.unique(n.astype(np.int64) * span + statistic.astype(np.int64), return_inverse=True)
+        sizes, counts = np.divmod(keys, span)
+        return self.scenario.log_bf(counts, (sizes,) * self.groups)[0][inverse]
 
     def may_stop(self, statistic: Array, n: Array) -> NDArray[np.bool_]:
         """Which of (look, study) may be at a threshold, judged from a grid over each look's statistics."""

@@ -133,15 +133,9 @@ class SmoothLaws:
             self._real[rows] & (self._low[1, rows] < level) & (level < self._high[1, rows])
         ).nonzero()
         cell = rows[which], place
-        low, high = self._low[0][cell], self._high[0][cell]
-        at = _roots(
-            lambda x, panel, target: evaluate(self._value[panel], x) - target,
-            np.minimum(low, high),
-            np.maximum(low, high),
-            self._panel[cell],
-            values[which],
-            within=1e-11,
-        )
+        (start, low), (end, high) = self._low[:2, *cell], self._high[:2, *cell]
+        guess = start + (end - start) * (values[which] - low) / (high - low)
+        at = chebyshev.solve(self._value[self._panel[cell]], values[which], start, end, guess)
         return which, cell, at
 
     def _pdf(self, values: Array, rows: Rows) -> Array:

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, log_gamma_half_step
+from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step
 from jeffreys.studies.binomial import Binomial
 from jeffreys.studies.correlation import Correlation
 from jeffreys.studies.effect import EffectStudy
+from jeffreys.studies.poisson_rate import PoissonRate
 from jeffreys.studies.ttest import MAX_T, TTest
 
 # The size of each group.
@@ -54,9 +55,9 @@ class Sampling(ABC):
     def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
         """The studies that have these statistics."""
 
-    @abstractmethod
     def log_baseline(self, study: Any) -> Number:
         """The log density of the study's statistic that its `log_ratio` is measured from."""
+        return study.baseline
 
     @abstractmethod
     def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
@@ -74,9 +75,9 @@ class Sampling(ABC):
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         """Terms (term, observation, study) whose sums over the observations give the statistic."""
 
-    @abstractmethod
     def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
         """The statistic, from sums of the terms that `draw` gives."""
+        return sums[0]  # type: ignore[no-any-return]
 
     @abstractmethod
     def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
@@ -142,9 +143,6 @@ class BinomialSampling(Sampling, family=Binomial):
     def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
         return Binomial(statistic, sizes[0], test_value=self.test_value)
 
-    def log_baseline(self, study: Binomial) -> Number:
-        return study.baseline
-
     def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
         return 0.0, sizes[0]
 
@@ -154,11 +152,32 @@ class BinomialSampling(Sampling, family=Binomial):
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         return (rng.random((1, length, len(effects))) < effects).astype(float)
 
-    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
-        return sums[0]  # type: ignore[no-any-return]
-
     def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
         return ExpectedModel(lambda log_odds: effect * log_odds - np.logaddexp(0, log_odds))
+
+
+class RateSampling(Sampling, family=PoissonRate):
+    """The number of events, in a whole number of units of exposure."""
+
+    unit, discrete = "units of exposure", True
+
+    def __init__(self, test_value: float | None = None) -> None:
+        self.test_value = 1.0 if test_value is None else test_value
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        return PoissonRate(statistic, sizes[0], test_value=self.test_value)
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        return 0.0, MAX_COUNT
+
+    def bump(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        return sizes[0] * effect, (sizes[0] * effect) ** 0.5
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        return rng.poisson(effects, (1, length, len(effects))).astype(float)
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        return ExpectedModel(lambda log_rate: effect * log_rate - np.exp(log_rate))
 
 
 class CorrelationSampling(Sampling, family=Correlation):
