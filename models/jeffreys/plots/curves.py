@@ -79,6 +79,8 @@ def robustness(
         evidence_axis(frame, _GRIDS[along])
         for words, curve in curves:
             _draw(frame, curve, words)
+        if len(curves) > 1 and (label or evidence.ndim == len(grids)):
+            frame.header.note(name)
     x = evidence[along].values
     if x[0] > 0 and x[-1] >= 30 * x[0] and np.median(x) < x[-1] / 5:
         frame.ax.set_xscale("log")
@@ -99,7 +101,7 @@ def robustness(
 def hypotheses(attrs: Mapping[Any, Any], remark: str = "") -> str:
     """The hypotheses that a labelled result names."""
     if not {"alternative", "null"} <= set(attrs):
-        return "BF₁₀"
+        return "Evidence"
     return f"H₁: {attrs['alternative']}{remark}; H₀: {attrs['null']}"
 
 

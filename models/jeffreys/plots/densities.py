@@ -26,7 +26,7 @@ type Law = Posterior | Distribution
 _PRIOR: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3}
 _POSTERIOR: dict[str, Any] = {"color": BLUE, "linewidth": 1.8}
 _LEVELS = np.array([0.001, 0.005, 0.015, *np.linspace(0.05, 0.95, 19), 0.985, 0.995, 0.999])
-_TENTHS = [4, -5]
+_TENTHS, _QUARTILES = [4, -5], [7, -8]  # Places in _LEVELS.
 _ONE_STUDY = "a plot shows one study under one prior, not an array of them"
 
 
@@ -133,7 +133,8 @@ def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
     effect = getattr(study, "parameter", None)
     if isinstance(effect, Parameter) and name == study.tested:
         return f"{effect.name.capitalize()} {effect.symbol}", (effect.lower, effect.upper)
-    return name, (-math.inf, math.inf)
+    is_ours = study is not None and name == study.tested
+    return name.replace("_", " ") if is_ours else name, (-math.inf, math.inf)
 
 
 def _summary(law: Posterior, level: float) -> tuple[float, float, float]:
@@ -195,10 +196,13 @@ def _draw(
     top = 0.0
     for (law, name, style), spread in zip(laws, spreads, strict=True):
         if spread.size:
-            density, bulk = np.asarray(law.pdf(x)), (x >= spread[3]) & (x <= spread[-4])
+            density, bulk = (
+                np.asarray(law.pdf(x)),
+                (x >= spread[_QUARTILES[0]]) & (x <= spread[_QUARTILES[1]]),
+            )
             # A density may be infinite at the end of its range.
             usual = density[bulk].max() if bulk.any() else density.max()
-            top = max(top, density.max() if density.max() < 3 * usual else 1.5 * usual)
+            top = max(top, density.max() if density.max() < 6 * usual else 2.5 * usual)
             density = np.minimum(density, 100 * usual)
             ax.plot(x, density, label=name, **style)
             frame.header.key(name, **style)
@@ -222,7 +226,7 @@ def _draw(
                 **style | head,
             )
             chance = f"{mass:.3g}" if mass < 0.9995 or mass == 1 else "over 0.999"
-            frame.header.key(minus(f"{name} probability of {value:g}: {chance}"), **head)
+            frame.header.key(minus(f"{name} mass at {value:g}: {chance}"), **head)
     if atoms:
         frame.right = Column(frame, [0, top / 2, top], ["0", "0.5", "1"], "Point mass")
         ruler: dict[str, Any] = {"color": ORANGE, "linewidth": 0.8, "marker": TICKRIGHT, "markersize": 3}

@@ -70,13 +70,13 @@ class _Categories:
         low, high = sorted(self._ax.get_ylim())
         edges, scale, size = np.clip(BOUNDS, low, high), height / (high - low), self._size
         # A name may shrink a little to fit the narrowest whole band.
-        narrowest = scale * math.log(3) / 1.15
+        narrowest = scale * math.log(3) / 1.25
         size = min(size, narrowest) if narrowest > 0.7 * size else size
         taken = 0.0
         for band, name, (start, end) in zip(self._bands, self._names, pairwise(edges), strict=True):
             band.set(y=start, height=end - start)
             name.xy = (1, (start + end) / 2)
-            name.set(fontsize=size, visible=(end - start) * scale >= 1.149 * size)
+            name.set(fontsize=size, visible=(end - start) * scale >= 1.249 * size)
             taken = max(taken, name.get_visible() * width(name.get_text(), size))
         for side, (start, end) in zip(self._sides, pairwise(np.clip([low, 0, high], low, high)), strict=True):
             side.xy = (1, (start + end) / 2)
@@ -109,4 +109,5 @@ def evidence_line(frame: Frame, x: Array, log_bf: Array, **style: Any) -> None:
             ax.plot(
                 at, np.full(at.shape, edge), ls="", clip_on=False, transform=ax.get_xaxis_transform(), **arrow
             )
+            ax.update_datalim([(at[0], math.copysign(math.log(300), value))])
             frame.header.key(f"BF₁₀ = {text}", **arrow)

@@ -55,7 +55,9 @@ class Frame:
         self.header = Header(ax, self.size)
         self.left: Side | None = None
         self.right: Side | None = None
-        self._series, self._label, self._fitted_label = 0, "", ""
+        self._series = 0
+        # Each axis label's full text, and the text that was last fitted.
+        self._labels: dict[Text, tuple[str, str]] = {}
         # Clearing an Axes removes its artists but leaves its locator.
         self._witness = ax.add_artist(Text(visible=False))
         ax.set_axes_locator(self)
@@ -97,9 +99,8 @@ class Frame:
         axis.minorticks_off()
 
     def label(self, x: str, y: str = "") -> None:
-        self._label = self._fitted_label = x
-        self.ax.set_xlabel(x, labelpad=_PAD, **literal(self.size))
-        self.ax.set_ylabel(y, labelpad=_PAD, **literal(self.size))
+        for setter, words in ((self.ax.set_xlabel, x), (self.ax.set_ylabel, y)):
+            self._labels[setter(words, labelpad=_PAD, **literal(self.size))] = words, words
 
     def get_subplotspec(self) -> Any:
         """Lets `tight_layout` treat the Axes as the subplot that it is."""
@@ -136,7 +137,8 @@ class Frame:
         right = max(self.right.arrange(across, height) if self.right else 0, 1.5 * self.size)
         box = inset(left, bottom, right, top)
         self.header.move(max(left - gutter * across, 0))
-        self._fit_label(across * box.width / slot.width + 2 * min(left, right))
+        self._fit_label(ax.xaxis.label, across * box.width / slot.width + 2 * min(left, right))
+        self._fit_label(ax.yaxis.label, height + self.size)
         # The user's own titles go above the header.
         lift = ScaledTranslation(0, (top + _PAD) / 72, ax.figure.dpi_scale_trans)
         for title in {child for child in ax.get_children() if isinstance(child, Text)} - set(ax.texts):
@@ -149,11 +151,14 @@ class Frame:
         name = _PAD + LINE * float(axis.label.get_fontsize())
         return name + max((width(label, self.size) for label in labels), default=0)
 
-    def _fit_label(self, room: float) -> None:
-        label = self.ax.xaxis.label
-        if label.get_text() == self._fitted_label:
-            self._fitted_label = shortened(self._label, float(label.get_fontsize()), room)
-            label.set_text(self._fitted_label)
+    def _fit_label(self, label: Text, room: float) -> None:
+        """Shorten a label that the user has not replaced. That of the y axis ends in its short form."""
+        words, fitted = self._labels.get(label, ("", ""))
+        if words and label.get_text() == fitted:
+            size = float(label.get_fontsize())
+            is_cramped = label is self.ax.yaxis.label and width(words, size) > room
+            label.set_text(shortened(words.split()[-1] if is_cramped else words, size, room))
+            self._labels[label] = words, label.get_text()
 
 
 def beside(ax: Axes, words: str, size: float, **properties: Any) -> Text:

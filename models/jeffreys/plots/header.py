@@ -15,15 +15,9 @@ from matplotlib.transforms import Affine2D, ScaledTranslation
 from jeffreys.plots.style import BLUE, GREY, LINE, ORANGE, literal, width, wrapped
 
 _GAP = 1.2
-# From the most to the least complete: the font's scale, an entry's lines, and whether notes are kept.
-_FORMS = [
-    (1.0, 3, True),
-    (0.85, 2, True),
-    (0.85, 1, True),
-    (0.85, 2, False),
-    (0.7, 2, False),
-    (0.7, 1, False),
-]
+# From the most to the least complete: the font's scale, and the lines that a note may take.
+_FORMS = [(1.0, 3), (0.85, 2), (0.85, 1), *((0.85**step, 0) for step in range(1, 12))]
+_RESULT_LINES = 3
 
 
 @dataclass
@@ -41,6 +35,7 @@ class Header:
     def __init__(self, ax: Axes, size: float) -> None:
         self._ax, self._size = ax, size
         self._entries: list[_Entry] = []
+        self._places: list[tuple[_Entry, float, float, float]] = []
         inches = ax.figure.dpi_scale_trans
         box: Any = ax.transAxes
         self._corner = Affine2D().scale(1 / 72) + inches + ScaledTranslation(0, 1, box)
@@ -85,23 +80,21 @@ class Header:
 
     def arrange(self, room: float, most_height: float) -> float:
         """Flow the entries into `room`, in the fullest form that is low enough. Returns the height."""
-        for scale, most_lines, with_notes in _FORMS:
-            self._height = self._flow(room, scale * self._size, most_lines, with_notes)
-            if self._height <= most_height:
+        for scale, note_lines in _FORMS:
+            height = self._flow(room, scale * self._size, note_lines)
+            if height <= most_height:
                 break
-        while self._height > most_height:
-            scale *= 0.85
-            self._height = self._flow(room, scale * self._size, 1, False)
-        return self._height
+        return height
 
-    def _flow(self, room: float, size: float, most_lines: int, with_notes: bool) -> float:
+    def _flow(self, room: float, size: float, note_lines: int) -> float:
         rows: list[list[tuple[_Entry, float]]] = []
         used, in_notes = room, False
         for entry in self._entries:
             for artist in (entry.text, *entry.icons):
-                artist.set_visible(with_notes or not entry.is_note)
+                artist.set_visible(note_lines > 0 or not entry.is_note)
             if not entry.text.get_visible():
                 continue
+            most_lines = note_lines if entry.is_note else _RESULT_LINES
             words = wrapped(entry.words, size, room - entry.indent * size, most_lines)
             entry.text.set(text=words, fontsize=size, x=entry.indent)
             length = entry.indent * size + width(words, size)

@@ -85,7 +85,7 @@ def models(result: ModelAverage, ax: Axes | None = None, *, top: int = 10) -> Ax
     ax.pcolormesh(edges, rows, is_in, cmap=ListedColormap([PALE, BLUE]), vmin=0, vmax=1)
     ax.hlines(rows, 0, edges[-1], color="white", linewidth=1)
     # Between slivers, dividing lines would hide the columns.
-    ax.vlines(edges[1:][np.diff(edges) > edges[-1] / 150], rows[0], rows[-1], color="white", linewidth=1)
+    ax.vlines(edges[1:][np.diff(edges) > edges[-1] / 70], rows[0], rows[-1], color="white", linewidth=1)
     ax.set_xlim(0, edges[-1])
     frame.header.patch("In the model", BLUE)
     frame.header.patch("Left out", PALE)

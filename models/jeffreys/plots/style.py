@@ -79,7 +79,7 @@ def wrapped(text: str, size: float, room: float, most_lines: int) -> str:
 def number(value: float, resolution: float) -> str:
     """A number with the digits that tell apart values `resolution` apart."""
     if not value or not math.isfinite(value) or not 0 < resolution < math.inf:
-        return minus(f"{value:g}")
+        return minus(f"{value + 0.0:g}")
     decimals = -math.floor(math.log10(resolution))
     if decimals <= 7 and abs(value) < 1e9:
         return minus(f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}")

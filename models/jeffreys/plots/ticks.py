@@ -18,11 +18,15 @@ class Numbers(Formatter):
         return minus(f"{x:g}")
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
-        steps = np.diff(values)
-        if not steps.size or not np.allclose(steps, steps[0], rtol=1e-3, atol=0):
-            return [minus(f"{value:.12g}") for value in values]
-        rounded = np.where(np.abs(values) < 1e-6 * steps[0], 0, values)
-        return [number(value, 1.01 * steps[0]) for value in rounded]
+        axis: Any = self.axis
+        if axis.get_scale() != "linear":
+            return [self(value) for value in values]
+        span = float(np.ptp(axis.get_view_interval()))
+        coarsest = math.ceil(math.log10(span))
+        for power in range(coarsest, coarsest - 6, -1):
+            if np.allclose(np.round(values, -power), values, rtol=0, atol=1e-7 * span):
+                break
+        return [number(value, 1.01 * 10.0**power) for value in np.round(values, -power)]
 
 
 class Spaced(Locator):
@@ -37,21 +41,23 @@ class Spaced(Locator):
         if self.axis.get_scale() == "log":
             powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1.0)
             yield np.outer(10**powers, [1, 3]).ravel()
-            yield from (10 ** powers[powers % stride == 0] for stride in range(1, len(powers) + 1))
+            yield from (10 ** powers[powers % stride == 0] for stride in (1, 2, 3, 5, 10, 20, 50, 100))
         else:
-            for bins in (7, 5, 4, 3, 2, 1):
-                yield MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self._integer).tick_values(low, high)
+            for bins in (7, 5, 4, 3, 2):
+                locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self._integer, min_n_ticks=1)
+                yield locator.tick_values(low, high)
 
     def __call__(self) -> Sequence[float]:
         low, high = sorted(self.axis.get_view_interval())
         margin = 1e-9 * (high - low)
-        for candidate in self.candidates(low, high):
-            ticks = np.array([tick for tick in candidate if low - margin <= tick <= high + margin])
-            if len(ticks) < 2 or self._fit(ticks):
-                break
-        else:
-            ticks = ticks[:1]
-        return list(ticks)
+        sets = [
+            np.array([tick for tick in candidate if low - margin <= tick <= high + margin])
+            for candidate in self.candidates(low, high)
+        ]
+        several = [ticks for ticks in sets if len(ticks) > 1]
+        ends = [ticks[[0, -1]] for ticks in reversed(several)]
+        middle = sets[0][len(sets[0]) // 2 :][:1]
+        return list(next((ticks for ticks in several + ends if self._fit(ticks)), middle))
 
     def _fit(self, ticks: Array) -> bool:
         ax, is_x = self.axis.axes, self.axis.axis_name == "x"
