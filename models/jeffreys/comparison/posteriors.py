@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Number, Seed, log_sum, plain
-from jeffreys.comparison.evidences import Evidence, Method, evidence, weigh
+from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
 from jeffreys.hypotheses.pieces import Atom
@@ -147,7 +147,7 @@ def posterior(
     method, random_seed, progressbar
         As for `evidence`.
     """
-    hypothesis = study.default_alternative() if hypothesis is None else hypothesis
+    hypothesis = require_study(study).default_alternative() if hypothesis is None else hypothesis
     found = evidence(study, hypothesis, method=method, random_seed=random_seed, progressbar=progressbar)
     found.require_possible()
     return averaged([(0.0, found)], parameter, method, random_seed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _PRIOR_DRAWS = 4000
 # The graphs here are tiny and run on whole arrays, so compiling them would cost more than it saves.
 _MODE = "FAST_COMPILE"
+# A compiled PyTensor function keeps its working values in itself.
+_ONE_CALL_AT_A_TIME = threading.Lock()
 
 
 class Custom(EffectHypothesis):
@@ -188,7 +191,9 @@ class _Distribution(DensityHypothesis):
 
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
         values = np.asarray(parameter.value(coordinate), dtype=float)
-        return self._log_pdf(values.ravel()).reshape(values.shape) + parameter.log_slope(coordinate)
+        with _ONE_CALL_AT_A_TIME:
+            log_pdf = self._log_pdf(values.ravel())
+        return log_pdf.reshape(values.shape) + parameter.log_slope(coordinate)
 
     def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
         import pymc as pm

@@ -11,6 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, copied, maths
 from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.progress import track
 from jeffreys.quadrature import Integral, Panels, edges_around, integrate
 from jeffreys.quadrature.distributions import Integrated
 
@@ -168,7 +169,8 @@ class Slab(_Spread):
             return self.integrals([self], studies)[0]
         flat = product.flat(product.shape)
         results = np.empty((2, *flat.shape))
-        for first in range(0, flat.shape[0], _ROWS_AT_ONCE):
+        starts = range(0, flat.shape[0], _ROWS_AT_ONCE)
+        for first in track(starts, "Integrating", len(starts)):
             rows = slice(first, first + _ROWS_AT_ONCE)
             results[:, rows] = flat.map(lambda array, rows=rows: array[rows])._panels()[:2]  # type: ignore[misc]
         value, error = results.reshape(2, *product.shape)

@@ -183,18 +183,31 @@ def _log_cosh(x: Number) -> Number:
 
 
 def _hypergeometric(c: Number, x: Number) -> Number:
-    """₂F₁(½, ½; c; x). SciPy's is slower, and NaN near x = 1 when c is large."""
+    """₂F₁(½, ½; c; x) for half-integer c. SciPy's is slow near x = 1, and NaN there when c is large."""
     least = c if type(c) is float else c.min()
-    if least < _SERIES_FROM:
-        small = hyp2f1(0.5, 0.5, np.minimum(c, _SERIES_FROM), x)
-        if type(c) is float:
-            return small
-        return np.where(c < _SERIES_FROM, small, _hypergeometric(np.maximum(c, _SERIES_FROM), x))
+    if least >= _SERIES_FROM:
+        return _series(c, x, least, 1.0)
+    # Climb from the closed forms at c = ½ and 3/2 by Gauss's contiguous relation, which is stable above x = ½.
+    upper = np.maximum(x, 0.5)
+    scaled_previous, current = np.sqrt(1 - upper), np.arcsin(np.sqrt(upper)) / np.sqrt(upper)
+    result = _series(c, np.minimum(x, 0.5), least, 0.5)
+    for below in np.arange(1.5, min(np.max(c), _SERIES_FROM - 1)):
+        following = (
+            below * (below - 1) / (below - 0.5) ** 2 * (scaled_previous + (2 * upper - 1) * current) / upper
+        )
+        scaled_previous, current = (1 - upper) * current, following
+        result = np.where((c == below + 1) & (x > 0.5), current, result)
+    if type(c) is float:
+        return result
+    return np.where(c < _SERIES_FROM, result, _hypergeometric(np.maximum(c, _SERIES_FROM), x))
+
+
+def _series(c: Number, x: Number, least_c: float, greatest_x: float) -> Number:
     coefficients, largest = [1.0], 1.0
     while largest > 1e-12:
         j = len(coefficients) - 1
         coefficients.append(coefficients[-1] * (j + 0.5) ** 2 / ((j + 1) * (c + j)))
-        largest *= (j + 0.5) ** 2 / ((j + 1) * (least + j))
+        largest *= greatest_x * (j + 0.5) ** 2 / ((j + 1) * (least_c + j))
     total = coefficients.pop() * x
     for coefficient in coefficients[:0:-1]:
         total += coefficient
