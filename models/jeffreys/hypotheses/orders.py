@@ -24,8 +24,8 @@ def read_order(order: Any, factors: Mapping[str, Sequence[Any]]) -> Order:
         candidates = [factor for factor in factors if name is None or factor in (name, f"C({name})")]
         if not candidates:
             raise ValueError(
-                f"an order needs its factor{'' if name is None else f' {name!r}'} among the model's fixed factors, "
-                f"which are {list(factors)}; mark a column of numbers as a factor with C(...)"
+                f"the order {order!r} needs its factor among the model's fixed factors, which are "
+                f"{list(factors)}; mark a column of numbers as a factor with C(...)"
             )
         matches = {factor: [_level(label, factors[factor]) for label in labels] for factor in candidates}
         fitting = [factor for factor, levels in matches.items() if None not in levels]

@@ -53,7 +53,8 @@ class LatticeIntegral:
     def __init__(self, log_density: LogDensity, peaks: tuple[Peak, ...], cost: float) -> None:
         self._log_density, self._transport = log_density, Transport(log_density, peaks)
         self._dimensions = len(peaks[0].at)
-        size = _FIRST
+        # The map fits several peaks less well, and a small rule might not notice.
+        size = _FIRST if len(peaks) == 1 else 32 * _FIRST
         while True:
             scores, _, log_weights = self._evaluate(size, _SHIFTS)
             top = log_weights.max()
@@ -68,7 +69,7 @@ class LatticeIntegral:
             size = min(size * (4 if self.error > 3 * tolerance else 2), _LAST)
         if not self.error <= _WORST_ERROR:
             raise ValueError(
-                f"the integral in {self._dimensions} dimensions did not converge: use a model with fewer terms"
+                f"the integral in {self._dimensions} dimensions did not converge: use fewer terms"
             )
 
     def nodes(self, size: int) -> tuple[Array, Array]:
@@ -82,12 +83,12 @@ class LatticeIntegral:
         generator, shifts = _rule(self._dimensions)
         cube = np.outer(np.arange(size), generator) % size / size + shifts[:copies, None]
         cube = (cube - np.floor(cube)).reshape(-1, self._dimensions)
-        # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, which is what a
+        # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, as a
         # lattice needs. It also guards the tails. The price grows with the dimension.
         width = math.sqrt(1 + (4 if self._dimensions <= 4 else 1.6) / self._dimensions)
         blocks = []
         for start in track(range(0, len(cube), _BLOCK), "Integrating", -(-len(cube) // _BLOCK)):
-            normal = ndtri(np.maximum(cube[start : start + _BLOCK], 1e-17))
+            normal = np.asarray(ndtri(np.maximum(cube[start : start + _BLOCK], 1e-17)), dtype=float)
             scores, points, log_jacobian = self._transport(width * normal)
             log_jacobian += (normal**2).sum(1) / 2 + self._dimensions * math.log(width * math.sqrt(math.tau))
             blocks.append((scores, points, self._log_density(points) + log_jacobian))

@@ -85,7 +85,9 @@ class Transport:
             moves = (grids - peak.at[:, None]) / (spread * np.sqrt(np.diag(peak.precision)))[:, None]
             points = peak.at + moves[:, :, None] * np.eye(size)[:, None]
             slices = log_density(points.reshape(-1, size)).reshape(grids.shape)
-            margins += np.exp(np.minimum(slices - peaks[0].height, 50)) / spread[:, None]
+            # A minor peak gets far more than its share, or else no node would fall on it.
+            share = max(np.exp(peak.height - peaks[0].height), 0.2)
+            margins += share * np.exp(np.minimum(slices - peak.height, 50)) / spread[:, None]
         windows = np.lib.stride_tricks.sliding_window_view(_quantiles(grids, margins), 4, axis=1)
         self._cubics = (windows @ _B_SPLINE.T).reshape(-1, 4).T.copy()
         self.mean = np.zeros(size)
@@ -127,4 +129,5 @@ def _quantiles(grids: Array, densities: Array) -> Array:
     gaps = np.maximum(gaps, 0.05 * np.median(gaps, axis=1, keepdims=True) + 1e-9)
     rising: Array = np.cumsum(np.column_stack([np.zeros(len(gaps)), gaps]), 1)
     middle = [len(_KNOTS) // 2]
-    return rising + found[:, middle] - rising[:, middle]
+    rising += found[:, middle] - rising[:, middle]
+    return rising

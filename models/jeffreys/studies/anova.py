@@ -32,10 +32,17 @@ if TYPE_CHECKING:
 
 _SCALES = 1e-4, 1e4
 _MAX_G = 100
-_MAX_GAPS = 50
+_MAX_GAPS = 30
 _DRAWS = 2**16
 _COVARIATES = "(covariates)"  # The name of the g that they share.
 _KEPT_FITS = 256
+
+
+class _EffectPrior(ZellnerSiow):
+    """The default, printed by the name that it has in an ANOVA."""
+
+    def __str__(self) -> str:
+        return f"multivariate Cauchy(scale={show(self.scale)})"
 
 
 class AnovaModel(Batched):
@@ -112,10 +119,13 @@ class Anova(TermStudy[AnovaModel]):
 
     def __str__(self) -> str:
         design = self.design
-        covariates = [t for t in design.fixed if design.has_covariate(t) and len(design.terms[t]) == 1]
         parts = [f"ANOVA {design.formula}", f"n = {self.n}"]
-        parts += [f"with {' + '.join(covariates)} as numeric"] if covariates else []
-        parts += [f"random {' + '.join(design.random)}"] if design.random else []
+        covariates = list(filter(design.has_covariate, design.fixed))
+        rescaled = [term for term in design.fixed if term in self._scales and term not in covariates]
+        kinds = {"factors": rescaled, "covariates": covariates, "random": design.random}
+        parts += [
+            f"{kind} {self._with_scales(terms, self._fixed_scale)}" for kind, terms in kinds.items() if terms
+        ]
         return ", ".join(parts) + (f" ({self.dropped} incomplete rows dropped)" if self.dropped else "")
 
     @property
@@ -126,7 +136,7 @@ class Anova(TermStudy[AnovaModel]):
         return () if term in self.design.random else super().margins(term)
 
     def default_g_prior(self) -> PriorOnG:
-        return ZellnerSiow(self._fixed_scale)
+        return _EffectPrior(self._fixed_scale)
 
     def default_model_prior(self) -> ModelPrior:
         return Bernoulli(0.5)
@@ -140,7 +150,7 @@ class Anova(TermStudy[AnovaModel]):
         scale = _scale(terms.g_prior.scale, "scale")
         if np.any(scale != self._fixed_scale) and all(name in self._scales for name in self._groups.values()):
             raise ValueError(
-                f"{terms.g_prior} would change nothing, as it is for fixed factors without a scale of their own: "
+                f"{terms.g_prior} would change nothing, as no fixed factor here takes its scale from it: "
                 "use the Anova's covariate_scale, random_scale or scales"
             )
         return [(0.0, AnovaModel(terms.names, scale, self._order(terms)))]
@@ -156,11 +166,14 @@ class Anova(TermStudy[AnovaModel]):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         ((_, piece),) = self.bind(hypothesis)
+        terms = self._with_scales(piece.terms, piece.scale) or "intercept only"
+        return f"{terms}, with {piece.order}" if piece.order else terms
+
+    def _with_scales(self, terms: Iterable[str], fixed_scale: Number) -> str:
         by_scale: dict[str, list[str]] = {}
-        for term in piece.terms:
-            by_scale.setdefault(show(self._scales.get(self._groups[term], piece.scale)), []).append(term)
-        text = " + ".join(f"{' + '.join(terms)} (scale {scale})" for scale, terms in by_scale.items())
-        return (text or "intercept only") + (f", with {piece.order}" if piece.order else "")
+        for term in terms:
+            by_scale.setdefault(show(self._scales.get(self._groups[term], fixed_scale)), []).append(term)
+        return " + ".join(f"{' + '.join(alike)} (scale {scale})" for scale, alike in by_scale.items())
 
     @property
     def baseline(self) -> Number:
@@ -168,7 +181,7 @@ class Anova(TermStudy[AnovaModel]):
 
     def _fit(self, piece: AnovaModel) -> Fit:
         groups = {term: self._groups[term] for term in piece.terms}
-        scales = {name: self._scales.get(name, piece.scale) for name in groups.values()}
+        scales: dict[str, Any] = {name: self._scales.get(name, piece.scale) for name in groups.values()}
         require(len(scales) <= _MAX_G, f"a model may have at most {_MAX_G} terms", len(scales))
         key = piece.terms, *scales.values(), repr(piece.order)
         if (fit := self._fits.get(key)) is None:
@@ -227,6 +240,6 @@ def _scale(value: object, name: str) -> Number:
     return scale
 
 
-def _one_scale(value: object, name: str) -> float:
+def _one_scale(value: Any, name: str) -> float:
     require(np.ndim(value) == 0, f"{name} must be one number; robustness takes a range")
     return float(_scale(value, name))

@@ -58,7 +58,7 @@ class Columns:
         )
 
     def _require_distinct(self) -> None:
-        """Zellner's prior needs independent covariates. The prior on factors allows empty cells, not copies."""
+        """Zellner's prior needs independent covariates. That on factors allows empty cells, not copies."""
         design = self._design
         covariates: list[str] = []
         for term in filter(design.has_covariate, design.fixed):
@@ -66,7 +66,7 @@ class Columns:
             places = np.concatenate([self._places[each] for each in covariates])
             if np.linalg.eigvalsh(self._gram[np.ix_(places, places)])[0] < 1e-10:
                 raise ValueError(
-                    f"the columns of {term} are collinear with each other or with {covariates[:-1]}: remove a term"
+                    f"{term} is collinear, in itself or with the covariates {covariates[:-1]}: remove a term"
                 )
         factors = [term for term in design.fixed if len(design.terms[term]) == 1 and term not in covariates]
         for index, term in enumerate(factors):
@@ -112,7 +112,7 @@ class Columns:
         )
 
     def _from_gaps(self, factor: str, chain: Sequence[object]) -> Array:
-        """Takes the gaps between the chain's neighbours, then any free directions, to the factor's contrasts."""
+        """Takes the gaps between the chain's neighbours, then any free directions, to the contrasts."""
         levels = self._design.variables[factor].levels
         assert levels is not None
         gaps = np.diff(self._design.to_effects(factor)[[levels.index(level) for level in chain]], axis=0)

@@ -17,6 +17,7 @@ from jeffreys.arrays import Array, Rows
 from jeffreys.studies.design import Design
 
 MAX_COLUMNS = 1000
+MAX_CELLS = 200_000_000
 MAX_WITHIN_FACTORS = 6
 
 # Such as (1 | subject) or (a + log(x) | subject).
@@ -140,8 +141,8 @@ class AnovaDesign(Design):
                     )
             if len(names) == 1 and term in self._codes and self._codes[term].max() + 1 == self.n:
                 raise ValueError(
-                    f"{term} has a different level in every row: remove it if it labels the rows, or convert it "
-                    "if it holds numbers as text"
+                    f"{term} has a different level in every row: remove it if it labels the rows, or "
+                    "convert it if it holds numbers as text"
                 )
         for term, (units, slope) in self.random.items():
             if not slope and self.cells(units).max() + 1 == self.n:
@@ -159,8 +160,13 @@ class AnovaDesign(Design):
         total += sum(self.width(slope) for units, slope in self.random.values() if units == self.subject)
         if total > MAX_COLUMNS:
             raise ValueError(
-                f"the design has {total:,} effects, past the limit of {MAX_COLUMNS:,} (the largest random factor "
-                "counts as one level): use fewer terms or levels, or name a factor of many levels in random="
+                f"the design has {total:,} effects, past the limit of {MAX_COLUMNS:,} (the largest random "
+                "factor counts as one level): use fewer terms, or name a factor of many levels in random="
+            )
+        if (held := max(self.n, sizes.get(self.subject, 0)) * total) > MAX_CELLS:
+            raise ValueError(
+                f"the design has {held:,} entries, past the limit of {MAX_CELLS:,}: use fewer terms, or "
+                "average each subject's rows within cells"
             )
 
     def _effect_names(self, term: str) -> list[str]:
@@ -192,8 +198,9 @@ class AnovaDesign(Design):
         return contrasts(self.width([name]) + 1)
 
     def to_effects(self, term: str) -> Array:
-        """The matrix that takes the coefficients of a fixed term's `coded` columns to its reported effects."""
-        return functools.reduce(np.kron, map(self._to_effects, self.terms[term]))
+        """Takes the coefficients of a fixed term's `coded` columns to its reported effects."""
+        blocks: list[Any] = [self._to_effects(name) for name in self.terms[term]]
+        return np.asarray(functools.reduce(np.kron, blocks))
 
     def coded(self, names: Iterable[str]) -> Array:
         """The products of these factors' contrasts and these covariates' standard scores."""
@@ -209,7 +216,7 @@ class AnovaDesign(Design):
         def block(name: str) -> Array:
             if name in self._covariates:
                 return np.asarray(values[name] - self._covariates[name][0])
-            return np.eye(self.width([name]) + 1)[values[name]]
+            return np.asarray(np.eye(self.width([name]) + 1)[values[name]])
 
         terms = [row_products(map(block, self.terms[term]), length) for term in self.fixed]
         return np.hstack([np.empty((length, 0)), *terms])

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
-from jeffreys.arrays import Array, Rows, log_gamma
+from jeffreys.arrays import Array, Rows
 from jeffreys.quadrature import Integral
 from jeffreys.quadrature.lattice import LatticeIntegral
+from jeffreys.quadrature.orthant import positive_coefficients
 from jeffreys.quadrature.transport import Peak, find_peaks
 from jeffreys.studies.anova_strata import Scatter
 
@@ -21,7 +21,7 @@ _LANES = 64
 _LOG_G_LIMIT = 200.0
 _LEAST_RESIDUAL = 1e-12
 _EXACT_FIT = (
-    "the model fits the response exactly or almost so, and leaves no residual variance to measure effects by: "
+    "the model fits the response exactly or almost so, and leaves no residual to measure effects by: "
     "check for repeated rows, or for a term that the response was computed from"
 )
 
@@ -61,7 +61,7 @@ class Fit:
         self._margin = 2e-16 * (self._width + 4)
 
     def roots(self, log_g: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """In batches: the Cholesky factor of the penalised cross-products, and log det of the subjects' part."""
+        """In batches: the Cholesky factor of the penalised cross-products, and the subjects' log det."""
         model, width = self.model, self._width
         within, _, strata, tangled = model.scatter
         batch = max(_CELLS // max(width**2, len(strata.terms)), 8)
@@ -78,7 +78,7 @@ class Fit:
 
                 lower, more = tangled_products(np.minimum(g.T[tangled.terms], 1e14, order="C"), *tangled[1:])
                 products += lower.transpose(2, 0, 1)
-                # Past the cap on g only the determinant still changes, by at least one power of it.
+                # Past the cap on g, only the determinant still changes.
                 log_determinant += more + np.log(np.maximum(g[:, tangled.terms] / 1e14, 1)).sum(1)
             products[:, 1:-1, 1:-1] += model.penalty / g[:, model.owners, None]
             products.reshape(len(g), -1)[:, :: width + 1] *= 1 + self._margin
@@ -103,26 +103,10 @@ class Fit:
         return (math.log(self.model.n) + log_penalty - self._count * math.log(math.pi)) / 2
 
     def within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
-        """Map scores to σ and to positive gaps, one after another (Genz 1992), with the log weight of the map.
-
-        The last gap needs no score unless its value is wanted.
-        """
-        half, gaps = (self.model.n - 1) / 2, self.model.gaps
-        log_precision = np.clip(scores[:, 0] / math.sqrt(half), -100, 100)
-        log_weight = half * (log_precision - np.expm1(log_precision)) - self.model.log_prior_mass
-        log_weight += half * (math.log(half) - 1) - log_gamma(half) - math.log(half) / 2
-        log_weight -= (scores[:, 1:gaps] ** 2 + math.log(math.tau)).sum(1) / 2
-        sigma = root[:, -1, -1] * np.exp(-log_precision / 2) / math.sqrt(2 * half)
-        factor, target = root[:, -1 - gaps : -1, -1 - gaps : -1], root[:, -1, -1 - gaps : -1]
-        values = np.zeros((len(root), gaps))
-        for step, gap in enumerate(reversed(range(gaps)), 1):
-            centre = (target[:, gap] - (factor[:, :, gap] * values).sum(1)) / sigma
-            log_mass = log_ndtr(centre)
-            log_weight += log_mass
-            if step < scores.shape[1]:
-                noise = -ndtri_exp(np.minimum(log_mass + log_ndtr(-scores[:, step]), -1e-300))
-                values[:, gap] = np.maximum(centre + noise, 0) * sigma / factor[:, gap, gap]
-        return log_weight, sigma, values
+        """The log density that the order gives to scores, and the σ and gaps that they stand for."""
+        last = slice(-1 - self.model.gaps, None)
+        log_density, sigma, gaps = positive_coefficients(root[:, last, last], self.model.n - 1, scores)
+        return log_density - self.model.log_prior_mass, sigma, gaps
 
     def _free_density(self, points: Array) -> Array:
         return self._log_density(points, ordered=False)
@@ -131,7 +115,7 @@ class Fit:
         return self._log_density(points, ordered=self.model.gaps > 0)
 
     def _residual(self) -> float:
-        """The least sum of squares that any g's leave, or 1 if the model has an effect for each observation."""
+        """The least sum of squares that any g's leave, or 1 if there is an effect for each observation."""
         within, count = self.model.scatter[:2]
         values, vectors = np.linalg.eigh(within[:-1, :-1])
         kept = values > 1e-11 * self.model.n
@@ -163,6 +147,7 @@ class Fit:
         _, _, strata, tangled = self.model.scatter
         width, size = self._width, len(tangled.terms)
         operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * len(self.peaks[0].at)
+        operations += 6000 * self.model.gaps
         operations += len(tangled.roots) * size**3 + tangled.rows.size * (size + width)
         return LatticeIntegral(self._full_density, self.peaks, cost=1.5e-10 * operations)
 

@@ -1,4 +1,4 @@
-"""The cross-products of subjects whose random columns are not orthogonal, at many values of the g's at once."""
+"""The cross-products of subjects whose random columns are not orthogonal, at many g's at once."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """The PyMC model of an ANOVA.
 
-The free variables are standardised coordinates of the g's, σ and the coefficients, with a posterior near a unit
-normal. The effects of the largest random factor are in the likelihood's covariance, so the sampler's job does not
-grow with the number of subjects.
+The free variables are standardised coordinates of the g's, σ and the coefficients, with a posterior near a
+unit normal. The effects of the largest random factor are in the likelihood's covariance, so the sampler's job
+does not grow with the number of subjects.
 """
 
 from __future__ import annotations
@@ -45,7 +45,12 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
         g = None
         if spec.names:
             model.add_coord("term", spec.names)
-            log_g, log_jacobian = _skewed("g", pilot_log_g, weights, "term")
+            # The g's are measured against σ², and so rise together as it falls.
+            deviation = np.log(pilot_sigma) - weights @ np.log(pilot_sigma)
+            shear = weights * deviation @ pilot_log_g / (weights @ deviation**2)
+            level = pilot_log_g - np.outer(np.log(pilot_sigma), shear)
+            log_g, log_jacobian = _skewed("g", level, weights, "term")
+            log_g += pm.Data("g_shear", shear) * log_sigma
             g, rates = (
                 pm.Deterministic("g", pt.exp(log_g), dims="term"),
                 pm.Data("prior_scales", spec.scales) ** 2 / 2,
@@ -102,7 +107,7 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
 
 
 def _skewed(name: str, pilot: Array, weights: Array, dims: str | None = None) -> tuple[Any, Any]:
-    """An increasing function of a free variable that draws in the pilot's longer tail, and its log Jacobian."""
+    """A monotone function of a free variable that draws in the pilot's longer tail, and its log Jacobian."""
     quantiles = np.quantile(pilot, _LEVELS, axis=0, weights=weights, method="inverted_cdf")
     side = np.where(quantiles[2] - quantiles[1] >= quantiles[1] - quantiles[0], 1.0, -1.0)
     short, long = np.sort(np.diff(quantiles, axis=0), axis=0)
@@ -126,7 +131,7 @@ def _skewed(name: str, pilot: Array, weights: Array, dims: str | None = None) ->
 
 
 def _cross_products(scatter: Scatter, g: Any) -> tuple[Any, Any]:
-    """Wᵀ V⁻¹ W and log det V, for the columns W and the covariance V of the subjects' effects and the residual."""
+    """Wᵀ V⁻¹ W and log det V, where V is the covariance of the subjects' effects plus the residual."""
     within, _, strata, tangled = scatter
     products, log_determinant = pm.Data("data_within", within), 0.0
     if len(strata.terms):

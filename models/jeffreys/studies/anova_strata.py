@@ -1,7 +1,7 @@
 """Sufficient statistics of a mixed design, with the effects of its largest random factor integrated out.
 
-Call that factor's levels subjects. Each subject's rows are split into what its random effects can reach and what
-they cannot, so the cross-products given the g's are a sum of positive terms, and nothing cancels.
+Call that factor's levels subjects. Each subject's rows are split into what its random effects can reach and
+what they cannot, so the cross-products given the g's are a sum of positive terms, and nothing cancels.
 """
 
 from __future__ import annotations
@@ -105,7 +105,10 @@ def _strata(terms: Rows, loadings: Array, between: Array) -> Strata:
     rows = between.reshape(-1, width)[reached][np.argsort(stratum, kind="stable")]
     scatters = [block.T @ block for block in np.split(rows, np.cumsum(counts))[:-1]]
     return Strata(
-        keys[:, 0].astype(np.intp), keys[:, 1], counts.astype(float), np.reshape(scatters, (-1, width, width))
+        keys[:, 0].astype(np.intp),
+        keys[:, 1].astype(float),
+        counts.astype(float),
+        np.reshape(scatters, (-1, width, width)),
     )
 
 
