@@ -10,11 +10,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from bridge_held_out import HELD_OUT
 from bridge_targets import TUNING
 
 import bridgestats
-
-HELD_OUT = []
 
 
 def draws_for(target, run):

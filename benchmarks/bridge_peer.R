@@ -31,6 +31,23 @@ densities <- list(
   many_groups = hierarchy,
   autoregression = function(x, d) {
     dnorm(x[1], log = TRUE) + sum(dnorm(x[-1], 0.7 * x[-500], sqrt(0.51), log = TRUE))
+  },
+  heavy_tail = function(x, d) -0.4 * log(x) - 1.4 * log1p(x),
+  curved_chain = function(x, d) {
+    dnorm(x[1], log = TRUE) + sum(dnorm(x[-1], sqrt(1 + 2 * x[-5]^2) - 1.5, 0.5, log = TRUE))
+  },
+  funnel = function(x, d) dnorm(x[10], 0, 3, log = TRUE) + sum(dnorm(x[-10], 0, exp(x[10] / 2), log = TRUE)),
+  simplex = function(x, d) sum((d$counts - 1) * log(c(x, max(1 - sum(x), 0)))),
+  variance_components = function(x, d) {
+    means <- x[4] + x[1] * rep(x[5:10], each = 4) + x[2] * x[11:34]
+    sum(dnorm(x, log = TRUE)) - 96 * log(x[3]) - (d$within + 4 * sum((d$classes - means)^2)) / (2 * x[3]^2)
+  },
+  conjugate_regression = function(x, d) {
+    -72.5 * log(x[1]) - (2 + (sum((d$y - d$x %*% x[-1])^2) + sum(x[-1]^2)) / 2) / x[1]
+  },
+  dense_logistic = function(x, d) sum(dlogis(x %*% d$mixing, log = TRUE)),
+  poisson_rates = function(x, d) {
+    1497 * log(x[1]) - x[1] + sum((d$y + 2) * log(x[-1])) - (1 + x[1]) * sum(x[-1])
   }
 )
 

@@ -9,7 +9,7 @@ import numpy as np
 from bridgestats._types import Floats
 from bridgestats.adapter import terms
 from bridgestats.adapter.declarations import as_names, declaration_of
-from bridgestats.adapter.graphs import GRAPH_LOCK
+from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.improper import improper_part
 
 
@@ -31,7 +31,7 @@ def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = 
     """
     allowed = as_names(allow_improper)
     models = {name: terms.as_model(model) for name, model in models.items()}
-    with GRAPH_LOCK:
+    with graph_work():
         for model in models.values():
             terms.require_supported(model, allowed)
         data = {name: _observations(model) for name, model in models.items()}

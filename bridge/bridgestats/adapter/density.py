@@ -17,7 +17,7 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 
 from bridgestats._types import Floats
-from bridgestats.adapter.graphs import GRAPH_LOCK, Graph, Structure, uncompiled
+from bridgestats.adapter.graphs import Graph, Structure, graph_work, uncompiled
 from bridgestats.batches import in_batches
 from bridgestats.tape.recorder import NotRecordableError, Tape
 from bridgestats.tape.tracing import record
@@ -52,9 +52,9 @@ class Density:
         self.graph, self.layout = graph, layout
         self.tape: Tape | None
         try:
-            with GRAPH_LOCK:
+            with graph_work():
                 self.tape = record(
-                    graph.structure.inputs, *graph.structure.outputs, layout.shapes, graph.data
+                    graph.structure.inputs, graph.structure.outputs[0], layout.shapes, graph.data
                 )
         except NotRecordableError:
             self.tape = None

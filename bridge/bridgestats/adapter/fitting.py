@@ -1,11 +1,10 @@
 """Bridges a flat density: from given draws, or from our own, mending the fit if it is not reliable."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from bridgestats._types import Floats
+from bridgestats._types import Floats, Mask
 from bridgestats.adapter.density import Density
 from bridgestats.adapter.sampling import Run, Settings, sample, starting_points
 from bridgestats.bounds import Bounds
@@ -22,7 +21,7 @@ class Fitter:
     """`periodic` marks the parameters that are angles."""
 
     density: Density
-    periodic: Any
+    periodic: Mask
     rng: np.random.Generator
     report: Report
 

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,13 +23,18 @@ from pytensor.tensor import TensorType, as_tensor
 
 from bridgestats._types import Floats
 
-# PyTensor's rewrites, flags and functions are not safe to share between threads.
-GRAPH_LOCK = threading.RLock()
-
+_lock = threading.RLock()
 _MAX_STRUCTURES = 64
 _BATCH_ELEMENTS = 2**21
 # Rewrites such as log(1 + x) to log1p(x) need to see these numbers, so they count as structure.
 _STRUCTURAL_NUMBERS = (0, 0.5, 1, 2, np.inf)
+
+
+@contextmanager
+def graph_work() -> Iterator[None]:
+    """Work on graphs one thread at a time, as PyTensor needs, and spend no seconds on C code that runs once."""
+    with _lock, pytensor.config.change_flags(cxx=""):
+        yield
 
 
 class Cache:
@@ -39,8 +45,10 @@ class Cache:
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
 
     def get[T](self, key: Hashable, build: Callable[[], T]) -> T:
-        with GRAPH_LOCK:
-            entry: T = self._entries.pop(key) if key in self._entries else build()
+        with graph_work():
+            entry: T | None = self._entries.pop(key, None)
+            if entry is None:
+                entry = build()
             self._entries[key] = entry
             if len(self._entries) > self._size:
                 self._entries.popitem(last=False)
@@ -66,7 +74,7 @@ def uncompiled(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., l
     )
 
     def call(*values: Any) -> list[Any]:
-        with GRAPH_LOCK, np.errstate(all="ignore"):
+        with graph_work(), np.errstate(all="ignore"):
             return list(function(*values))
 
     return call
@@ -76,13 +84,15 @@ class Graph:
     """A function of `arguments`. It keeps a copy of the data, so later changes to the model do not reach it."""
 
     def __init__(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> None:
-        with GRAPH_LOCK:
+        with graph_work():
             outputs = [as_tensor(output, allow_xtensor_conversion=True) for output in outputs]
             key, data = _describe(arguments, outputs)
             self.data = [
                 np.array(leaf.data if isinstance(leaf, Constant) else leaf.get_value()) for leaf in data
             ]
-        self._build = lambda: _structures.get(key, lambda: _stabilise([*arguments, *data], outputs))
+        self._build: Callable[[], Structure] = lambda: _structures.get(
+            key, lambda: _stabilise([*arguments, *data], outputs)
+        )
         self._dtypes = [argument.type.dtype for argument in arguments]
 
     @cached_property

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from bridgestats._types import Floats
 from bridgestats.adapter import terms
-from bridgestats.adapter.graphs import GRAPH_LOCK, Graph
+from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.line import log_mass
 from bridgestats.adapter.parameters import Parameters
 
@@ -28,7 +28,7 @@ def require_accurate_truncation(parameters: Parameters, points: Floats | None) -
             ):
                 continue
             probes = parameters.start[None] if points is None else points[:: 1 + len(points) // 50]
-            with GRAPH_LOCK:
+            with graph_work():
                 graph = parameters.graph([_truncated_mass(node).min()])
             mass = np.min([graph(*parameters.layout.split(probe))[0] for probe in probes])
             if not mass >= _MIN_TRUNCATED_MASS:
@@ -69,7 +69,7 @@ def require_normalised_likelihoods(parameters: Parameters, points: Floats, allow
 def _sums_to_one(parameters: Parameters, variable: Any, observed: Any, point: Floats) -> bool:
     if not isinstance(variable, pt.TensorVariable):
         return False
-    with GRAPH_LOCK:
+    with graph_work():
         offset = pt.dscalar()
         pointwise = pm.logp(variable, pt.cast(observed + offset, variable.dtype), warn_rvs=False)
         if pointwise.ndim != observed.ndim:

@@ -11,7 +11,7 @@ from bridgestats._types import Floats, Seed
 from bridgestats.adapter import traces
 from bridgestats.adapter.declarations import as_names
 from bridgestats.adapter.fitting import Fitter
-from bridgestats.adapter.graphs import GRAPH_LOCK
+from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.likelihoods import require_accurate_truncation, require_normalised_likelihoods
 from bridgestats.adapter.normalisation import missing_constant
 from bridgestats.adapter.parameters import Parameters
@@ -77,7 +77,7 @@ def marginal_likelihood(
     require_enough(chains, draws)
 
     with reporter(progressbar) as report:
-        with GRAPH_LOCK:
+        with graph_work():
             require_supported(model, allowed)
             parameters = Parameters(model)
             require_tractable(parameters.start.size)

@@ -9,7 +9,7 @@ from bridgestats._types import Floats
 from bridgestats.adapter import terms
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.fitting import Fitter
-from bridgestats.adapter.graphs import GRAPH_LOCK, Graph
+from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.line import log_mass
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.transforms import known_log_mass, require_valid_transform
@@ -38,7 +38,7 @@ def missing_constant(
         require_valid_transform(parameters, index, points)
         if variable in improper:
             continue
-        with GRAPH_LOCK:
+        with graph_work():
             mass = known_log_mass(parameters, index)
         if mass is None or terms.has_custom_density(model, variable):
             mass, error = _measure(parameters, index, points, precision, rng, report)
@@ -80,7 +80,7 @@ def _measure(
     """
     variable, layout = parameters.variables[index], parameters.layout
     part, others = layout.slices[index], [i for i in range(len(parameters.values)) if i != index]
-    with GRAPH_LOCK:
+    with graph_work():
         arguments = [parameters.values[i] for i in (index, *others)]
         graph = Graph(arguments, [parameters.model.logp(vars=[variable])])
     own_layout = Layout((variable.name,), (layout.shapes[index],))

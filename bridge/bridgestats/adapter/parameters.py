@@ -9,9 +9,9 @@ from arviz_base import from_dict
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from bridgestats._types import Floats
+from bridgestats._types import Floats, Mask
 from bridgestats.adapter.density import Density, Layout
-from bridgestats.adapter.graphs import GRAPH_LOCK, Graph
+from bridgestats.adapter.graphs import Graph, graph_work
 
 
 class Parameters:
@@ -21,21 +21,21 @@ class Parameters:
         self.model = model
         self.variables = list(model.free_RVs)
         self.values = [model.rvs_to_values[variable] for variable in self.variables]
-        with GRAPH_LOCK, np.errstate(all="ignore"):
+        with graph_work(), np.errstate(all="ignore"):
             start = model.initial_point(random_seed=0) if self.variables else {}
-        parts = [np.asarray(start[value.name], dtype=float) for value in self.values]
+        parts = [np.asarray(part, dtype=float) for part in start.values()]
         self.layout = Layout(tuple(v.name for v in self.variables), tuple(part.shape for part in parts))
         # PyMC starts some truncated variables on a bound, or outside it.
         self.start = np.nan_to_num(np.concatenate([[], *map(np.ravel, parts)]), posinf=0, neginf=0)
 
     def graph(self, outputs: Sequence[Any]) -> Graph:
         """Expressions in the model's random variables, as a function of the unconstrained values."""
-        with GRAPH_LOCK:
+        with graph_work():
             return Graph(self.values, self.model.replace_rvs_by_values(list(outputs)))
 
     def density(self, terms: Sequence[Any] | None = None) -> Density:
         """The sum of the log densities of these terms, by default all, with the Jacobians of their transforms."""
-        with GRAPH_LOCK:
+        with graph_work():
             return Density(Graph(self.values, [self.model.logp(vars=terms)]), self.layout)
 
     def parents(self, expressions: Sequence[Any]) -> list[int]:
@@ -45,7 +45,7 @@ class Parameters:
             i for i, variable in enumerate(self.variables) if variable in found or self.values[i] in found
         ]
 
-    def periodic(self) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    def periodic(self) -> Mask:
         """Which elements are angles, whose density repeats along the real line."""
         mask = np.zeros(len(self.start), bool)
         for variable, part in zip(self.variables, self.layout.slices, strict=True):
@@ -54,7 +54,7 @@ class Parameters:
 
     def unconstrain(self, draws: Sequence[Floats]) -> Floats:
         """Flat points from each variable's draws, which lie along the first axis."""
-        with GRAPH_LOCK:
+        with graph_work():
             stand_ins = {variable: variable.type() for variable in self.variables}
             forward = [
                 stand_in if transform is None else transform.forward(stand_in, *variable.owner.inputs)

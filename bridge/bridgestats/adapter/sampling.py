@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import nutpie
-import pyarrow
+from arro3.core import list_flatten
 from nutpie import _lib
 from nutpie.compiled_pyfunc import from_pyfunc
 from nutpie.sample import CompiledModel
@@ -43,13 +43,13 @@ def starting_points(density: Density, centre: Floats, chains: int, rng: np.rando
     """Points scattered around `centre`, as widely as leaves the density positive."""
     widths = np.repeat([1, 0.1, 0.001, 3, 10], 4 * chains)[:, None]
     candidates = centre + widths * rng.uniform(-1, 1, (len(widths), len(centre)))
-    usable = candidates[np.isfinite(density(candidates))]
+    usable: Floats = candidates[np.isfinite(density(candidates))]
     if not len(usable):
         raise ValueError(
             "The log density is not finite at or near the model's initial point. Look for impossible data or "
             "parameters with model.debug(), or give the variables an initval."
         )
-    return usable[np.arange(chains) % len(usable)]
+    return np.resize(usable, (chains, len(centre)))
 
 
 def sample(
@@ -120,7 +120,7 @@ def _launch(density: Density, start: Floats, settings: Settings, seed: int) -> A
 
 def _collect(sampler: Any, draws: int) -> tuple[Floats, dict[str, Any]]:
     (values,), (statistics,) = sampler.wait().get_arrow_trace()
-    points = np.asarray(pyarrow.array(values.column("point")).flatten()).reshape(values.num_rows, -1)
+    points = list_flatten(values.column("point")).to_numpy().reshape(values.num_rows, -1)
     return points[-draws:], {
         name: np.asarray(statistics.column(name).to_numpy())[-draws:] for name in _STATISTICS
     }

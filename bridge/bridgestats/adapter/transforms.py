@@ -12,7 +12,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from bridgestats._types import Floats
 from bridgestats.adapter import terms
-from bridgestats.adapter.graphs import GRAPH_LOCK
+from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
 
 # These take no arguments, so a name identifies them, with named dimensions or without.
@@ -89,7 +89,7 @@ def require_valid_transform(parameters: Parameters, index: int, points: Floats) 
         raise ValueError(f"{variable.name!r} has a transform on top of the circular one. Remove either.")
     if all(map(_is_pymcs, parts)):
         return
-    with GRAPH_LOCK:
+    with graph_work():
         inputs = variable.owner.inputs
         image = transform.backward(value, *inputs)
         graph = parameters.graph(

@@ -99,7 +99,7 @@ def _step(at: _Evaluation, ess: float) -> list[Floats]:
     weights = 1 / (1 + (gaps / (6 * np.abs(gaps).mean() + 1e-12)) ** 2)
     weights /= weights.sum()
     diagonal = jacobian.mean_squares(weights)
-    ridge = diagonal * np.float32(0.1 * min(weights @ gaps**2, 1) * min(ess / len(gaps), 1) + 1e-4)
+    ridge = diagonal * np.float32(0.1 * min(float(weights @ gaps**2), 1) * min(ess / len(gaps), 1) + 1e-4)
 
     def regress(values: Any) -> Any:
         return jacobian.transposed_times(weights * (values - weights @ values))

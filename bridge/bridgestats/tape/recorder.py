@@ -56,7 +56,8 @@ class Recorder:
         shape = np.broadcast_shapes(*(np.shape(operand) for operand in operands))
         result = self.constant(np.broadcast_to(0.0, shape))
         rows = np.empty((*shape, 5), np.int64)
-        for column, entry in enumerate((int(do), result, *operands, self.zero, self.zero)[:5]):
+        rows[..., 0] = do
+        for column, entry in enumerate([result, *operands, self.zero, self.zero][:4], start=1):
             rows[..., column] = entry
         self._code.append(rows.reshape(-1, 5))
         return result

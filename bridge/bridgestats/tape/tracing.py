@@ -148,7 +148,7 @@ def _update(tape: Recorder, node: Any, arguments: list[Any]) -> Integers:
         result[places] = tape.emit(Do.ADD, result[places], update)
     else:
         for place, term in zip(places, update, strict=True):
-            result[place] = tape.emit(Do.ADD, result[place], term)
+            result[place] = tape.emit(Do.ADD, result[place], np.asarray(term))
     return result.reshape(target.shape)
 
 
