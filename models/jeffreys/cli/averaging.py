@@ -25,14 +25,12 @@ def averaged(
     sources: Sequence[Source],
 ) -> Analysis:
     seed = chosen_seed(computing.seed)
-    result = script.let(
-        "result", jf.call("average", study, **priors, method=computing.method, random_seed=seed)
-    )
+    found = jf.call("average", study, **priors, method=computing.method, random_seed=seed)
+    average: ModelAverage = found.value
+    # Only a linear model has its averaged posteriors in closed form.
+    exact = average.method == "quadrature" and average.strategy != "search" and study.value.least_squares()
+    result = script.let("result", found.unseeded() if exact else found)
     script.lines.append("print(result)")
-    average: ModelAverage = result.value
-    exact = (
-        average.method == "quadrature" and average.strategy == "enumeration" and study.value.least_squares()
-    )
 
     def figures() -> Iterator[Figure]:
         yield Figure("Inclusion probabilities", "inclusion", result)

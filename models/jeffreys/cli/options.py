@@ -51,9 +51,9 @@ def chosen_seed(seed: int | None) -> int:
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
-    "A further code for a missing value, such as -99. Repeat for several."
+    "A further code for a missing value, such as -99, or age=99 for one column. Repeat for several."
     label: list[str] | None = None
-    "A label to take as written, though it looks like a missing value or a slip, such as NA."
+    "A label or number to take as written, though it looks like a missing value or a slip, such as NA."
     decimal: Literal[".", ","] | None = None
     "The decimal mark, where the file leaves it open, as in 1,234."
     sheet: str | None = None

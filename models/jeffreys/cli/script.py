@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import reduce
 from typing import Any
 
@@ -22,6 +23,10 @@ class Code:
         value = function(*map(_value, arguments), **{key: _value(each) for key, each in named.items()})
         written = [*map(_source, arguments), *(f"{key}={_source(each)}" for key, each in named.items())]
         return Code(f"{self.source}.{name}({', '.join(written)})", value)
+
+    def unseeded(self) -> Code:
+        """Without a closing `random_seed`, for a call that turned out to sample nothing."""
+        return Code(re.sub(r", random_seed=\d+\)$", ")", self.source), self.value)
 
     def attribute(self, name: str) -> Code:
         return Code(f"{self.source}.{name}", getattr(self.value, name))

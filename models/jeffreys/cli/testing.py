@@ -34,15 +34,15 @@ def weighed(
 ) -> Analysis:
     """Call the verb on the studies and hypotheses in `arguments`. `effect` names a single tested effect."""
     seed = chosen_seed(computing.seed)
-    result = script.let(
-        "result", jf.call(verb, *arguments, **options, method=computing.method, random_seed=seed)
-    )
-    test: BayesFactor = result.value
+    found = jf.call(verb, *arguments, **options, method=computing.method, random_seed=seed)
+    test: BayesFactor = found.value
+    sampled = test.method == "bridge"
+    result = script.let("result", found if sampled else found.unseeded())
     script.lines.append("print(result)")
     estimate, rows, remarks = None, _rows(test), []
     if effect and test.log_bf10 > -math.inf:
         tested = result.attribute("study"), result.attribute("alternative")
-        posterior = script.let("posterior", jf.call("posterior", *tested, random_seed=seed)).value
+        posterior = script.let("posterior", jf.call("posterior", *tested)).value
         script.lines.append("print(posterior.median(), posterior.interval(0.95))")
         lower, upper = posterior.interval()
         estimate = {"mean": posterior.mean(), "median": posterior.median(), "lower": lower, "upper": upper}
@@ -67,7 +67,7 @@ def weighed(
         lambda: _facts(test) | {"posterior": estimate},
         figures,
         test.sentence,
-        seed if test.method == "bridge" else None,
+        seed if sampled else None,
         sources,
         remarks,
         rows,

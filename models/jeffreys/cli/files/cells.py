@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jeffreys.cli.files.labels import label_key, tidy
+from jeffreys.cli.files.labels import label_key, name_key, tidy
 
 # Among labels these may be real, as "NA" is for North America. "None" is taken to be.
 _DOUBTFUL = {
@@ -31,6 +31,7 @@ _DOUBTFUL = {
     "?",
 }
 _MISSING = _DOUBTFUL | {"", "none"}
+_USUAL_CODES = (-9999, -999, -99, 99, 999, 9999)
 _SAMPLE_ROWS = 200
 _MOST_NUMBER_LIKE_LABELS = 8
 
@@ -66,7 +67,10 @@ class CellReader:
     notes: list[str] = field(default_factory=list)
 
     def _present(self, cells: pd.Series) -> pd.Series:
-        codes = [code + ending for code in self.missing for ending in ("", ".0", ".00", ",0", ",00")]
+        """The cells that are neither empty nor a declared code, of every column or, as in "age=99", of this one."""
+        scoped = [str(each).rpartition("=") for each in self.missing]
+        declared = [code for name, _, code in scoped if name_key(name) in ("", name_key(str(cells.name)))]
+        codes = [code + ending for code in declared for ending in ("", ".0", ".00", ",0", ",00")]
         return cells[~cells.isin(["", *codes])]
 
     def numbers(self, cells: pd.Series, advice: str = "") -> pd.Series:
@@ -80,13 +84,28 @@ class CellReader:
             mixed = f" with the decimal mark {mark!r}" if fits["."][row] or fits[","][row] else ""
             raise ValueError(
                 f"row {row}: {present[row][:60]!r} in column {cells.name!r} is not a number{mixed}{more}; "
-                f"correct it, or declare it with --missing{advice}"
+                f"correct it{', or declare it with --missing' * (not others)}{advice}"
             )
         digits = present.str.replace(f"[^-+−0-9eE{mark}]", "", regex=True)
         values = digits.str.replace(",", ".").str.replace("−", "-").astype(float)
         if np.isinf(values).any():
             raise ValueError(f"row {values.abs().idxmax()}: the number in column {cells.name!r} is too large")
+        self._refuse_undeclared_codes(values)
         return values.reindex(cells.index)
+
+    def _refuse_undeclared_codes(self, values: pd.Series) -> None:
+        suspect = values.isin(_USUAL_CODES)
+        rest = values[~suspect]
+        if rest.nunique() < 2 or len(rest) < 5:
+            return
+        reach = 2 * (rest.max() - rest.min())
+        far = values[suspect & ~values.between(rest.min() - reach, rest.max() + reach)]
+        for row, code in far.drop_duplicates().astype(int).items():
+            if str(code) not in self.literal:
+                raise ValueError(
+                    f"row {row}: {code} is far from the rest of column {values.name!r}, like a code for a missing "
+                    f"value; say which with --missing {code}, or --label {code} to keep it"
+                )
 
     def _open_mark(self, numbers: pd.Series) -> str:
         """The decimal mark of a column in which every number reads either way, as 1,234 and 1.234 do."""
@@ -111,9 +130,8 @@ class CellReader:
         present = present.map(
             {text: value_labels.get(text) or _tidy_label(text) for text in present.unique()}
         )
-        present = self._without_missing(present.astype("str"))
-        counts = present.value_counts(sort=True)
-        self._refuse_slips(present, counts)
+        present = self._one_spelling(self._without_missing(self._present(present.astype("str"))))
+        counts = present.value_counts()
         labels: list[Any] = sorted(counts.index)
         if value_labels:
             labels = [each for each in dict.fromkeys([*value_labels.values(), *labels]) if each in counts]
@@ -141,15 +159,22 @@ class CellReader:
             labels = labels[labels != label]
         return labels
 
-    def _refuse_slips(self, labels: pd.Series, counts: pd.Series) -> None:
-        seen: dict[object, object] = {}
-        for label in counts.index if len(counts) > 2 else ():
-            usual = seen.setdefault(label_key(label), label)
-            if usual != label and label not in self.literal:
+    def _one_spelling(self, labels: pd.Series) -> pd.Series:
+        """Give labels that differ only in letter case or a full stop their commonest spelling."""
+        counts, seen, respelt = labels.value_counts(), dict[str, str](), {}
+        for label in map(str, counts.index if len(counts) > 2 else ()):
+            usual = seen.setdefault(key := label_key(label), label)
+            if usual == label or label in self.literal:
+                continue
+            # Case means nothing in a word, but it may in a code, such as the genotypes AA and Aa.
+            if len(set(filter(str.isalpha, key))) < 3 and key != "no" and not key.isdecimal():
                 raise ValueError(
                     f"row {labels.eq(label).idxmax()}: {label!r} in column {labels.name!r} is nearly {usual!r}; "
                     f"correct it, or keep them apart with --label {label!r}"
                 )
+            respelt[label] = usual
+            self.notes.append(f"{label!r} in column {labels.name!r} is read as {usual!r}.")
+        return labels.replace(respelt)
 
     def either(self, cells: pd.Series, value_labels: Mapping[str, str], most_codes: int) -> pd.Series:
         """Numbers if any cell is one, unless they are codes: labelled in SPSS, or at most `most_codes`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ def at_most_two_labels(column: pd.Series) -> list[Any]:
         raise ValueError(
             f"row {column.eq(third).idxmax()}: {third!r} is a third label in column {column.name!r}, beside "
             f"{first!r} and {second!r}{f' ({len(counts)} in all)' * (len(counts) > 3)}; correct it, or leave "
-            "its rows out with --missing"
+            f"its rows out with --missing {shlex.quote(f'{column.name}={third}')}"
         )
     return list(column.cat.categories.tolist())
 

@@ -19,6 +19,7 @@ MAX_MEGABYTES, MAX_COMPRESSED_MEGABYTES = 200, 50
 
 _WORKBOOKS, _SPSS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".sav", ".zsav")
 _SEPARATORS = "\t;,| "
+_CODE_FENCE = "```"
 _HEAD_ROWS, _CHUNK_ROWS = 200, 20_000
 
 
@@ -81,16 +82,23 @@ def _header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> _Header:
     return _Header(merit(best)[0], regular, width > 1, -best, width)
 
 
+def _frame(columns: Iterable[Sequence[str | None]]) -> pd.DataFrame:
+    return pd.DataFrame({at: pd.Series(each, dtype="str").str.strip() for at, each in enumerate(columns)})
+
+
 def _table(rows: Iterable[Sequence[str]], header: _Header) -> Sheet:
     if not header.width:
         raise ValueError("it is empty")
     rows = itertools.islice(rows, header.row, None)
-    chunks = [pd.DataFrame(chunk, dtype="str") for chunk in itertools.batched(rows, _CHUNK_ROWS)]
-    cells = pd.concat(chunks, ignore_index=True).fillna("").apply(lambda column: column.str.strip())
+    chunks = (
+        itertools.zip_longest(*chunk)
+        for chunk in itertools.batched((row or [""] for row in rows), _CHUNK_ROWS)
+    )
+    cells = pd.concat(map(_frame, chunks), ignore_index=True).fillna("")
     cells.index += header.row + 1
     names, body = cells.iloc[0], cells.iloc[1:]
     # Files that were joined end to end repeat their header.
-    body = body[body.ne("").any(axis=1) & body.ne(names).any(axis=1)]
+    body = body[body.ne("").any(axis=1) & body.ne(names).any(axis=1) & body[0].ne(_CODE_FENCE)]
     notes = [f"The column names are in row {header.row + 1}."] if header.row else []
     return Sheet([tidy(name) for name in names], body, notes)
 
@@ -126,8 +134,7 @@ def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> Sheet:
             f"row {overlong.idxmax()} has more cells than row {header.row + 1} has names; name every column, "
             f"and put quotes around any value that holds {separator!r}"
         )
-    short = sheet.cells.ne("").sum(axis=1) < sum(map(bool, sheet.names))
-    if separator == " " and short.any():
+    if separator == " " and (short := sheet.cells.ne("").sum(axis=1) < sum(map(bool, sheet.names))).any():
         raise ValueError(
             f"row {short.idxmax()} has too few cells; between spaces, write a missing value as NA"
         )
@@ -147,13 +154,19 @@ def _workbook(path: Path, wanted: Sequence[str], name: str | None) -> Sheet:
 
     def rows(sheet: Any, most: int | None = None) -> Iterable[list[str]]:
         cells = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in cells[top + 1 : bottom + 1]:  # A cell merged downwards stands in each of its rows.
+                row[left : left + 1] = cells[top][left : left + 1]
         return ([_text(cell) for cell in row] for row in cells)
 
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
             chosen = [each for each in names if name is None or each.casefold() == name.casefold()]
-            sheets = {each: book.get_sheet_by_name(each) for each in chosen}
+            sheets = {
+                each: book.get_sheet_by_name(each, load_merged_cells=path.suffix.lower() != ".ods")
+                for each in chosen
+            }
     except CalamineError as error:
         raise ValueError(f"it cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
     if not sheets:
@@ -176,12 +189,7 @@ def _spss(path: Path, encoding: str | None) -> Sheet:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(f"it cannot be read as an SPSS file ({error})") from None
     names = [str(name) for name in columns]
-    cells = pd.DataFrame(
-        {
-            at: pd.Series([_text(cell).strip() for cell in columns[name]], dtype="str")
-            for at, name in enumerate(names)
-        }
-    )
+    cells = _frame([_text(cell) for cell in columns[name]] for name in names)
     cells.index += 1
     labels = {
         names.index(name): {_text(code).strip(): tidy(label) for code, label in sorted(labels.items())}

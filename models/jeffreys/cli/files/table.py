@@ -15,7 +15,8 @@ from jeffreys.cli.files.sheets import Sheet, open_sheet
 from jeffreys.studies.frames import unknown_column
 
 _TOTAL = r"(grand |sub-?)?(totals?|sum)"
-_SUMMARY = rf"({_TOTAL}|means?|average|avg|median|sd|std|stdev|standard deviation)"
+_SUMMARY = rf"({_TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
+_CLOSING_ROWS = 6
 # What pandas and R call a column of row names that had no name.
 _ROW_NAMES = r"|Unnamed: \d+|\.\.\.\d+"
 
@@ -44,9 +45,9 @@ def read_table(
     most_codes
         A formula's column of numbers is read as categories if it has no more distinct values than this.
     missing
-        Further codes for a missing value, such as ``["-99"]``.
+        Further codes for a missing value, such as ``["-99"]``, or ``["age=99"]`` for one column.
     label
-        Labels to take as written, though they look like a missing value or a slip.
+        Labels or numbers to take as written, though they look like a missing value or a slip.
     decimal : {".", ","}, optional
         The decimal mark, where the file leaves it open.
     sheet, encoding
@@ -99,9 +100,10 @@ def read_table(
             if wanted and cells.isna().all():
                 raise ValueError(f"column {name!r} has no values")
             columns[name] = cells
+        frame = pd.DataFrame(columns).rename_axis("row")
+        _refuse_unlabelled_summary(frame, table)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
-    frame = pd.DataFrame(columns).rename_axis("row")
     frame.attrs = {"file": str(file), "notes": table.notes}
     return frame
 
@@ -141,3 +143,14 @@ def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
             )
         table.cells = table.cells.iloc[:-1]
         table.notes.append(f"Row {row} holds totals, and is left out.")
+
+
+def _refuse_unlabelled_summary(frame: pd.DataFrame, table: Sheet) -> None:
+    """Refuse a closing row that stands apart from the rest, and holds the sum or the mean of each column."""
+    numbers, rows = frame.select_dtypes(float), frame.index
+    for at in range(max(len(rows) - _CLOSING_ROWS, 3), len(rows)):
+        lacks_first = table.cells.iloc[at, 0] == "" and table.cells.iloc[:at, 0].ne("").all()
+        if len(numbers.columns) and (lacks_first or rows[at] > rows[at - 1] + 1):
+            above, row = numbers.iloc[:at], numbers.iloc[at]
+            if any(((row - each).abs() < 0.01 * above.std()).all() for each in (above.sum(), above.mean())):
+                raise ValueError(f"row {rows[at]} holds the sums or means of the rows above it; delete it")

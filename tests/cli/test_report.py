@@ -1,0 +1,89 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+MARKUP = "<i>$\\x$ & 'q'</i>"
+
+
+def python_in(page):
+    return html.unescape(re.search(r'<code id="python">(.*?)</code>', page, re.DOTALL)[1])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ttest data.csv --value score --group arm --null 'IntervalNull(-inf, 0.1)' --scale 1",
+        "ttest --t -2.3 --n 30 --method bridge",
+        "binomial data.csv --value arm --success drug --alternative 'Point(0.7)'",
+        "contingency data.csv --rows arm --columns improved --counts visits --fixed none",
+        "regression data.csv 'score ~ . - id'",
+        "glm data.csv 'improved ~ arm' --family binomial",
+        "replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm",
+        "plan --effect 0.5 --groups 2",
+        "plan correlation --effect 0.3 --n 20",
+        "plan --effect 0.5 --sequential --max-n 20",
+    ],
+)
+def test_the_python_on_the_page_reproduces_the_result(terminal, data, line):
+    printed, page = terminal.text(f"{line} --report out.html"), Path("out.html").read_text("utf-8")
+    namespace = {}
+    exec(python_in(page), namespace)
+    assert len(plt.get_fignums()) == page.count("<img") > 0
+    plt.close("all")
+    lines = [each for each in repr(namespace["result"]).splitlines() if "dropped for" not in each]
+    assert "\n".join(lines) in printed
+    if seed := re.search(r"Seed: \d+", printed):
+        assert seed[0] in page
+
+
+def test_nothing_is_overwritten_without_force(terminal, data):
+    Path("out.html").write_text("mine")
+    assert "--force" in terminal.error("ttest --t 2 --n 9 --report out.html")
+    assert ".html" in terminal.error("ttest data.csv --value score --report data.csv --force")
+    assert "no folder" in terminal.error("ttest --t 2 --n 9 --report absent/out.html")
+    assert Path("out.html").read_text() == "mine"
+    assert "log_bf10" in terminal.json("ttest --t 2 --n 9 --report out.html --force")
+    assert "Versions: Python" in Path("out.html").read_text("utf-8")
+
+
+@pytest.fixture
+def marked_up(terminal, data):
+    data.assign(arm=data["arm"].replace("drug", MARKUP)).rename(columns={"age": "<i>age"}).to_csv("<i>.csv")
+    terminal.text("ttest '<i>.csv' --value score --group arm --report test.html")
+    terminal.text("regression '<i>.csv' 'score ~ arm + `<i>age`' --report average.html")
+    return [Path(name).resolve() for name in ("test.html", "average.html")]
+
+
+def test_users_text_stays_text_and_the_page_stands_alone(marked_up):
+    for path in marked_up:
+        page = path.read_text("utf-8")
+        assert "<i>" not in page
+        assert "<i>" in html.unescape(page)
+        assert set(re.findall(r'(?:src|href)="(\w*)', page)) == {"data"}
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_in_a_browser(marked_up, tmp_path):
+    # A second page frames the report, which itself allows no script, and says what the browser made of it.
+    (probe := tmp_path / "probe.html").write_text(
+        f"""<iframe src="{marked_up[0].name}" width="400" onload="const page = this.contentDocument;
+        document.body.textContent = [[...page.images].filter(image => image.naturalWidth).length,
+        page.querySelectorAll('i').length, page.documentElement.scrollWidth <= 400,
+        page.getElementById('sentence').innerText].join('|')"></iframe>"""
+    )
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    done = subprocess.run([*command, probe.as_uri()], capture_output=True, text=True, check=True, timeout=120)
+    assert f"3|0|true|Two-sample t test of {MARKUP} minus placebo" in html.unescape(done.stdout)
