@@ -195,6 +195,8 @@ class Distribution:
 
     def sd(self) -> float:
         centre = self.mean()
+        if np.isinf(centre):
+            return np.inf
         moments = [(weight, *part.moments()) for weight, part in self.parts]
         return float(sum(weight * (var + (mean - centre) ** 2) for weight, mean, var in moments) ** 0.5)
 
