@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import bridgestats
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import digamma, gammaln, logsumexp, polygamma
 
+import bridgestats
 from jeffreys.arrays import Array
 from jeffreys.studies.contingency_counts import same_margins
 
@@ -85,7 +85,8 @@ def _poisson_total(n: float, shape: float, rate: float) -> Any:
     """The log density of the expected total, under its gamma prior, and of the observed total."""
     centre, spread = digamma(n + shape) - np.log1p(rate), np.sqrt(polygamma(1, n + shape))
     log_mean, log_jacobian = _standardised("total", np.asarray(centre), np.asarray(spread))
-    count, alpha, beta = pm.Data("data_total", np.array([n, shape, rate]))
+    named = {"data_total": n, "prior_shape": shape, "prior_rate": rate}
+    count, alpha, beta = (pm.Data(name, np.float64(value)) for name, value in named.items())
     mean = pm.Deterministic("expected_total", pt.exp(log_mean))
     log_prior = alpha * (pt.log(beta) + log_mean) - beta * mean - pt.gammaln(alpha)
     return log_prior + log_jacobian + count * log_mean - mean - pt.gammaln(count + 1)

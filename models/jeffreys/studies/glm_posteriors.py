@@ -13,6 +13,7 @@ from jeffreys.studies.glm_integral import Sample
 
 # Tails fall as powers of g that are multiples of a half. Slower than this is taken as not falling.
 _SLOWEST_DECAY = 0.25
+_FAR_OUT = 10  # The tail is judged this far below the peak, in log mass, before rounding bends it.
 _FEWEST_KEPT = 64
 
 
@@ -36,7 +37,7 @@ class WeightedPosterior:
     """One model's joint posterior, kept as no more points than it takes to be worth `size` draws."""
 
     def __init__(self, sample: Sample, to_parameters: Array, size: int) -> None:
-        points, self._weights, proposal = sample.points, sample.weights, sample.proposal
+        points, self._weights, proposal = sample.points, sample.weights, sample.outline
         if 4 * (size := max(size, _FEWEST_KEPT)) < sample.effective_size:
             # Seeded by the model's own result, so that the errors of models average out.
             rng = np.random.default_rng(np.float64(sample.log_marginal).view(np.uint64))
@@ -46,10 +47,11 @@ class WeightedPosterior:
         self._decay, self._powers = math.inf, np.zeros(len(to_parameters))
         if len(proposal.log_g) > 1:
             # Where a level has no events, its coefficient grows as √g and keeps the prior's heavy tail.
-            step = proposal.log_g[-1] - proposal.log_g[-2]
-            before, last = np.linalg.norm(to_parameters @ proposal.root[-2:], axis=-1)
+            far = np.flatnonzero(proposal.log_mass[:-1] > proposal.log_mass.max() - _FAR_OUT)[-1]
+            step = proposal.log_g[1] - proposal.log_g[0]
+            before, last = np.linalg.norm(to_parameters @ proposal.root[far : far + 2], axis=-1)
             self._powers = np.log(last / before) / step
-            self._decay = (proposal.log_chance[-2] - proposal.log_chance[-1]) / step
+            self._decay = (proposal.log_mass[far] - proposal.log_mass[far + 1]) / step
 
     def marginal(self, position: int) -> Component:
         """Position 0 is the intercept, and the model's coefficients follow."""
