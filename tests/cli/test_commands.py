@@ -153,6 +153,10 @@ def test_glm_with_an_offset(terminal, data):
 def test_replication(terminal, data):
     facts = terminal.json("replicate --original t=-2,n1=47,n2=43 --new data.csv value=score group=arm")
     same(facts, jf.replication(jf.TTest.from_t(-2, 47, 43), jf.TTest.from_frame(data, "score", "arm")))
+    pooled = terminal.json("replicate --original mean=2 sd=3 n=20 --new mean=1 sd=4 n=30 --share all")
+    same(
+        pooled, jf.replication(jf.TTest.from_summary(2, 3, 20), jf.TTest.from_summary(1, 4, 30), share="all")
+    )
     study = "data.csv value=score group=arm"
     assert "opposite orders" in terminal.error(
         f"replicate --original {study} --new {study} order=placebo,drug"
@@ -182,6 +186,8 @@ def test_a_sampling_run_reports_a_seed_that_repeats_it(terminal):
         ("ttest --t 2", "--t is not enough"),
         ("ttest data.csv --value score --t 2", "do not go together"),
         ("ttest --t two --n 5", "two"),
+        ("ttest --t 2 --n 20.5", "whole number"),
+        ("ttest --t 2 --n 20 --alternative 'Cauchy(0.707)'", "Cauchy(0, 0.707)"),
         ("ttest --t nan --n 5", "finite"),
         ("ttest --t 2 --n 5 --sede 1", "--sede"),
         ("ttest --t 2 --n 5 --null Cauchi", "not one of"),

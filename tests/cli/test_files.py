@@ -76,6 +76,7 @@ def test_ordinary_forms(read, form):
         (CLEAN.replace("2,b", '2,"b'), "quotation mark"),
         (CLEAN.replace("3,a", "3,A"), "row 4: 'A' in column 'arm' is nearly 'a'"),
         (CLEAN + "Mean,,247.6\n", "row 8 starts with 'Mean'"),
+        (CLEAN.replace(",b,", ",drug,") + "7,durg,1\n", "row 8: 'durg' in column 'arm' is nearly 'drug'"),
         (CLEAN + ",,247.6\n", "row 8 holds the sums or means"),
         (CLEAN.replace("id", "score"), "two columns are named 'score'"),
         (CLEAN.replace("score", "scores"), "did you mean 'scores'"),

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Source
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
-from jeffreys.cli.options import DATA, Reading, chosen_form
+from jeffreys.cli.options import DATA, Reading, Whole, require_one_form
 from jeffreys.cli.script import Code, Script, jf
 
 type Found = tuple[Code, list[Source]]
@@ -50,9 +50,9 @@ class TTestDesign(Design):
     "The test value: the mean, or difference of means, under H0. By default 0."
     t: float | None = None
     "The t statistic."
-    n1: Annotated[int | None, Parameter(alias="--n")] = None
+    n1: Annotated[Whole, Parameter(alias="--n")] = None
     "The size of the only or first group, or the number of pairs."
-    n2: int | None = None
+    n2: Whole = None
     "The size of the second group."
     mean1: Annotated[float | None, Parameter(alias="--mean")] = None
     "The mean of the only or first group."
@@ -64,7 +64,7 @@ class TTestDesign(Design):
     "Its standard deviation."
 
     def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
-        form = chosen_form(
+        require_one_form(
             vars(self),
             "t n1 [n2]",
             "mean1 sd1 n1 [mean2] [sd2] [n2] [mu]",
@@ -73,7 +73,7 @@ class TTestDesign(Design):
             "file paired [mu]",
             "file independent [mu]",
         )
-        if form == "t":
+        if self.t is not None:
             return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2), []
         if self.file is None:
             first = (self.mean1 or 0) - (self.mu or 0), self.sd1, self.n1
@@ -110,15 +110,15 @@ class BinomialDesign(Design):
     "The column of outcomes."
     success: str | None = None
     "The outcome that counts as a success. By default 1, true or yes."
-    successes: int | None = None
+    successes: Whole = None
     "The number of successes."
-    trials: Annotated[int | None, Parameter(alias="--n")] = None
+    trials: Annotated[Whole, Parameter(alias="--n")] = None
     "The number of trials."
     test_value: float | None = None
     "The proportion under H0. By default 0.5."
 
     def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
-        chosen_form(vars(self), "successes trials [test_value]", "file value [success] [test_value]")
+        require_one_form(vars(self), "successes trials [test_value]", "file value [success] [test_value]")
         if self.file is None or self.value is None:
             return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value), []
         data = reading.read(script, self.file, name, labels=[self.value])
@@ -150,11 +150,11 @@ class CorrelationDesign(Design):
     "The other column."
     r: float | None = None
     "Pearson's r."
-    n: int | None = None
+    n: Whole = None
     "The number of pairs."
 
     def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
-        chosen_form(vars(self), "r n", "file x y")
+        require_one_form(vars(self), "r n", "file x y")
         if self.file is None or self.x is None or self.y is None:
             return jf.call("Correlation.from_r", self.r, self.n), []
         data = reading.read(script, self.file, name, numbers=[self.x, self.y])

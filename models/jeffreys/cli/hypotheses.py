@@ -35,6 +35,14 @@ def is_named(text: str, names: tuple[str, ...]) -> bool:
     return _folded(text.partition("(")[0]) in map(_folded, names)
 
 
+def _require_plain(name: str, arguments: list[Any], named: dict[str, Any]) -> None:
+    if name in ("Cauchy", "Normal", "StudentT") and len(arguments) == 1 and "scale" not in named:
+        # Papers write Cauchy(0.707) for a scale, where Python would take a location.
+        raise ValueError(f"give both the location and the scale, as in {name}(0, {arguments[0]})")
+    if name not in ("Mixture", "Terms") and list in map(type, [*arguments, *named.values()]):
+        raise ValueError(f"{name} takes single numbers here")
+
+
 def read_hypothesis(text: str, option: str, names: tuple[str, ...]) -> Code:
     """One of the named constructors, with its arguments and any cuts. Case and hyphens are ignored."""
     known = {_folded(name): name for name in names}
@@ -43,7 +51,8 @@ def read_hypothesis(text: str, option: str, names: tuple[str, ...]) -> Code:
         match function:
             case ast.Name("sqrt"):
                 return math.sqrt(*arguments)
-            case ast.Name(name) if _folded(name) in known:
+            case ast.Name(name) | ast.Attribute(ast.Name("jf"), name) if _folded(name) in known:
+                _require_plain(known[_folded(name)], arguments, named)
                 return jf.call(known[_folded(name)], *arguments, **named)
             case ast.Attribute(prior, cut) if cut in _CUTS:
                 return read(prior).call(cut, *arguments, **named)

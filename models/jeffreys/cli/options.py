@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
+import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 import jeffreys
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
@@ -19,6 +22,17 @@ FILES = Group("Reading files", sort_key=5)
 
 _DIRECTIONS = ("two-sided", "greater", "less")
 _WIDTHS = {"Cauchy": "scale", "StretchedBeta": "kappa"}
+
+
+def _whole(_: object, tokens: Sequence[Token]) -> int:
+    """The parser's own conversion would round 20.5."""
+    text = tokens[0].value
+    if not re.fullmatch(r"-?\d+(\.0|e\d\d?)?", text):
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(Decimal(text))
+
+
+Whole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -37,7 +51,7 @@ class Output:
 class Computing:
     method: Literal["auto", "bridge", "quadrature"] = "auto"
     "`bridge` samples each PyMC model and shows quadrature beside it; `auto` takes quadrature if it exists."
-    seed: int | None = None
+    seed: Whole = None
     "The same seed gives the same numbers. By default a run that samples picks one and reports it."
 
 
@@ -103,14 +117,14 @@ class EffectHypotheses:
         return script.let("alternative", alternative), script.let("null", null)
 
 
-def chosen_form(options: dict[str, Any], *forms: str) -> str:
-    """Which way of giving the data was used. A form lists its options, those in brackets being optional."""
+def require_one_form(options: dict[str, Any], *forms: str) -> None:
+    """Require the data in one of these forms, each a list of options. Those in brackets are optional."""
     given = {name for name, value in options.items() if value is not None}
     needs = {form: {name for name in form.split() if name[0] != "["} for form in forms}
     allows = {form: {name.strip("[]") for name in form.split()} for form in forms}
     for form in forms:
         if needs[form] <= given <= allows[form]:
-            return form.split()[0] if not form.startswith("file ") else form.split()[1]
+            return
 
     def spelt(name: str) -> str:
         bare = name.strip("[]")
@@ -118,8 +132,12 @@ def chosen_form(options: dict[str, Any], *forms: str) -> str:
             bare, bare.upper() if bare in ("file", "formula") else "--" + bare.replace("_", "-")
         )
 
-    near = [form for form in forms if given <= allows[form]]
-    ways = "; or ".join(" ".join(map(spelt, form.split())) for form in near or forms)
+    shared = {form: len(given & allows[form]) for form in forms}
+    near = [form for form in forms if shared[form] == max(shared.values())]
+    lacking = shared[near[0]] == len(given)
+    ways = "; or ".join(" ".join(map(spelt, form.split())) for form in near)
     named = " ".join(spelt(name) for name in options if name in given)
-    problem = f"{named} {'is not enough' if near else 'do not go together'}" if given else "there are no data"
+    problem = (
+        f"{named} {'is not enough' if lacking else 'do not go together'}" if given else "there are no data"
+    )
     raise ValueError(f"{problem}: give {ways}")

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from jeffreys.arrays import count
 from jeffreys.cli.analysis import Analysis, Source, deliver
 from jeffreys.cli.hypotheses import read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, chosen_form
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, require_one_form
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.cli.testing import weighed
 
@@ -65,7 +65,7 @@ def contingency(
 
     def analyse() -> Analysis:
         given = {"file": file, "rows": rows, "columns": columns, "counts": counts, "table": table}
-        chosen_form(given, "table", "file rows columns [counts]")
+        require_one_form(given, "table", "file rows columns [counts]")
         if fixed is None:
             raise ValueError(
                 "the Bayes factor depends on which totals were set in advance: give --fixed rows (as JASP "

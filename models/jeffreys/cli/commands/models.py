@@ -14,7 +14,7 @@ from jeffreys.cli.analysis import Analysis, Source, deliver
 from jeffreys.cli.averaging import averaged
 from jeffreys.cli.files.labels import at_most_two_labels
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, chosen_form
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, Whole, require_one_form
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.cli.testing import weighed
 
@@ -72,8 +72,8 @@ def regression(
     formula: Annotated[str | None, Parameter(group=DATA)] = None,
     *,
     r2: Annotated[float | None, Parameter(group=DATA)] = None,
-    n: Annotated[int | None, Parameter(group=DATA)] = None,
-    k: Annotated[int | None, Parameter(group=DATA)] = None,
+    n: Annotated[Whole, Parameter(group=DATA)] = None,
+    k: Annotated[Whole, Parameter(group=DATA)] = None,
     hypotheses: ModelHypotheses = ModelHypotheses(),
     computing: Computing = Computing(),
     output: Output = Output(),
@@ -106,7 +106,9 @@ def regression(
 
     def analyse() -> Analysis:
         title, script = "Bayesian linear regression", Script()
-        chosen_form({"file": file, "formula": formula, "r2": r2, "n": n, "k": k}, "file formula", "r2 n k")
+        require_one_form(
+            {"file": file, "formula": formula, "r2": r2, "n": n, "k": k}, "file formula", "r2 n k"
+        )
         if file and formula is not None:
             data = reading.read(script, file, formula=formula, numbers=_response(formula))
             return _analysed(
@@ -115,7 +117,8 @@ def regression(
         if hypotheses.model_prior or hypotheses.always:
             raise ValueError("--model-prior and --always need a file: R² alone gives one model to test")
         study = script.let("study", jf.call("Regression.from_r2", r2, n, k))
-        null = None if hypotheses.null is None else hypotheses.model(hypotheses.null, "--null", study)
+        is_default = hypotheses.null in (None, "1", "PointNull")
+        null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)
         text = hypotheses.alternative
         alternative = (
             hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from jeffreys.cli.analysis import Analysis, Figure, deliver
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
-from jeffreys.cli.options import EffectHypotheses, Output, chosen_seed
+from jeffreys.cli.options import EffectHypotheses, Output, Whole, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
@@ -31,13 +31,13 @@ def plan(
     threshold: Annotated[float, _DESIGN] = 10,
     probability: Annotated[float | None, _DESIGN] = None,
     ratio: Annotated[float | None, _DESIGN] = None,
-    n1: Annotated[int | None, _DESIGN, Parameter(alias="--n")] = None,
-    n2: Annotated[int | None, _DESIGN] = None,
+    n1: Annotated[Whole, _DESIGN, Parameter(alias="--n")] = None,
+    n2: Annotated[Whole, _DESIGN] = None,
     sequential: Annotated[bool, _DESIGN] = False,
-    min_n: Annotated[int | None, _DESIGN] = None,
-    max_n: Annotated[int | None, _DESIGN] = None,
+    min_n: Annotated[Whole, _DESIGN] = None,
+    max_n: Annotated[Whole, _DESIGN] = None,
     test_value: Annotated[float | None, _DESIGN] = None,
-    seed: Annotated[int | None, _DESIGN] = None,
+    seed: Annotated[Whole, _DESIGN] = None,
     hypotheses: EffectHypotheses = EffectHypotheses(),
     output: Output = Output(),
 ) -> None:

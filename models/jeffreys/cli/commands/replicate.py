@@ -95,7 +95,7 @@ def _design(words: list[str], option: str) -> Design:
             tokens += [f"--{name}", *value.split(",")]
         else:
             tokens.append(f"--{word}" if is_pair else word)
-    kind = max(_DESIGNS, key=lambda each: len(names & {field.name for field in fields(each)}))
+    kind = max(_DESIGNS, key=lambda each: len(names & {field.name for field in fields(each)} - {"n"}))
 
     def parsed(design: Design = kind()) -> Design:
         return design

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,7 @@ _DOUBTFUL = {
 }
 _MISSING = _DOUBTFUL | {"", "none"}
 _USUAL_CODES = (-9999, -999, -99, 99, 999, 9999)
+_MOST_LEVELS_COMPARED = 100
 _SAMPLE_ROWS = 200
 _MOST_NUMBER_LIKE_LABELS = 8
 
@@ -79,7 +82,7 @@ class CellReader:
         fits = _fitting(present)
         mark = self.decimal or _shown_mark(fits) or self._open_mark(present[fits["."]])
         if not (fit := fits[mark]).all():
-            row, others = fit.index[fit.argmin()], int((~fit).sum()) - 1
+            row, others = fit.index[int(fit.argmin())], int((~fit).sum()) - 1
             more = f" (nor are {others} more of its cells)" if others else ""
             mixed = f" with the decimal mark {mark!r}" if fits["."][row] or fits[","][row] else ""
             raise ValueError(
@@ -132,6 +135,7 @@ class CellReader:
         )
         present = self._one_spelling(self._without_missing(self._present(present.astype("str"))))
         counts = present.value_counts()
+        self._refuse_slips(present, counts)
         labels: list[Any] = sorted(counts.index)
         if value_labels:
             labels = [each for each in dict.fromkeys([*value_labels.values(), *labels]) if each in counts]
@@ -168,13 +172,20 @@ class CellReader:
                 continue
             # Case means nothing in a word, but it may in a code, such as the genotypes AA and Aa.
             if len(set(filter(str.isalpha, key))) < 3 and key != "no" and not key.isdecimal():
-                raise ValueError(
-                    f"row {labels.eq(label).idxmax()}: {label!r} in column {labels.name!r} is nearly {usual!r}; "
-                    f"correct it, or keep them apart with --label {label!r}"
-                )
+                raise _slip(labels, label, usual)
             respelt[label] = usual
             self.notes.append(f"{label!r} in column {labels.name!r} is read as {usual!r}.")
         return labels.replace(respelt)
+
+    def _refuse_slips(self, labels: pd.Series, counts: pd.Series) -> None:
+        """A label in one row only that is nearly a common one would make a level of a typing error."""
+        if not 2 < len(counts) <= _MOST_LEVELS_COMPARED:
+            return
+        for lone in counts.index[counts == 1].difference(list(self.literal)):
+            for usual in counts.index[counts > 2]:
+                is_word = len(usual) > 3 and not re.search(r"\d", usual)  # Numbered labels are all alike.
+                if is_word and (usual in lone or get_close_matches(lone, [usual], cutoff=0.75)):
+                    raise _slip(labels, lone, usual)
 
     def either(self, cells: pd.Series, value_labels: Mapping[str, str], most_codes: int) -> pd.Series:
         """Numbers if any cell is one, unless they are codes: labelled in SPSS, or at most `most_codes`."""
@@ -198,6 +209,13 @@ class CellReader:
                 f"it out, as in '. - {_quoted(str(cells.name))}'{as_factor}"
             )
         return self.labels(cells, value_labels)
+
+
+def _slip(labels: pd.Series, label: str, usual: str) -> ValueError:
+    return ValueError(
+        f"row {labels.eq(label).idxmax()}: {label!r} in column {labels.name!r} is nearly {usual!r}; "
+        f"correct it, or keep them apart with --label {shlex.quote(label)}"
+    )
 
 
 def _quoted(name: str) -> str:

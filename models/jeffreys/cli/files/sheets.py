@@ -82,7 +82,7 @@ def _header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> _Header:
     return _Header(merit(best)[0], regular, width > 1, -best, width)
 
 
-def _frame(columns: Iterable[Sequence[str | None]]) -> pd.DataFrame:
+def _frame(columns: Iterable[Sequence[Any]]) -> pd.DataFrame:
     return pd.DataFrame({at: pd.Series(each, dtype="str").str.strip() for at, each in enumerate(columns)})
 
 
