@@ -22,7 +22,7 @@ from jeffreys.studies.anova_columns import Columns
 from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
 from jeffreys.studies.anova_posterior import AnovaPosterior
-from jeffreys.studies.base import Pieces
+from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.formulas import require_known
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 from jeffreys.studies.zellner import null_log_marginal
@@ -223,6 +223,9 @@ class Anova(TermStudy[AnovaModel]):
             known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
             raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
         require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
+
+    def steps(self) -> tuple[Array, Study[Any]]:
+        raise self._lacks("sequential analysis", "build an Anova of the rows so far at each look")
 
     def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
         """For an average level of each random factor."""
