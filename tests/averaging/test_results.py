@@ -2,11 +2,13 @@
 
 import pickle
 
+import arviz as az
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from pytensor.link.numba.linker import NumbaLinker
 
 import jeffreys as jf
 
@@ -38,7 +40,9 @@ def test_a_posterior_has_its_point_mass(result, data, brute_force):
 
 
 def test_joint_draws_reproduce_the_summary_and_the_predictions(result, data):
-    draws = result.sample(20_000, random_seed=1)["posterior"]
+    tree = result.sample(20_000, random_seed=1)
+    draws = tree["posterior"]
+    assert "included[a:b]" in az.summary(tree, kind="stats").index
     assert_allclose(draws["included"].mean(["chain", "draw"]), result.inclusion().p_incl[1:], atol=0.015)
     assert ((draws["coefficients"].sel(coefficient="a:b") != 0) == draws["included"].sel(term="a:b")).all()
     values, table = np.column_stack([draws["intercept"][0], draws["coefficients"][0]]), result.coefficients()
@@ -98,7 +102,8 @@ def test_a_small_space_is_averaged_by_the_bridge_alone(data):
     assert bridged.sample(50, random_seed=1)["posterior"]["coefficients"].shape == (1, 50, 4)
 
 
-def test_a_large_space_shows_the_bridge_beside_its_leading_models():
+def test_a_large_space_shows_the_bridge_beside_its_leading_models_and_compiles_none(monkeypatch):
+    monkeypatch.setattr(NumbaLinker, "jit_compile", lambda *_: pytest.fail("a model was compiled"))
     found = jf.average(
         jf.Regression("y ~ .", jf.datasets.us_crime()), method="bridge", leading=3, random_seed=1
     )

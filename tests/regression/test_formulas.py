@@ -118,6 +118,8 @@ def test_many_rows_give_the_r2_of_least_squares():
         ("y ~ age", {"age": DATA.age.astype(str)}, "numbers as text"),
         ("y ~ age + c", {"c": 0.1}, "constant columns.*remove c"),
         ("y ~ age + c", {"c": "same"}, "c is constant"),
+        ("y ~ .", {"Intercept": DATA.b**2}, "rename the column"),
+        ("y ~ age", {"age": DATA.age * 1e200}, "spread of age.*change the units"),
         ("y ~ age", {"y": 3}, "y has no variance"),
         ("y ~ age + b + c", {"c": 2 * DATA.age}, "c is a linear function of age,"),
         ("y ~ age + b + c", {"c": 2 * DATA.age + 1e9}, "c is a linear function of age,"),

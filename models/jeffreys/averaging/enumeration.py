@@ -139,7 +139,7 @@ def _subtrees(plan: _Plan, roots: Array, labels: Labels, level: int, index: int)
 
 def _task_count(models: float) -> int:
     """It depends on the problem alone, so that every executor gives the same digits."""
-    return int(max(1, min(models / 2**18, 8), min(models / 2**20, 256), models / 2**24))
+    return int(max(1, min(models / 2**18, 8), min(models / 2**21, 256), models / 2**24))
 
 
 def enumerate_models(
@@ -149,10 +149,11 @@ def enumerate_models(
     terms, columns = _order(problem)
     noise = data.noise[columns] if problem.is_wide else np.empty(0)
     keep = max(keep, KEEP_ALL) if space.count <= KEEP_ALL else keep
-    plan = _Plan(_steps(problem, terms), problem.grid, space.log_prior, noise, keep, _SAMPLE)
     tasks = _task_count(space.count)
-    # A larger space has time for a larger sample, and is less well covered by one.
-    walk = _Walk(plan._replace(sample_size=_SAMPLE * (2 if tasks > 4 else 1)), 0)
+    # Each task samples its own models, and their samples are thinned to one.
+    sample_size = _SAMPLE // min(tasks, 2)
+    plan = _Plan(_steps(problem, terms), problem.grid, space.log_prior, noise, keep, sample_size)
+    walk = _Walk(plan._replace(sample_size=_SAMPLE if tasks < 8 else 3 * _SAMPLE // 2), 0)
 
     def share_out(roots: Array, labels: Labels, level: int) -> Moments:
         # Many nodes for each task even out the subtrees that constraints have thinned.

@@ -169,7 +169,8 @@ class ModelAverage:
         models, values = self._found.posteriors.draws(
             int(count(draws, "draws", 1)), np.random.default_rng(random_seed)
         )
-        drawn: dict[str, Any] = {**values, "included": self._space.over_terms(models)}
+        # As 0 and 1, since ArviZ cannot summarise booleans.
+        drawn: dict[str, Any] = {**values, "included": self._space.over_terms(models).astype(np.int64)}
         extra = {"coefficients": ["coefficient"], "included": ["term"]}
         variables = {
             name: (["chain", "draw", *extra.get(name, [])], each[None]) for name, each in drawn.items()

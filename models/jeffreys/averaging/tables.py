@@ -15,7 +15,7 @@ from jeffreys.comparison.wording import dropped_note, format_bayes_factor, forma
 if TYPE_CHECKING:
     from jeffreys.averaging.results import ModelAverage
 
-_MOST_ROWS, _BEST_MODELS, _TERMS_WIDTH = 40, 5, 60
+_MOST_ROWS, _BEST_MODELS, _TERMS_WIDTH = 40, 5, 200
 # A Bayes factor whose log is this uncertain is shown as a rough figure.
 _ROUGH = 0.5
 
@@ -67,7 +67,9 @@ def _sections(result: ModelAverage) -> list[tuple[str, pd.DataFrame]]:
     ]
     models.insert(2, "BF", models["log_bf"].map(format_bayes_factor))
     title = f"Best models, with Bayes factors against: {_label(result.reference)}"
-    return [*sections, (title, _formatted(models.set_axis(labels)))]
+    table, width = _formatted(models.set_axis(models.index + 1)), max(map(len, labels))
+    table["terms".ljust(width)] = [label.ljust(width) for label in labels]
+    return [*sections, (title, table)]
 
 
 def _label(terms: tuple[str, ...]) -> str:
@@ -88,7 +90,8 @@ def _heading(result: ModelAverage) -> list[str]:
 
 def as_text(result: ModelAverage) -> str:
     tables = [f"{title}\n{table.rename_axis(None).to_string()}" for title, table in _sections(result)]
-    return "\n\n".join(["\n".join(_heading(result)), *tables])
+    text = "\n\n".join(["\n".join(_heading(result)), *tables])
+    return "\n".join(line.rstrip() for line in text.splitlines())
 
 
 def as_html(result: ModelAverage) -> str:

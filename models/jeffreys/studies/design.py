@@ -14,6 +14,7 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.studies.formulas import Expression, Marked, as_frame, parse, read_column, require_known
+from jeffreys.studies.term_study import INTERCEPT
 
 MAX_COLUMNS = 5000
 
@@ -141,6 +142,8 @@ class Design:
         frame = as_frame(data)
         response, terms = parse(formula, list(frame.columns))
         expressions = {expression.text: expression for term in terms for expression in term}
+        if INTERCEPT in expressions:
+            raise ValueError(f"every model has its own {INTERCEPT}: remove or rename the column of that name")
         self._reads = {name: expression.columns for name, expression in expressions.items()}
         used = dict.fromkeys([*response.columns, *itertools.chain(*self._reads.values()), *extra])
         self.data = {name: read_column(frame, name) for name in used}

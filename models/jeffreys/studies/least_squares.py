@@ -47,9 +47,11 @@ class LeastSquares:
     def __init__(self, matrix: Array, response: Array, names: Sequence[str], rounding: Array) -> None:
         self.n, self.names = len(response), list(names)
         self.means, root = _centred_root(matrix, response)
-        if not np.isfinite(root).all():
-            raise ValueError("the columns are too large to square: rescale them")
         self.norms: Array = np.hypot.reduce(root, axis=0)
+        if odd := [
+            name for name, norm in zip(names, self.norms, strict=True) if norm and not 1e-70 < norm < 1e70
+        ]:
+            raise ValueError(f"the spread of {', '.join(odd)} is outside 1e-70 to 1e70: change the units")
         blur = rounding * np.hypot(self.norms, math.sqrt(self.n) * self.means)
         if constant := [name for name, flat in zip(names, self.norms <= 2 * blur, strict=True) if flat]:
             if constant[-1] == names[-1]:

@@ -88,8 +88,7 @@ class Regression(TermStudy[LinearModel]):
         return RegressionSummary(r2, n, k)
 
     def __str__(self) -> str:
-        dropped = f" ({self.dropped} incomplete rows dropped)" if self.dropped else ""
-        return f"Regression {self.design.formula}, n = {np.max(self.n):.0f}{dropped}"
+        return f"Regression {self.design.formula}, n = {np.max(self.n):.0f}"
 
     @property
     def max_coefficients(self) -> int:

@@ -41,10 +41,15 @@ def symbolic_log_g(branch: Branch, prior: Atom | Slab, centre: float, spread: fl
     if isinstance(prior, Atom):
         return branch.numbers(prior_log_g=math.log(prior.value))[0], 0.0
     centre_data, spread_data = branch.numbers(g_centre=centre, g_spread=spread)
-    # The sinh is nearly linear over the bulk, and draws in the exponential tails of log g.
-    z = branch.coordinate("g") / 3
-    log_g = centre_data + 3 * spread_data * pt.sinh(z)
-    return log_g, pt.log(spread_data * pt.cosh(z)) + prior.density.symbolic(branch, log_g, G)
+    offset, log_jacobian = _stretched(branch.coordinate("g"), spread_data)
+    log_g = centre_data + offset
+    return log_g, log_jacobian + prior.density.symbolic(branch, log_g, G)
+
+
+def _stretched(z: Any, spread: Any) -> tuple[Any, Any]:
+    """A sinh, which is nearly linear over the bulk and draws in exponential tails, and its log slope."""
+    up, down = pt.exp(z / 3), pt.exp(-z / 3)
+    return 1.5 * spread * (up - down), pt.log(spread * (up + down) / 2)
 
 
 def build_model(piece: LinearModel, units: Units, observations: Array | str) -> pm.Model:
@@ -73,9 +78,8 @@ def build_model(piece: LinearModel, units: Units, observations: Array | str) -> 
 
 def _log_sigma(branch: Branch, n: Any, squares: Any) -> tuple[Any, Any]:
     """log σ, centred where this sum of squares puts it, and the log Jacobian."""
-    width = 1 / pt.sqrt(2 * (n - 1))
-    z = branch.coordinate("sigma") / 3
-    return pt.log(squares / (n - 1)) / 2 + 3 * width * pt.sinh(z), pt.log(width * pt.cosh(z))
+    offset, log_jacobian = _stretched(branch.coordinate("sigma"), 1 / pt.sqrt(2 * (n - 1)))
+    return pt.log(squares / (n - 1)) / 2 + offset, log_jacobian
 
 
 def _with_coefficients(
