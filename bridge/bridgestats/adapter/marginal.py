@@ -15,7 +15,8 @@ from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.likelihoods import require_accurate_truncation, require_normalised_likelihoods
 from bridgestats.adapter.normalisation import missing_constant
 from bridgestats.adapter.parameters import Parameters
-from bridgestats.adapter.terms import as_model, require_deterministic, require_supported
+from bridgestats.adapter.terms import as_model, require_supported
+from bridgestats.adapter.transforms import require_constraining_transforms
 from bridgestats.draws import require_enough, require_tractable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
 from bridgestats.progress import reporter
@@ -82,7 +83,7 @@ def marginal_likelihood(
             parameters = Parameters(model)
             require_tractable(parameters.start.size)
             density = parameters.density()
-            require_deterministic(density.graph)
+            require_constraining_transforms(model)
             require_accurate_truncation(parameters, None)
         fitter = Fitter(density, parameters.periodic(), rng, report)
         points: Floats

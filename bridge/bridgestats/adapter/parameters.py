@@ -65,7 +65,7 @@ class Parameters:
             known = {**stand_ins, **{rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}}
             graph = Graph(list(stand_ins.values()), graph_replace(forward, known, strict=False))
         return np.concatenate(
-            [part.reshape(len(part), -1) for part in graph.map(*draws)], axis=1, dtype=float
+            [part.reshape(len(part), part[0].size) for part in graph.map(*draws)], axis=1, dtype=float
         )
 
     def trace_builder(self, points: Floats, statistics: dict[str, Any]) -> Callable[[], xr.DataTree]:

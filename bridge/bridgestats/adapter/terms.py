@@ -11,7 +11,6 @@ from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.type import RandomType
 
 from bridgestats.adapter.declarations import declaration_of
 from bridgestats.adapter.graphs import Graph
@@ -133,12 +132,4 @@ def require_supported(model: Any, allowed: frozenset[str]) -> None:
             f"The Flat, HalfFlat or Potential terms {names} leave the marginal likelihood with an unknown constant. "
             f"Use proper priors; or, if they are as you mean them and shared by every model that you will compare, "
             f"pass allow_improper={[term.name for term in unknown]}."
-        )
-
-
-def require_deterministic(graph: Graph) -> None:
-    if any(isinstance(leaf.type, RandomType) for leaf in ancestors(graph.structure.outputs)):
-        raise ValueError(
-            "The log density contains a random draw, probably from a `.dist()` used as a parameter. "
-            "Make it a named variable of the model."
         )

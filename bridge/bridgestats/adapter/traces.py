@@ -84,7 +84,7 @@ def _draws_of(name: str, shape: tuple[int, ...], posterior: xr.Dataset, model: A
             f"{name!r} has shape {draws.shape[2:]} in the trace but {shape} in the model. "
             "Pass a whole trace of this model, with the data that it was sampled with."
         )
-    return draws.reshape(-1, *shape)
+    return draws.reshape(draws.shape[0] * draws.shape[1], *shape)
 
 
 def _statistics(tree: xr.DataTree, posterior: xr.Dataset) -> dict[str, Any]:

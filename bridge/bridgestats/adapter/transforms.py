@@ -48,17 +48,22 @@ def _is_default(transform: Any, node: Any, value: Any) -> bool:
     return bool(equal_computations(*([each.backward(value, *node.inputs)] for each in (transform, default))))
 
 
+def require_constraining_transforms(model: Any) -> None:
+    for variable in terms.unvouched(model, model.free_RVs):
+        if model.rvs_to_transforms[variable] is None:
+            default = _default_of(terms.random_nodes(model, variable)[-1])
+            if default is not None and default.ndim_supp > 0:
+                raise ValueError(
+                    f"{variable.name!r} lives on a constrained set, and has no density without its "
+                    "transform. Leave its default transform in place."
+                )
+
+
 def known_log_mass(parameters: Parameters, index: int) -> float | None:
     """The log of the prior mass that a variable's transform keeps, or None if it has to be measured."""
     model, variable, value = parameters.model, parameters.variables[index], parameters.values[index]
     *components, node = terms.random_nodes(model, variable)
     parts = _parts(model.rvs_to_transforms[variable])
-    default = _default_of(node)
-    if not parts and default is not None and default.ndim_supp > 0:
-        raise ValueError(
-            f"{variable.name!r} lives on a constrained set, and has no density without its transform. "
-            "Leave its default transform in place."
-        )
     if "_LKJCholeskyCovRV" in terms.kinds(model, variable):
         scales = node.inputs[-1].owner
         if scales not in components or getattr(_default_of(scales), "name", None) != "log":
