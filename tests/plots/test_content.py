@@ -104,6 +104,12 @@ def test_evidence_ticks_and_categories_say_where_they_are(largest):
     assert [text.get_text() for text in named] == [jf.evidence_category(text.xy[1]) for text in named]
 
 
+def test_a_skewed_interval_keeps_its_digits():
+    # Beta(1, 6) has the quantiles 1 − (1 − q)^(1/6).
+    ax = plots.posterior(jf.posterior(jf.Binomial(0, 5)))
+    assert "Median 0.1091, 95% interval [0.0042, 0.4593]" in words(ax)
+
+
 def test_a_refuted_law_is_marked_at_the_edge():
     evidence = xr.DataArray([-1, -2, math.inf], {"n": [1, 2, 3]}, ["n"])
     ax = plots.sequential(evidence)
@@ -173,7 +179,7 @@ def test_routes_show_the_difference_and_two_errors():
 def test_sampling_distribution_and_its_limit():
     curves = jf.planning.evidence_curves(jf.TTest, 0.167, [1000, 10000], jf.Cauchy(0, 1), jf.PeriNull(0.05))
     ax = plots.sampling_distribution(curves)
-    assert line(ax, "Exact")[1] == pytest.approx([1.03739, 2.15157], abs=1e-5)
+    assert line(ax, "Mean")[1] == pytest.approx([1.03739, 2.15157], abs=1e-5)
     assert line(ax, "Limit")[1] == pytest.approx(2.328769, abs=1e-6)
 
 

@@ -202,7 +202,9 @@ def _draw(
             )
             # A density may be infinite at the end of its range.
             usual = density[bulk].max() if bulk.any() else density.max()
-            top = max(top, density.max() if density.max() < 6 * usual else 2.5 * usual)
+            peak = density.max() if density.max() < 6 * usual else 2.5 * usual
+            # A prior that towers over the posterior is cut off.
+            top = max(min(top, 8 * peak), peak)
             density = np.minimum(density, 100 * usual)
             ax.plot(x, density, label=name, **style)
             frame.header.key(name, **style)
@@ -258,5 +260,8 @@ def _interval(frame: Frame, summary: tuple[float, float, float], level: float, t
     frame.ax.plot(median, 1.1 * top, marker="o", markersize=3.5, label="Median", **bar)
     low, high = frame.ax.get_xlim()
     frame.ax.set_xlim(min(low, lower - 0.02 * (high - low)), max(high, upper + 0.02 * (high - low)))
-    texts = [number(value, (upper - lower) / 50) for value in summary]
+    # Enough digits for the interval's width and, within reason, two for a value near zero.
+    least = min((abs(value) for value in summary if value), default=0.0)
+    resolution = max(min((upper - lower) / 50, least / 10), (upper - lower) / 500)
+    texts = [number(value, resolution) for value in summary]
     frame.header.key(f"Median {texts[1]}, {100 * level:g}% interval [{texts[0]}, {texts[2]}]", **bar)

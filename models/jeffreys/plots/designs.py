@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from jeffreys.arrays import require
+from jeffreys.arrays import Array, require
 from jeffreys.planning import SampleSize, SequentialDesign
 from jeffreys.plots.curves import hypotheses
 from jeffreys.plots.evidence_axis import evidence_axis, evidence_line
@@ -43,7 +43,9 @@ def sampling_distribution(curves: xr.Dataset, ax: Axes | None = None) -> Axes:
     n, names = curves["n"].values, curves["curve"].values.tolist()
     for name in names:
         curve, (words, style) = curves.sel(curve=name), _CURVES[name]
-        frame.header.key(words if len(names) > 1 else "Mean", **style)
+        if name == "exact" and "asymptotic" not in names:
+            words = "Chosen null" if len(names) > 1 else "Mean"
+        frame.header.key(words, **style)
         evidence_line(frame, n, curve["mean"].values, label=words, **style)
         for end in ("lower", "upper"):
             frame.ax.plot(n, curve[end].values, linewidth=0.7, **style)
@@ -55,6 +57,8 @@ def sampling_distribution(curves: xr.Dataset, ax: Axes | None = None) -> Axes:
     if math.isfinite(limit := float(curves["limit"])):
         frame.ax.plot(n[[0, -1]], [limit] * 2, label="Limit", **_GUIDE)
         frame.header.key(f"Limit {factor(limit) if limit >= 0 else '1/' + factor(-limit)}", **_GUIDE)
+    if len(names) > 1:
+        _focus(frame.ax, np.append(curves[["lower", "upper"]].isel(curve=0).to_dataarray(), [limit, 0]))
     if "effect" in curves.coords:
         frame.header.note(
             f"True effect {float(curves['effect']):g}, peri-null scale {float(curves['scale']):g}"
@@ -133,6 +137,13 @@ def sequential_design(design: SequentialDesign, ax: Axes | None = None) -> Axes:
     frame.header.note(f"{len(paths)} of {len(design.n):,} studies shown")
     _scenario(frame, paths.attrs)
     return frame.ax
+
+
+def _focus(ax: Axes, values: Array) -> None:
+    """Let other curves leave the Axes rather than flatten these values."""
+    values = values[np.isfinite(values)]
+    (low, high), room = ax.get_ylim(), max(np.ptp(values) / 2, math.log(3))
+    ax.set_ylim(max(low, values.min() - room), min(high, values.max() + room))
 
 
 def _over_n(frame: Frame, data: xr.Dataset | xr.DataArray, label: str = "Sample size n") -> None:

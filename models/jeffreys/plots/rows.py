@@ -168,7 +168,7 @@ def _optional_terms(result: ModelAverage, plot: str) -> Any:
 
 
 def _frame(ax: Axes | None, kind: str, rows: int) -> Frame:
-    return Frame.of(ax, kind, inches_high=max(1.3 + 0.2 * rows, 2.6))
+    return Frame.of(ax, kind, inches_high=max(1.3 + 0.2 * rows, 3.1))
 
 
 def _legible(frame: Frame) -> int:

@@ -29,7 +29,7 @@ SERIES: list[dict[str, Any]] = [
 #: The height of a line, in font sizes.
 LINE = 1.3
 # Hinting makes small text on a screen wider than its outline.
-_HINTING = 1.08
+_HINTING = 1.13
 _MOST_CHARACTERS = 400
 
 
@@ -82,7 +82,8 @@ def number(value: float, resolution: float) -> str:
         return minus(f"{value + 0.0:g}")
     decimals = -math.floor(math.log10(resolution))
     if decimals <= 7 and abs(value) < 1e9:
-        return minus(f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}")
+        decimals = max(decimals, 0)
+        return minus(f"{round(value, decimals) + 0.0:.{decimals}f}")
     return minus(f"{value:.{max(decimals + math.floor(math.log10(abs(value))), 0)}e}")
 
 
