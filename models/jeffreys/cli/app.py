@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -62,6 +64,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Bad input exits with 1, bad usage with 2, and Ctrl-C with 130."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console has Greek letters.
+    if arguments is None:
+        # The process is ours, and a short run would spend a fifth of its time looking for garbage.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
         app = new_app("jeffreys", _HELP)

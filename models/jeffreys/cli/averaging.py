@@ -65,7 +65,7 @@ def _sentence(average: ModelAverage) -> str:
     highest = "highest " * (len(terms) > _TERMS_IN_SENTENCE)
     return (
         f"{average.study}; with the prior {average.g_prior} on coefficients and {average.model_prior} on models, "
-        f"the best model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
+        f"the most probable model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
         f"{best['probability']:.3g})"
         + f", and the {highest}inclusion Bayes factors are {listed}" * bool(listed)
         + "."

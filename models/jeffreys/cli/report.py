@@ -26,7 +26,8 @@ section { overflow-x: auto; }
 table { border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
 thead { border-bottom: 1px solid; }
 th, td { padding: 0.2rem 0.7rem; vertical-align: top; }
-tbody th { text-align: left; } .dataframe td { text-align: right; white-space: nowrap; }
+tbody th { text-align: left; } .dataframe { font-size: 0.8rem; }
+.dataframe td { text-align: right; white-space: nowrap; }
 figure { margin: 2rem 0; break-inside: avoid; } figcaption { font-weight: 600; } img { max-width: 100%; }
 pre { background: #f4f5f6; padding: 0.8rem 1rem; font-size: 0.85rem; white-space: pre-wrap; }
 footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }

@@ -45,6 +45,7 @@ def _pattern(mark: str, thousands: str) -> str:
     return f"[-+−]?({plain}|{grouped})"
 
 
+_PLAIN = r"-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?"
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
@@ -79,6 +80,17 @@ class CellReader:
     def numbers(self, cells: pd.Series, advice: str = "") -> pd.Series:
         present = self._present(cells)
         present = present[~present.str.lower().isin(_MISSING)]
+        # Most columns are plain, and need no more than this one pass.
+        is_plain = self.decimal != "," and present.str.fullmatch(_PLAIN).all()
+        is_plain = is_plain and _shown_mark(_fitting(present.head(_SAMPLE_ROWS))) == "."
+        values = (present if is_plain else self._respelt(present, advice)).astype(float)
+        if np.isinf(values).any():
+            raise ValueError(f"row {values.abs().idxmax()}: the number in column {cells.name!r} is too large")
+        self._refuse_undeclared_codes(values)
+        return values.reindex(cells.index)
+
+    def _respelt(self, present: pd.Series, advice: str) -> pd.Series:
+        """Numbers with a decimal point, a plain minus and no thousands separators."""
         fits = _fitting(present)
         mark = self.decimal or _shown_mark(fits) or self._open_mark(present[fits["."]])
         if not (fit := fits[mark]).all():
@@ -86,20 +98,16 @@ class CellReader:
             more = f" (nor are {others} more of its cells)" if others else ""
             mixed = f" with the decimal mark {mark!r}" if fits["."][row] or fits[","][row] else ""
             raise ValueError(
-                f"row {row}: {present[row][:60]!r} in column {cells.name!r} is not a number{mixed}{more}; "
+                f"row {row}: {present[row][:60]!r} in column {present.name!r} is not a number{mixed}{more}; "
                 f"correct it{', or declare it with --missing' * (not others)}{advice}"
             )
         digits = present.str.replace(f"[^-+−0-9eE{mark}]", "", regex=True)
-        values = digits.str.replace(",", ".").str.replace("−", "-").astype(float)
-        if np.isinf(values).any():
-            raise ValueError(f"row {values.abs().idxmax()}: the number in column {cells.name!r} is too large")
-        self._refuse_undeclared_codes(values)
-        return values.reindex(cells.index)
+        return digits.str.replace(",", ".").str.replace("−", "-")
 
     def _refuse_undeclared_codes(self, values: pd.Series) -> None:
         suspect = values.isin(_USUAL_CODES)
         rest = values[~suspect]
-        if rest.nunique() < 2 or len(rest) < 5:
+        if len(rest) < 5 or rest.min() == rest.max():
             return
         reach = 2 * (rest.max() - rest.min())
         far = values[suspect & ~values.between(rest.min() - reach, rest.max() + reach)]
