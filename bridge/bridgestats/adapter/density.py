@@ -114,6 +114,8 @@ def _compile(structure: Structure, layout: Layout, gradient: bool) -> tuple[Any,
     with warnings.catch_warnings():
         # A user's own operation runs in Python, which is slow but right.
         warnings.filterwarnings("ignore", "Numba will use object mode")
+        # With the C compiler off, PyTensor leaves very wide loops unfused, which changes no value.
+        warnings.filterwarnings("ignore", "Loop fusion failed")
         function = pytensor.function(
             [point, *stand_ins], clone_replace(outputs, replacements), mode="NUMBA", on_unused_input="ignore"
         )
