@@ -25,7 +25,7 @@ from jeffreys.studies.jit import writable
 KEEP_ALL = 2**16
 
 # Nodes are split in batches that stay in the processor's cache, and that take their last steps undivided.
-_NODES, _LAST_STEPS, _BATCH = 512, 5, 2**18
+_NODES, _LAST_STEPS, _BATCH = 1024, 5, 2**18
 _TOP = 2**21  # Numbers in the nodes that are shared out among tasks.
 _SAMPLE = 2**17
 
