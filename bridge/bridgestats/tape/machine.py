@@ -35,7 +35,10 @@ class Do(IntEnum):
     SIN = auto()
     COS = auto()
     TAN = auto()
+    SINH = auto()
+    COSH = auto()
     TANH = auto()
+    ARCSINH = auto()
     ARCTAN = auto()
     ARCTAN2 = auto()
     ERF = auto()
@@ -116,8 +119,14 @@ def _forward(code: Integers, registers: Floats) -> None:
             y = math.cos(a)
         elif do == Do.TAN:
             y = math.tan(a)
+        elif do == Do.SINH:
+            y = math.sinh(a)
+        elif do == Do.COSH:
+            y = math.cosh(a)
         elif do == Do.TANH:
             y = math.tanh(a)
+        elif do == Do.ARCSINH:
+            y = math.asinh(a)
         elif do == Do.ARCTAN:
             y = math.atan(a)
         elif do == Do.ARCTAN2:
@@ -183,8 +192,14 @@ def _backward(code: Integers, registers: Floats, adjoints: Floats) -> None:
             da = -math.sin(a)
         elif do == Do.TAN:
             da = 1.0 + y * y
+        elif do == Do.SINH:
+            da = math.cosh(a)
+        elif do == Do.COSH:
+            da = math.sinh(a)
         elif do == Do.TANH:
             da = 1.0 - y * y
+        elif do == Do.ARCSINH:
+            da = 1.0 / math.hypot(1.0, a)
         elif do == Do.ARCTAN:
             da = 1.0 / (1.0 + a * a)
         elif do == Do.ARCTAN2:
