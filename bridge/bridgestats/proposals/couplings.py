@@ -123,9 +123,8 @@ def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Cou
 
     Fitted one by one, the rows' scales would bend a narrow ridge that they lie along.
     """
-    margin = 1.5 * points[hub].std()
-    count, span = points.shape[1], (points[hub].min() - margin, points[hub].max() + margin)
-    terms, _ = powers(points[hub], _REACH)
+    count, span = points.shape[1], _span(points[hub])
+    terms, _ = powers(np.clip(points[hub], *span), _REACH)
     gram = terms @ terms.T / count
     basis = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.diag(np.diag(gram) + 1)))
     features, targets = basis @ terms, points[others]
@@ -158,6 +157,16 @@ def _fit_coupling(points: Floats, hub: int, others: Integers, ess: float) -> Cou
     ):  # In a deep funnel, a term small on average is large in the neck.
         locations[:, 1:] = _shrunk(locations[:, 1:], precision[np.ix_(others, others)], ess)
     return Coupling(hub, others, span, basis, locations, log_scales)
+
+
+def _span(hub: Floats) -> tuple[float, float]:
+    """Where the hub has an effect. Far down a long tail, as a scale nears zero, that has usually run out."""
+    least, low, middle, high, most = np.quantile(hub, [0, 0.16, 0.5, 0.84, 1])
+    sd = (high - low) / 2
+    below, above = (
+        5 * sd if reach > 7 * sd else reach + 1.5 * sd for reach in (middle - least, most - middle)
+    )
+    return middle - below, middle + above
 
 
 def _shrunk(coefficients: Floats, information: Floats, ess: float) -> Floats:

@@ -55,6 +55,13 @@ class _Evaluation:
         self.gaps = self.images[-1].values - log_density
 
 
+def _decorrelation(rows: Any) -> Any:
+    some = rows[:, :: 1 + rows.shape[1] // (20 * len(rows) + 1000)].astype(float)
+    gram = some @ some.T / some.shape[1]
+    gram += np.diag(np.diag(gram) * (1e-5 + (len(rows) / some.shape[1]) ** 3) + 1e-12)
+    return np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32)
+
+
 class _Jacobian:
     """The derivative of the stack's log density at each point in each coefficient, in single precision.
 
@@ -68,12 +75,21 @@ class _Jacobian:
         if len(gradient) <= MAX_DENSE_SIZE:
             blocks.append((at.gradient, at.images[-1].points))
         self._blocks = [(rows.astype(np.float32), features.astype(np.float32)) for rows, features in blocks]
+        # Along a ridge the rows are nearly collinear, and conjugate gradients would crawl.
+        self._unmixings = [_decorrelation(rows) for rows, _ in self._blocks]
+        self._blocks = [
+            (u @ rows, features) for u, (rows, features) in zip(self._unmixings, self._blocks, strict=True)
+        ]
         self._bends = bend_effects(at.places).reshape(-1, len(at.gaps))
         self._shapes = [*((len(rows), len(features)) for rows, features in blocks), (BENDS, len(gradient))]
         self._edges = list(pairwise(np.cumsum([0, *(rows * columns for rows, columns in self._shapes)])))
 
     def split(self, vector: Any) -> list[Any]:
         return [vector[a:b].reshape(shape) for (a, b), shape in zip(self._edges, self._shapes, strict=True)]
+
+    def coefficients(self, vector: Any) -> list[Any]:
+        *parts, bends = self.split(vector)
+        return [*(unmixing.T @ part for unmixing, part in zip(self._unmixings, parts, strict=True)), bends]
 
     def times(self, vector: Any) -> Any:
         *parts, bends = self.split(vector)
@@ -114,7 +130,7 @@ def _step(at: _Evaluation, ess: float) -> list[Floats]:
         residual -= length * product
         size, previous = residual @ (residual / diagonal), size
         direction = residual / diagonal + size / (previous + 1e-30) * direction
-    return jacobian.split(np.nan_to_num(solution.astype(float), posinf=0, neginf=0))
+    return jacobian.coefficients(np.nan_to_num(solution.astype(float), posinf=0, neginf=0))
 
 
 def _moved(stack: Stack, step: list[Floats], share: float) -> Stack:
