@@ -77,7 +77,7 @@ def main():
     columns = ["Covered", "Reliable", "Largest gap / error"]
     if not options.coverage:
         columns = ["RMSE", "R's RMSE", "R's / ours", "Our time / R's"]
-    print(f"| Target | Written | Dimensions | Runs | {' | '.join(columns)} |\n{'|---' * (len(columns) + 4)}|")
+    print(f"| Target | Use | Dimensions | Runs | {' | '.join(columns)} |\n{'|---' * (len(columns) + 4)}|")
     results = []
     for build in TUNING + HELD_OUT:
         if options.only and build.__name__ not in options.only:
@@ -86,7 +86,7 @@ def main():
         runs = max(round(options.scale * (60 if options.coverage else 12) / (1 + target.size / 60)), 2)
         row, result = (coverage if options.coverage else accuracy)(target, runs)
         results.append(result)
-        written = "before the freeze" if build in TUNING else "after"
+        written = "tuning" if build in TUNING else "held out"
         print(f"| {target.name} | {written} | {target.size} | {runs} | {row} |", flush=True)
     if options.coverage:
         covered = np.concatenate(results)

@@ -1,7 +1,11 @@
-"""Targets written after the estimator was frozen. Do not tune it on these: write new ones."""
+"""Targets written after the estimator was frozen. Do not tune it on these: write new ones.
+
+The estimator was changed once more, for `nested_components`, which therefore counts as a tuning target.
+Only `logistic_regression` and `crossed_components` were written after that change.
+"""
 
 import numpy as np
-from bridge_targets import LOG_2PI, Target, by_rejection, normal, on_grid, positive
+from bridge_targets import LOG_2PI, Target, by_rejection, components, normal, on_grid, positive
 from scipy import special, stats
 
 
@@ -65,45 +69,23 @@ def simplex():
     )
 
 
-def variance_components():
-    """Four pupils in each of four classes in each of six schools: non-centred, with three half-normal scales.
+def crossed_components():
+    """Ten raters each score seven items once: variances for raters, items and error."""
+    rng = np.random.default_rng(8)
+    y = rng.normal(0, 0.5, (10, 1)) + rng.normal(0, 1.0, 7) + rng.normal(0, 0.8, (10, 7))
+    groups = np.repeat(np.arange(10), 7), np.tile(np.arange(7), 10)
+    return components("crossed_components", y.ravel(), groups, [(-2.8, 2.8), (-5, 5), (0.35, 1.7)])
 
-    Given the scales the rest is normal, and the balanced design splits the data into four sums of squares.
-    """
-    rng = np.random.default_rng(4)
-    y = 0.5 + rng.normal(0, 0.8, (6, 1, 1)) + rng.normal(0, 0.6, (6, 4, 1)) + rng.normal(0, 0.7, (6, 4, 4))
-    classes, schools = y.mean(axis=2), y.mean(axis=(1, 2))
-    within = ((y - classes[..., None]) ** 2).sum()
-    squares = [within, 4 * ((classes - schools[:, None]) ** 2).sum(), 96 * schools.var(), 96 * y.mean() ** 2]
-    design = np.column_stack([np.ones(24), np.repeat(np.eye(6), 4, axis=0), np.eye(24)])
 
-    def loadings(scales):
-        return np.column_stack([np.ones(len(scales)), scales[:, [0] * 6 + [1] * 24]])
+def logistic_regression():
+    """An intercept and a slope with N(0, 3) priors, on eight nearly separated outcomes."""
+    x, sign = np.linspace(-2, 2, 8), np.array([-1, -1, -1, 1, -1, 1, 1, 1])
 
-    def log_density(x):
-        misfit = within + 4 * ((classes.ravel() - (loadings(x) * x[:, 3:]) @ design.T) ** 2).sum(axis=1)
-        return normal(x).sum(axis=1) - 96 * np.log(x[:, 2]) - misfit / (2 * x[:, 2] ** 2)
+    def log_density(p):
+        return special.log_expit(sign * (p[:, :1] + p[:, 1:] * x)).sum(axis=1) + normal(p, 0, 3).sum(axis=1)
 
-    def marginal(scales):
-        variances = np.cumsum([scales[:, 2] ** 2, 4 * scales[:, 1] ** 2, 16 * scales[:, 0] ** 2], axis=0)
-        strata = zip((72, 18, 5, 1), squares, [*variances, variances[2] + 96], strict=True)
-        return normal(scales).sum(axis=1) - sum(df * np.log(v) + total / v for df, total, v in strata) / 2
-
-    # The density is even in each scale, so the box spans both signs of those that come near zero.
-    both_signs, draw_scales = by_rejection(marginal, [(-5, 5), (-2.2, 2.2), (0.35, 1.4)], 161)
-
-    def sample(n, rng):
-        scales = np.abs(draw_scales(n, rng))
-        weights = loadings(scales) * 2 / scales[:, 2:]
-        precision = np.eye(31) + weights[:, :, None] * (design.T @ design) * weights[:, None]
-        noise = np.linalg.cholesky(precision) @ rng.normal(size=(n, 31, 1))
-        pull = weights * (design.T @ classes.ravel()) * 2 / scales[:, 2:]
-        return np.hstack([scales, np.linalg.solve(precision, pull[..., None] + noise)[..., 0]])
-
-    data = {"classes": classes.ravel(), "within": within}
-    return Target(
-        "variance_components", 34, log_density, sample, both_signs - np.log(4), data, positive(34, 0, 1, 2)
-    )
+    truth, sample = by_rejection(log_density, [(-14, 14), (-5, 20)])
+    return Target("logistic_regression", 2, log_density, sample, truth, {"x": x, "sign": sign})
 
 
 def conjugate_regression():
@@ -167,10 +149,11 @@ def poisson_rates():
 
 HELD_OUT = [
     heavy_tail,
+    logistic_regression,
     curved_chain,
     funnel,
     simplex,
-    variance_components,
+    crossed_components,
     conjugate_regression,
     dense_logistic,
     poisson_rates,

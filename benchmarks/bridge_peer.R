@@ -8,6 +8,11 @@ hierarchy <- function(x, d) {
     dnorm(x[1], 0, 5, log = TRUE) + log(2) + dcauchy(x[2], 0, d$scale, log = TRUE)
 }
 
+components <- function(x, d) {
+  means <- d$design %*% (c(1, x[1:2])[d$owners] * x[-(1:3)])
+  sum(dnorm(x, log = TRUE)) - length(d$y) * log(x[3]) - sum((d$y - means)^2) / (2 * x[3]^2)
+}
+
 densities <- list(
   binomial = function(x, d) 2 * log(x) + 10 * log1p(-x),
   t_test = function(x, d) {
@@ -38,9 +43,10 @@ densities <- list(
   },
   funnel = function(x, d) dnorm(x[10], 0, 3, log = TRUE) + sum(dnorm(x[-10], 0, exp(x[10] / 2), log = TRUE)),
   simplex = function(x, d) sum((d$counts - 1) * log(c(x, max(1 - sum(x), 0)))),
-  variance_components = function(x, d) {
-    means <- x[4] + x[1] * rep(x[5:10], each = 4) + x[2] * x[11:34]
-    sum(dnorm(x, log = TRUE)) - 96 * log(x[3]) - (d$within + 4 * sum((d$classes - means)^2)) / (2 * x[3]^2)
+  nested_components = components,
+  crossed_components = components,
+  logistic_regression = function(x, d) {
+    sum(plogis(d$sign * (x[1] + x[2] * d$x), log.p = TRUE), dnorm(x, 0, 3, log = TRUE))
   },
   conjugate_regression = function(x, d) {
     -72.5 * log(x[1]) - (2 + (sum((d$y - d$x %*% x[-1])^2) + sum(x[-1]^2)) / 2) / x[1]

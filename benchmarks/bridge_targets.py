@@ -243,4 +243,67 @@ def autoregression():
     return Target("autoregression", 500, log_density, sample, 0.0)
 
 
-TUNING = [binomial, t_test, two_modes, rotated_skew, eight_schools, zellner_siow, many_groups, autoregression]
+def components(name, y, groups, box):
+    """A balanced design with two non-centred random effects, a N(0, 1) mean and three half-normal scales.
+
+    Given the scales the rest is normal, and balance splits the data into independent sums of squares.
+    """
+    blocks = [np.ones((len(y), 1)), *(np.eye(group.max() + 1)[group] for group in groups)]
+    design, owners = np.hstack(blocks), np.repeat(range(3), [block.shape[1] for block in blocks])
+    axes = np.linalg.eigh(sum(np.pi**k * block @ block.T for k, block in enumerate(blocks)))[1]
+    loads = np.array([((block.T @ axes) ** 2).sum(axis=0) for block in blocks]).T.round()
+    strata, members, df = np.unique(loads, axis=0, return_inverse=True, return_counts=True)
+    squares = np.bincount(members, (y @ axes) ** 2)
+
+    def multipliers(x):
+        return np.column_stack([np.ones(len(x)), x[:, :2]])
+
+    def log_density(x):
+        means = (multipliers(x)[:, owners] * x[:, 3:]) @ design.T
+        return (
+            normal(x).sum(axis=1)
+            - len(y) * np.log(x[:, 2])
+            - ((y - means) ** 2).sum(axis=1) / (2 * x[:, 2] ** 2)
+        )
+
+    def marginal(scales):
+        variances = multipliers(scales) ** 2 @ strata.T + scales[:, 2:] ** 2
+        return normal(scales).sum(axis=1) - (df * np.log(variances) + squares / variances).sum(axis=1) / 2
+
+    # The density is even in each scale, so the box spans both signs of those that come near zero.
+    both_signs, draw_scales = by_rejection(marginal, box, 141)
+    size = len(owners)
+
+    def sample(n, rng):
+        scales = np.abs(draw_scales(n, rng))
+        weights = multipliers(scales)[:, owners] / scales[:, 2:]
+        precision = np.eye(size) + weights[:, :, None] * (design.T @ design) * weights[:, None]
+        noise = np.linalg.cholesky(precision) @ rng.normal(size=(n, size, 1))
+        pull = weights * (design.T @ y) / scales[:, 2:]
+        return np.hstack([scales, np.linalg.solve(precision, pull[..., None] + noise)[..., 0]])
+
+    data = {"y": y, "design": design, "owners": owners + 1}
+    return Target(
+        name, size + 3, log_density, sample, both_signs - np.log(4), data, positive(size + 3, 0, 1, 2)
+    )
+
+
+def nested_components():
+    """Four pupils in each of four classes in each of six schools."""
+    rng = np.random.default_rng(4)
+    y = 0.5 + rng.normal(0, 0.8, (6, 1, 1)) + rng.normal(0, 0.6, (6, 4, 1)) + rng.normal(0, 0.7, (6, 4, 4))
+    groups = np.arange(96) // 16, np.arange(96) // 4
+    return components("nested_components", y.ravel(), groups, [(-5, 5), (-2.2, 2.2), (0.35, 1.4)])
+
+
+TUNING = [
+    binomial,
+    t_test,
+    two_modes,
+    rotated_skew,
+    eight_schools,
+    zellner_siow,
+    nested_components,
+    many_groups,
+    autoregression,
+]

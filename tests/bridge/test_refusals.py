@@ -44,7 +44,10 @@ REFUSED = {
         lambda: pm.Normal("y", pm.Normal("mu"), observed=pm.Minibatch(Y, batch_size=2), total_size=5),
         "Minibatch",
     ),
-    "simplex without its transform": (lambda: pm.Dirichlet("p", [2, 2], default_transform=None), "constrained"),
+    "simplex without its transform": (
+        lambda: pm.Dirichlet("p", [2, 2], default_transform=None),
+        "constrained",
+    ),
     "icar": (lambda: pm.ICAR("phi", RING, pm.HalfNormal("sigma")), "ICAR"),
     "far gamma tail": (lambda: pm.Truncated("x", pm.Gamma.dist(2, 1), lower=60, upper=70), "truncation"),
     "far student tail": (lambda: pm.Truncated("x", pm.StudentT.dist(30), lower=25), "truncation"),
