@@ -81,7 +81,7 @@ class CellReader:
         present = self._present(cells)
         present = present[~present.str.lower().isin(_MISSING)]
         # Most columns are plain, and need no more than this one pass.
-        is_plain = self.decimal != "," and present.str.fullmatch(_PLAIN).all()
+        is_plain = self.decimal != "," and bool(present.str.fullmatch(_PLAIN).all())
         is_plain = is_plain and _shown_mark(_fitting(present.head(_SAMPLE_ROWS))) == "."
         values = (present if is_plain else self._respelt(present, advice)).astype(float)
         if np.isinf(values).any():
