@@ -2,6 +2,7 @@
 
 The estimator was changed once more, for `nested_components`, which therefore counts as a tuning target.
 Only `logistic_regression` and `crossed_components` were written after that change.
+The reported error, though not the estimate, has since gained a term for regions that the draws miss.
 """
 
 import numpy as np

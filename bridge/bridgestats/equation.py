@@ -1,6 +1,6 @@
 """The bridge equation of Meng and Wong (1996), Statistica Sinica 6, and the error of its solution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, stdtrit
@@ -37,8 +37,22 @@ def solve(at_draws: Floats, at_proposals: Floats, ess: float) -> Bridge:
     `at_draws` is shaped (chain, draw), and `at_proposals` (proposal, replicate, point). The replicates of
     one proposal are independent, though the points within each are not.
     """
+    bridge = _root(at_draws, at_proposals, ess, float(np.median(at_draws)))
+    inflation = _CROSS_FIT_INFLATION if len(at_proposals) > 1 else 1.0
+    variance = inflation * _posterior_variance(bridge.posterior_terms) + _proposal_variance(
+        bridge.proposal_terms
+    )
+    # Where the draws miss a region, such as the neck of a funnel, trusting them less raises the estimate.
+    shortfall = (
+        _root(at_draws, at_proposals, ess / 100, bridge.log_marginal).log_marginal - bridge.log_marginal
+    )
+    error = max(float(np.sqrt(variance)), shortfall)
+    return replace(bridge, error=error + 1e-15 * abs(bridge.log_marginal))
+
+
+def _root(at_draws: Floats, at_proposals: Floats, ess: float, estimate: float) -> Bridge:
+    """The solution, with no error yet, when the draws are given the weight of `ess` points."""
     offset = np.log(ess / at_proposals.size)
-    estimate, converged = float(np.median(at_draws)), False
     for _ in range(200):
         posterior_terms = expit(estimate - offset - at_draws) + 1e-300
         proposal_terms = expit(at_proposals + offset - estimate) + 1e-300
@@ -49,11 +63,9 @@ def solve(at_draws: Floats, at_proposals: Floats, ess: float) -> Bridge:
         # Newton's step, but never much longer than the fixed-point step, which is always safe.
         slope = 2 - np.mean(posterior_terms**2) / posterior_mean - np.mean(proposal_terms**2) / proposal_mean
         estimate += float(gap / np.clip(slope, 0.5, 2))
-    posterior_terms, proposal_terms = posterior_terms / posterior_mean, proposal_terms / proposal_mean
-    rounding = 1e-15 * abs(estimate)
-    inflation = _CROSS_FIT_INFLATION if len(at_proposals) > 1 else 1.0
-    variance = inflation * _posterior_variance(posterior_terms) + _proposal_variance(proposal_terms)
-    return Bridge(estimate, float(np.sqrt(variance)) + rounding, posterior_terms, proposal_terms, converged)
+    return Bridge(
+        estimate, np.nan, posterior_terms / posterior_mean, proposal_terms / proposal_mean, converged
+    )
 
 
 def _posterior_variance(terms: Floats) -> float:

@@ -90,8 +90,11 @@ def lkj_covariance():
 
 @case
 def lkj_covariance_with_signed_scales():
-    pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Normal.dist(1, 0.8), compute_corr=False)
-    return 0
+    root = pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Normal.dist(1, 0.8), compute_corr=False)
+    # Each standard deviation is measured once, and a priori they are independent.
+    pm.Normal("y", pt.log(pt.stack([root[0] ** 2, root[1] ** 2 + root[2] ** 2])) / 2, 0.5, observed=[0, 0])
+    prior = stats.truncnorm(-1 / 0.8, np.inf, 1, 0.8)
+    return 2 * log_integral(lambda sd: prior.pdf(sd) * stats.norm.pdf(np.log(sd), 0, 0.5), 0, 10)
 
 
 @case
@@ -279,6 +282,14 @@ def test_sampling_and_then_reading_the_trace_give_the_truth(build):
     estimate = marginal_likelihood(model, random_seed=1)
     assert_right(estimate, truth)
     assert_right(marginal_likelihood(model, estimate.trace, random_seed=2), truth)
+
+
+def test_the_error_allows_for_a_funnel_that_the_sampler_does_not_enter():
+    with pm.Model() as model:
+        pm.LKJCholeskyCov("root", n=2, eta=2, sd_dist=pm.Exponential.dist(1), compute_corr=False)
+    for seed in range(3):
+        estimate = marginal_likelihood(model, random_seed=seed)
+        assert not estimate.reliable or abs(estimate.log_marginal) < 4 * estimate.error
 
 
 def test_single_precision():

@@ -39,7 +39,7 @@ def missing_constant(
         if variable in improper:
             continue
         with graph_work():
-            mass = known_log_mass(parameters, index)
+            mass = known_log_mass(parameters, index, points)
         if mass is None or terms.has_custom_density(model, variable):
             mass, error = _measure(parameters, index, points, precision, rng, report)
             mass += _car_constant(parameters, variable)

@@ -5,6 +5,8 @@ from math import lgamma, prod
 from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions.transforms import Ordered, _default_transform
 from pymc.logprob.transforms import ChainedTransform
 from pytensor.graph.basic import equal_computations
@@ -59,16 +61,14 @@ def require_constraining_transforms(model: Any) -> None:
                 )
 
 
-def known_log_mass(parameters: Parameters, index: int) -> float | None:
+def known_log_mass(parameters: Parameters, index: int, points: Floats) -> float | None:
     """The log of the prior mass that a variable's transform keeps, or None if it has to be measured."""
     model, variable, value = parameters.model, parameters.variables[index], parameters.values[index]
-    *components, node = terms.random_nodes(model, variable)
+    node = terms.random_nodes(model, variable)[-1]
     parts = _parts(model.rvs_to_transforms[variable])
-    if "_LKJCholeskyCovRV" in terms.kinds(model, variable):
-        scales = node.inputs[-1].owner
-        if scales not in components or getattr(_default_of(scales), "name", None) != "log":
-            return None
     whole = bool(parts) and _is_default(parts[0], node, value)
+    if type(node.op).__name__ == "_LKJCholeskyCovRV" and parts[whole:] == []:
+        return _positive_mass(parameters, node.inputs[-1], points)
     extra = parts[whole:]
     if not extra:
         return 0.0
@@ -76,6 +76,18 @@ def known_log_mass(parameters: Parameters, index: int) -> float | None:
         *batch, length = parameters.layout.shapes[index]
         return -prod(batch) * lgamma(length + 1)
     return None
+
+
+def _positive_mass(parameters: Parameters, scales: Any, points: Floats) -> float | None:
+    """The log probability that every standard deviation of an LKJ prior is positive, if it is constant."""
+    if getattr(_default_of(scales.owner), "name", None) in ("log", "logodds"):
+        return 0.0
+    try:
+        mass = pm.logccdf(scales, pt.zeros_like(scales), warn_rvs=False).sum()
+    except NotImplementedError:
+        return None
+    (masses,) = parameters.graph([mass]).map(*parameters.layout.split(points))
+    return float(masses.mean()) if np.ptp(masses) < 1e-6 else None
 
 
 def _is_exchangeable(node: Any) -> bool:
