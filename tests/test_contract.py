@@ -57,6 +57,17 @@ def cases():
     ):
         yield jf.Regression("y ~ .", crime), prior
     yield jf.Regression.from_r2(0.3, 60, 4), jf.ZellnerSiow()
+    teeth = jf.datasets.tooth_growth().assign(litter=np.tile(np.arange(10), 6))
+    for random in ([], ["litter"]):
+        for terms in (jf.Terms([]), jf.ZellnerSiow(0.5), jf.Terms(["dose"], order="0.5 < 1 < 2")):
+            yield jf.Anova("len ~ supp * dose", teeth, random=random), terms
+    pima = jf.datasets.pima()
+    for terms in (jf.Terms([]), jf.ZellnerSiow(), jf.HyperG()):
+        yield jf.GLM("type ~ glu + bmi", pima, family="binomial"), terms
+        yield jf.GLM("npreg ~ glu + bmi", pima, family="poisson", offset="log(age)"), terms
+    for fixed in (None, "total", "rows", "columns", "both"):
+        for hypothesis in (jf.PointNull(), jf.Dirichlet(2)):
+            yield jf.Contingency([[12, 7], [5, 14]], fixed=fixed), hypothesis
 
 
 def label(value):

@@ -49,7 +49,7 @@ def test_incomplete_rows_are_dropped_and_counted(simulate):
 
 def test_the_printed_study_names_every_scale_that_the_hypothesis_does_not(simulate):
     study = jf.Anova("y ~ a + x", simulate({"id": 4, "a": 3}), random="id", scales={"a": 2})
-    assert "factors a (scale 2), covariates x (scale 0.353553), random id (scale 1)" in str(study)
+    assert "factors a (scale 2), covariates x (scale 0.3536), random id (scale 1)" in str(study)
 
 
 @pytest.mark.parametrize(

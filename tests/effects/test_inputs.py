@@ -23,6 +23,9 @@ def test_t_statistics_match_scipy():
     assert jf.TTest(X, Y, paired=True).t == pytest.approx(stats.ttest_rel(X, Y).statistic)
     summary = jf.TTest.from_summary(X.mean(), X.std(ddof=1), 14, Y.mean(), Y.std(ddof=1), 14)
     assert summary.t == pytest.approx(STUDY.t)
+    assert jf.TTest.from_summary(X.mean(), X.std(ddof=1), 14, mu=0.3).t == pytest.approx(
+        jf.TTest(X, mu=0.3).t
+    )
     assert jf.Correlation(X, Y).r == pytest.approx(stats.pearsonr(X, Y).statistic)
 
 

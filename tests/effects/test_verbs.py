@@ -150,7 +150,7 @@ def test_categories_and_sentence():
     assert grades == ["no", "anecdotal", "moderate", "strong", "very strong", "extreme"]
     sentence = jf.bayes_factor(jf.TTest.from_t(0.716685, 65, 65), jf.Cauchy().greater()).sentence()
     assert "2.81 times more likely under the null hypothesis (δ = 0)" in sentence
-    assert "Cauchy(0, 0.707107), δ > 0" in sentence
+    assert "Cauchy(0, 0.7071), δ > 0" in sentence
 
 
 def test_names_stay_text_in_the_html_table():

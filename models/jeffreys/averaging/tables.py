@@ -78,10 +78,11 @@ def _label(terms: tuple[str, ...]) -> str:
 
 def _heading(result: ModelAverage) -> list[str]:
     number = f"{result.n_models:,.0f}" if result.n_models < 1e12 else f"{result.n_models:.3g}"
-    how = {"enumeration": "Exact enumeration of", "search": "MCMC search over", "screening": "Screening of"}
+    how = {"enumeration": "Enumeration of all", "search": "MCMC search over", "screening": "Screening of"}
+    models = f"{how[result.strategy]} {number.replace('inf', 'over 1e304')} models"
     return [
         str(result.study),
-        f"{how[result.strategy]} {number.replace('inf', 'over 1e304')} models, by {result.method}",
+        f"{models if result.n_models > 1 else 'One model'}, by {result.method}",
         f"Priors: {result.g_prior} on coefficients, {result.model_prior} on models",
         *result.notes,
         *dropped_note(result.dropped),

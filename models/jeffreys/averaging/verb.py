@@ -16,6 +16,7 @@ from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.hypotheses.terms import checked_g_prior, term_names
+from jeffreys.progress import quiet_on_request
 from jeffreys.studies.term_study import TermStudy
 
 type Strategy = Literal["auto", "enumeration", "search"]
@@ -25,6 +26,7 @@ _MAX_EXACT_TERMS = 62  # The enumeration has a bit for each.
 _MAX_KEPT = 2**20
 
 
+@quiet_on_request
 def average(
     study: TermStudy[Any],
     g_prior: PriorOnG | None = None,

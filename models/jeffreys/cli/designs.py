@@ -69,15 +69,18 @@ class TTestDesign(Design):
             "t n1 [n2]",
             "mean1 sd1 n1 [mean2] [sd2] [n2] [mu]",
             "file value [mu]",
-            "file group value [order] [subject]",
+            "file group value [order] [subject] [mu]",
             "file paired [mu]",
             "file independent [mu]",
         )
         if self.t is not None:
             return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2), []
         if self.file is None:
-            first = (self.mean1 or 0) - (self.mu or 0), self.sd1, self.n1
-            return jf.call("TTest.from_summary", *first, mean2=self.mean2, sd2=self.sd2, n2=self.n2), []
+            first, second = (
+                (self.mean1, self.sd1, self.n1),
+                {"mean2": self.mean2, "sd2": self.sd2, "n2": self.n2},
+            )
+            return jf.call("TTest.from_summary", *first, **second, mu=self.mu), []
         numbers = list(self.paired or self.independent or [str(self.value)])
         labels = [each for each in (self.group, self.subject) if each is not None]
         data = reading.read(script, self.file, name, numbers=numbers, labels=labels or None)
@@ -93,7 +96,13 @@ class TTestDesign(Design):
             groups = at_most_two_labels(data.value[self.group])
             order = self.order and [find_label(each, groups, "--order") for each in self.order]
             study = jf.call(
-                "TTest.from_frame", data, self.value, self.group, order=order, subject=self.subject
+                "TTest.from_frame",
+                data,
+                self.value,
+                self.group,
+                order=order,
+                subject=self.subject,
+                mu=self.mu,
             )
         return study, [Source(data, study.value.dropped, use)]
 

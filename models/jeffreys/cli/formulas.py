@@ -1,6 +1,5 @@
 """A formula from the command line: columns, arithmetic and a fixed list of functions, and no other Python."""
 
-# mypy: disable-error-code="import-untyped"
 from __future__ import annotations
 
 import ast

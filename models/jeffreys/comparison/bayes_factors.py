@@ -13,6 +13,7 @@ from jeffreys.arrays import Number, Seed, exp, require
 from jeffreys.comparison.evidences import Evidence, Method, gap_in_errors, require_study, weigh
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.progress import quiet_on_request
 from jeffreys.quadrature import Integral
 from jeffreys.studies.base import Study
 from jeffreys.studies.labels import labelled
@@ -177,6 +178,7 @@ def with_defaults(
     return null.rival(study.default_alternative()) if alternative is None else alternative, null
 
 
+@quiet_on_request
 def bayes_factor(
     study: Study[Any],
     alternative: Hypothesis | None = None,

@@ -22,7 +22,7 @@ from jeffreys.comparison.posteriors import Posterior, averaged, from_draws
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import normalised
-from jeffreys.progress import track
+from jeffreys.progress import quiet_on_request, track
 from jeffreys.quadrature import Integral
 from jeffreys.quadrature.distributions import Distribution
 from jeffreys.studies.base import Study
@@ -218,7 +218,8 @@ class Comparison:
                     f"{format_bayes_factor(value)} for {name}" for name, (_, value) in limits.items()
                 )
                 estimate = next(iter(limits.values()))[0]
-                return [limit_note(estimate, f"the Bayes factor against {null} tends to {listed}")]
+                note = limit_note(estimate, f"the Bayes factor against {null} tends to {listed}")
+                return [f"Evidence against {null} is capped. {note}"]
         return []
 
     def __repr__(self) -> str:
@@ -244,6 +245,7 @@ def _prior_probabilities(named: object, model_prior: ModelPrior, kind: str) -> d
     return dict(zip(names, normalised(weights, len(names), "model_prior"), strict=True))
 
 
+@quiet_on_request
 def compare(
     study: Study[Any],
     hypotheses: Mapping[str, Hypothesis],

@@ -14,7 +14,7 @@ import numpy as np
 from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, require
 from jeffreys.comparison.wording import dropped_note, format_error
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.progress import silenced, track
+from jeffreys.progress import quiet_on_request, track
 from jeffreys.quadrature import Integral
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.labels import labelled
@@ -116,6 +116,7 @@ class Evidence:
         return "\n".join(lines + dropped_note(self.study.dropped))
 
 
+@quiet_on_request
 def evidence(
     study: Study[Any],
     hypothesis: Hypothesis,
@@ -158,9 +159,6 @@ def weigh(
     progressbar: bool | None,
 ) -> list[Evidence]:
     """`evidence` for several hypotheses, each with the pieces that it was bound to."""
-    if progressbar is False:
-        with silenced():
-            return weigh(study, bound, method, random_seed, None)
     if method not in ("auto", "bridge", "quadrature"):
         raise ValueError(f'method must be "auto", "bridge" or "quadrature", not {method!r}')
     integrals: list[Any] = study.integrate_all([piece for _, pieces in bound for _, piece in pieces])

@@ -12,6 +12,7 @@ from jeffreys.comparison.evidences import Evidence, Method, evidence, require_st
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
 from jeffreys.hypotheses.pieces import Atom
+from jeffreys.progress import quiet_on_request
 from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
@@ -128,6 +129,7 @@ class Posterior(EffectHypothesis):
         return updated
 
 
+@quiet_on_request
 def posterior(
     study: Study[Any],
     hypothesis: Hypothesis | None = None,

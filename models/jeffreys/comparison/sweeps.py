@@ -11,11 +11,13 @@ from jeffreys.arrays import Array, Number, Seed, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.progress import quiet_on_request
 from jeffreys.studies.base import Study
 
 _ZOOMS, _ZOOM_POINTS = 5, 9
 
 
+@quiet_on_request
 def sequential(
     study: Study[Any],
     alternative: Hypothesis | None = None,

@@ -26,12 +26,13 @@ class Space(NamedTuple):
     default: EffectHypothesis
 
 
-def show(number: Number, digits: int = 6) -> str:
-    """A number as priors print it."""
+def show(number: Number, digits: int | None = None) -> str:
+    """A number as priors print it: as typed if that is short, and else to four digits."""
     if not np.size(number):
         return "none"
     if np.ndim(number):
         return f"{show(np.min(number), digits)} to {show(np.max(number), digits)}"
+    digits = digits or (7 if float(f"{number:.7g}") == number else 4)
     return f"{number:.{digits}g}".replace("inf", "∞")
 
 

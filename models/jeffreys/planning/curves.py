@@ -15,6 +15,7 @@ from jeffreys.hypotheses.priors import Cauchy
 from jeffreys.planning.asymptotics import Asymptotics
 from jeffreys.planning.exact import LEAST_LEVEL, laws_in_batches
 from jeffreys.planning.scenario import Effect, Scenario, single
+from jeffreys.progress import quiet_on_request
 from jeffreys.studies.sampling import Sizes
 from jeffreys.studies.ttest import TTest
 
@@ -31,6 +32,7 @@ _FIGURES = {
 }
 
 
+@quiet_on_request
 def evidence_curves(
     family: type,
     effect: Effect,

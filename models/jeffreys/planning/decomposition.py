@@ -15,6 +15,7 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import effect_hypothesis
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.planning.scenario import Printed
+from jeffreys.progress import quiet_on_request
 from jeffreys.studies.base import Study
 
 
@@ -55,6 +56,7 @@ class Decomposition(Printed):
         return "\n".join(lines + dropped_note(study.dropped))
 
 
+@quiet_on_request
 def peri_null_decomposition(
     study: Study[Any],
     alternative: Hypothesis | None = None,

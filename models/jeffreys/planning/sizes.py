@@ -25,7 +25,7 @@ from jeffreys.planning.scenario import (
     probability_text,
     single,
 )
-from jeffreys.progress import track
+from jeffreys.progress import quiet_on_request, track
 from jeffreys.studies.sampling import Sizes
 
 if TYPE_CHECKING:
@@ -184,6 +184,7 @@ class _Search:
         return OutOfReach(f"the target is out of reach: as n grows {cause}, and {searched}. {fix}")
 
 
+@quiet_on_request
 def sample_size(
     family: type,
     effect: Effect,

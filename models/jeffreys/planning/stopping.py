@@ -14,7 +14,7 @@ from jeffreys.arrays import Array, Rows, Seed, as_number, count, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.planning.scenario import Effect, Printed, Scenario, goal_text, single
 from jeffreys.planning.simulation import Rule, simulate, simulate_copy
-from jeffreys.progress import track
+from jeffreys.progress import quiet_on_request, track
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -112,6 +112,7 @@ class SequentialDesign(Printed):
         return "\n".join(lines + self.scenario.limit_lines())
 
 
+@quiet_on_request
 def sequential_design(
     family: type,
     effect: Effect,

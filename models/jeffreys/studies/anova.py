@@ -23,7 +23,7 @@ from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
 from jeffreys.studies.anova_posterior import AnovaPosterior
 from jeffreys.studies.base import Pieces, Study
-from jeffreys.studies.formulas import require_known
+from jeffreys.studies.names import require_known
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 from jeffreys.studies.zellner import null_log_marginal
 
@@ -126,7 +126,7 @@ class Anova(TermStudy[AnovaModel]):
         parts += [
             f"{kind} {self._with_scales(terms, self._fixed_scale)}" for kind, terms in kinds.items() if terms
         ]
-        return ", ".join(parts) + (f" ({self.dropped} incomplete rows dropped)" if self.dropped else "")
+        return ", ".join(parts)
 
     @property
     def nuisance_terms(self) -> tuple[str, ...]:

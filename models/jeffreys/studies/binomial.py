@@ -63,7 +63,7 @@ class Binomial(EffectStudy):
 
     def __str__(self) -> str:
         counts = f"{show(self.successes, 13)} successes in {show(self.n, 13)} trials"
-        return f"Binomial test against {show(self.test_value)}: {counts}"
+        return f"Binomial test: {counts}"
 
     def observations(self) -> Array:
         return np.array([self.successes])

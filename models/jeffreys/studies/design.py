@@ -1,6 +1,5 @@
 """The design matrix of a formula on a data frame."""
 
-# mypy: disable-error-code="import-untyped"
 from __future__ import annotations
 
 import itertools
@@ -13,7 +12,8 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.studies.formulas import Expression, Marked, as_frame, parse, read_column, require_known
+from jeffreys.studies.formulas import Expression, Marked, as_frame, parse, read_column
+from jeffreys.studies.names import require_known
 from jeffreys.studies.term_study import INTERCEPT
 
 MAX_COLUMNS = 5000

@@ -1,13 +1,11 @@
 """Reading a formula, and evaluating its variables on a data frame and on nothing else."""
 
-# mypy: disable-error-code="import-untyped"
 from __future__ import annotations
 
 import ast
-import difflib
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -19,6 +17,8 @@ from formulaic.parser.algos.tokenize import tokenize
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
+
+from jeffreys.studies.names import require_known
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
@@ -99,20 +99,6 @@ def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, s
 
     tree = ast.parse(re.sub(r"`([^`]*)`", lambda match: alias(match[1]), code).strip(), mode="eval")
     return ast.unparse(Rename().visit(tree)), aliases
-
-
-def require_known(name: str, known: Iterable[str], kind: str) -> None:
-    """Raise for a name that is not among those known, listing the nearest."""
-    if name in known:
-        return
-    names = list(known)
-    folded = {each.casefold(): each for each in names}
-    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, cutoff=0.5)]
-    listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-    advice = (
-        f"did you mean {' or '.join(map(repr, near))}?" if near else f"the {kind}s are: {listed or 'none'}"
-    )
-    raise ValueError(f"there is no {kind} {name!r}; {advice}")
 
 
 def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list[Expression]]]:

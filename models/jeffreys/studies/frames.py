@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
+from jeffreys.studies.names import require_known
 from jeffreys.studies.samples import read_sample
 
 
@@ -21,22 +21,12 @@ def column(data: Any, name: str) -> pd.Series[Any]:
         frame = nw.from_native(data, eager_only=True)
     except TypeError:
         raise ValueError(f"data must be a pandas or polars DataFrame, not {type(data).__name__}") from None
-    if name not in frame.columns:
-        raise unknown_column(name, frame.columns)
+    require_known(name, frame.columns, "column")
     series: pd.Series[Any] = frame.get_column(name).to_pandas().reset_index(drop=True)
     if frame.schema[name] == nw.Categorical and not frame.implementation.is_pandas_like():
         # Outside pandas, only an enum's categories have an order that the user chose.
         return series.astype(object)
     return series
-
-
-def unknown_column(name: str, columns: Sequence[Any]) -> ValueError:
-    by_folded = {str(each).casefold(): each for each in columns}
-    near = [by_folded[each] for each in get_close_matches(str(name).casefold(), by_folded)]
-    listed = ", ".join(map(repr, near or columns[:20]))
-    return ValueError(
-        f"there is no column {name!r}; {'did you mean' if near else 'the columns are'} {listed}"
-    )
 
 
 def two_groups(

@@ -18,13 +18,13 @@ from jeffreys.quadrature import Integral, edges_around, integrate
 from jeffreys.quadrature.adaptive import ROUNDING
 from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
-from jeffreys.studies.formulas import require_known
 from jeffreys.studies.glm_data import Observations
 from jeffreys.studies.glm_integral import importance_sample
 from jeffreys.studies.glm_laplace import expand
 from jeffreys.studies.glm_likelihood import Successes, find_modes
 from jeffreys.studies.glm_posteriors import WeightedPosterior
 from jeffreys.studies.glm_separation import is_separated, separation_error
+from jeffreys.studies.names import require_known
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 
 if TYPE_CHECKING:
@@ -81,8 +81,7 @@ class GLM(TermStudy[Model]):
         if (offset := data.extras["offset"]) is not None:
             details.append(f"with offset {offset.text}" if hasattr(offset, "text") else "with an offset")
         trials = "" if data.extras["trials"] is None else f" trials in {self.design.n} rows"
-        dropped = f" ({self.dropped} incomplete rows dropped)" if self.dropped else ""
-        return f"{', '.join(details)}, n = {self.n:.0f}{trials}{dropped}"
+        return f"{', '.join(details)}, n = {self.n:.0f}{trials}"
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Model]:
         terms = self.resolve(hypothesis)

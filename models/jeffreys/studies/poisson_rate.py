@@ -48,7 +48,7 @@ class PoissonRate(EffectStudy):
 
     def __str__(self) -> str:
         observed = f"{show(self.events, 13)} events in an exposure of {show(self.n)}"
-        return f"Poisson rate test against {show(self.test_value)}: {observed}"
+        return f"Poisson rate test: {observed}"
 
     def observations(self) -> Array:
         return np.array([self.events])

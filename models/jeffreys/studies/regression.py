@@ -19,6 +19,7 @@ from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.labels import aligned
 from jeffreys.studies.least_squares import LeastSquares
+from jeffreys.studies.names import require_known
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 from jeffreys.studies.zellner import GLikelihood, LinearModel, null_log_marginal
 
@@ -150,8 +151,6 @@ class Regression(TermStudy[LinearModel]):
         return build_model(piece, units, response)
 
     def posterior(self, piece: LinearModel, parameter: str) -> Component | None:
-        from jeffreys.studies.formulas import require_known
-
         names = self.design.column_names
         # A predictor may be called g. It is then asked for in backticks.
         if parameter == "g":

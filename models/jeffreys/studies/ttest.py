@@ -66,8 +66,7 @@ class TTest(EffectStudy):
     _noise = 0.0
 
     def __init__(self, x: Any, y: Any = None, *, paired: bool = False, mu: float = 0) -> None:
-        self.paired, self.mu = bool(paired), finite(mu, "mu")
-        require(type(self.mu) is float, "mu must be a single number")
+        self.paired, self.mu = bool(paired), _single(mu)
         self._samples, self.dropped, self._noise = self._read(x, y)
         self._set_moments([moments(sample) for sample in self._samples])
 
@@ -89,6 +88,7 @@ class TTest(EffectStudy):
         *,
         order: Sequence[Any] | None = None,
         subject: str | None = None,
+        mu: float = 0,
     ) -> Self:
         """Compare two groups in a pandas or polars frame that has one row for each observation.
 
@@ -105,10 +105,10 @@ class TTest(EffectStudy):
 
         values, codes, labels = two_groups(data, value, group, order)
         if subject is None:
-            study = cls(values[codes == 0], values[codes == 1])
+            study = cls(values[codes == 0], values[codes == 1], mu=mu)
             study._in_second = codes[(codes >= 0) & ~np.isnan(values)] == 1
         else:
-            study = cls(*by_subject(values, codes, column(data, subject)), paired=True)
+            study = cls(*by_subject(values, codes, column(data, subject)), paired=True, mu=mu)
         study.groups, study.dropped = labels, len(values) - int(study.n) * (2 if study.paired else 1)
         return study
 
@@ -131,9 +131,12 @@ class TTest(EffectStudy):
         mean2: Number | None = None,
         sd2: Number | None = None,
         n2: Number | None = None,
+        *,
+        mu: float = 0,
     ) -> Self:
         """From each sample's mean, standard deviation (with divisor n − 1) and size."""
         study = cls.__new__(cls)
+        study.mu = _single(mu)
         study.labels, numbers = aligned(mean1, sd1, n1, mean2, sd2, n2)
         given = sum(each is not None for each in numbers[3:])
         require(given in (0, 3), "a second sample needs all of mean2, sd2 and n2")
@@ -273,6 +276,11 @@ class TTest(EffectStudy):
 
     def extended(self, x: Any, y: Any = None) -> Study[Any]:
         return self._joined([moments(sample) for sample in self._read(x, y)[0]])
+
+
+def _single(mu: float) -> float:
+    require(not np.ndim(mu), "mu must be a single number")
+    return float(finite(mu, "mu"))
 
 
 def _pooled_sd(groups: Sequence[Moments]) -> Number:

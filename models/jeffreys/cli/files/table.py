@@ -12,7 +12,7 @@ import pandas as pd
 from jeffreys.cli.files.cells import CellReader
 from jeffreys.cli.files.labels import name_key, tidy
 from jeffreys.cli.files.sheets import Sheet, open_sheet
-from jeffreys.studies.frames import unknown_column
+from jeffreys.studies.names import unknown
 
 _TOTAL = r"(grand |sub-?)?(totals?|sum)"
 _SUMMARY = rf"({_TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
@@ -118,7 +118,7 @@ def _positions(table: Sheet, wanted: Sequence[str]) -> dict[str, int]:
         if len(found) > 1:
             raise ValueError(f"{name!r} could be column {' or '.join(repr(named[at]) for at in found)}")
         if not found or (spellings.get(found[0]) != name and spellings.get(found[0]) in wanted):
-            raise unknown_column(name, list(named.values()))
+            raise unknown(name, named.values(), "column")
         spellings[found[0]] = name
     for at in range(len(table.names)):
         if at not in spellings and table.cells[at].ne("").any():
