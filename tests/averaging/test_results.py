@@ -66,7 +66,7 @@ def test_predictions_take_polars_and_need_no_response(result, data):
 def test_tables_name_the_reference_and_escape_the_users_text(data):
     odd = data.rename(columns={"c": "<b>c"}).assign(d=lambda frame: frame.d.where(frame.index > 1))
     found = jf.average(jf.Regression("y ~ a + d + f + `<b>c`", odd), always="a")
-    for part in ["Exact enumeration of 8 models", "against: a\n", "2 rows were dropped", "f[T.top]"]:
+    for part in ["Enumeration of all 8 models", "against: a\n", "2 rows were dropped", "f[T.top]"]:
         assert part in repr(found)
     assert "&lt;b&gt;c" in found._repr_html_()
     assert "<b>" not in found._repr_html_()
