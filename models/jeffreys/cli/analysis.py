@@ -101,15 +101,21 @@ def deliver(analyse: Callable[[], Analysis], output: Output) -> None:
     with redirect_stdout(sys.stderr):  # Samplers may chatter.
         analysis = analyse()
         printed = analysis.as_json() if output.json else analysis.as_text()
-    print(printed)
-    if output.report:
-        from jeffreys.cli.report import page
+    try:
+        print(printed)
+    finally:  # A reader that stops early, as `head` does, must not cost the report.
+        if output.report:
+            _write_report(analysis, output.report, output.force)
 
-        with redirect_stdout(sys.stderr):
-            html = page(analysis)
-        with output.report.open("w" if output.force else "x", encoding="utf-8", errors="replace") as file:
-            file.write(html)
-        print(f"Wrote {output.report}", file=sys.stderr)
+
+def _write_report(analysis: Analysis, report: Path, force: bool) -> None:
+    from jeffreys.cli.report import page
+
+    with redirect_stdout(sys.stderr):
+        html = page(analysis)
+    with report.open("w" if force else "x", encoding="utf-8", errors="replace") as file:
+        file.write(html)
+    print(f"Wrote {report}", file=sys.stderr)
 
 
 def _require_writable(report: Path, force: bool) -> None:
