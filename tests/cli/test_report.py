@@ -1,8 +1,10 @@
+import base64
 import html
 import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -50,6 +52,22 @@ def test_nothing_is_overwritten_without_force(terminal, data):
     assert Path("out.html").read_text() == "mine"
     assert "log_bf10" in terminal.json("ttest --t 2 --n 9 --report out.html --force")
     assert "Versions: Python" in Path("out.html").read_text("utf-8")
+
+
+def test_the_robustness_plot_marks_the_users_scale(terminal):
+    terminal.text("ttest --t 2 --n 30 --scale 0.4 --direction greater --report out.html")
+    images = re.findall(r'base64,([^"]+)', Path("out.html").read_text("utf-8"))
+    assert any(b"Chosen scale 0.4" in base64.b64decode(image) for image in images)
+
+
+def test_a_closed_pipe_does_not_cost_the_report(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "jeffreys", "ttest", "--t=2", "--n=9", "--report=out.html"]
+    with os.fdopen(writer, "wb") as pipe:
+        done = subprocess.run(command, stdout=pipe, cwd=tmp_path, check=False, timeout=120)
+    assert done.returncode == 141
+    assert "Versions: Python" in (tmp_path / "out.html").read_text("utf-8")
 
 
 @pytest.fixture

@@ -134,6 +134,47 @@ def test_the_maximum_is_dropped_once_it_is_out_of_view():
     assert "Highest" not in words(plots.robustness(surface.sel(scale=[1, 2])))
 
 
+TEETH = jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth(), fixed_scale=0.8)
+
+
+@pytest.mark.parametrize(
+    ("study", "prior", "scale"),
+    [
+        (THIRST, None, 2**-0.5),
+        (THIRST, jf.StudentT(0.35, 0.102, 3).greater(), 0.102),
+        (jf.Correlation.from_r(0.3, 50), jf.StretchedBeta(0.5).less(), 0.5),
+        (jf.Contingency([[12, 7], [5, 14]], fixed="rows"), jf.Dirichlet(2), 2),
+        (TEETH, jf.Terms(["supp"]), 0.8),
+        (TEETH, jf.Terms(["supp"], jf.ZellnerSiow(0.3)), 0.3),
+    ],
+)
+def test_robustness_marks_the_scale_that_gives_the_reported_bayes_factor(study, prior, scale):
+    curve = jf.robustness(study, prior, scale=[0.9 * scale, scale, 2 * scale])
+    ax = plots.robustness(curve)
+    assert line(ax, f"Chosen scale {scale:.3g}")[0] == pytest.approx(scale)
+    assert float(curve.sel(scale=scale)) == pytest.approx(jf.bayes_factor(study, prior).log_bf10)
+
+
+def test_the_chosen_value_is_marked_once_and_only_in_view():
+    curve = jf.robustness(THIRST)
+    assert words(plots.robustness(curve, plots.robustness(curve))).count("Chosen scale 0.707") == 1
+    assert "Chosen" not in words(plots.robustness(curve.sel(scale=slice(1, None))))
+    assert "Chosen" not in words(plots.robustness(curve, mark=1))
+    assert "Chosen loc 0.2" in words(plots.robustness(jf.robustness(THIRST, jf.Normal(0.2, 1), loc=[0, 1])))
+
+
+@pytest.mark.parametrize(("parameter", "label"), [(None, "Log odds ratio"), ("cramers_v", "Cramér's V")])
+def test_a_tables_parameter_is_named_in_words(parameter, label):
+    table = jf.Contingency([[12, 7], [5, 14]], fixed="rows")
+    assert plots.posterior(jf.posterior(table, parameter=parameter, random_seed=1)).get_xlabel() == label
+
+
+@pytest.mark.parametrize(("groups", "label"), [(1, "Sample size n"), (2, "Sample size n of each group")])
+def test_a_design_speaks_of_groups_only_if_it_has_them(groups, label):
+    design = jf.sequential_design(jf.TTest, 0.5, max_n=20, groups=groups, simulations=100, random_seed=1)
+    assert plots.sequential_design(design).get_xlabel() == label
+
+
 def test_inclusion_pairs_each_name_with_its_numbers(crime):
     ax = plots.inclusion(crime, top=5)
     assert "Top 5 of 14 terms" in words(ax)

@@ -82,7 +82,7 @@ class SequentialDesign(Printed):
         """log BF10 over ("study", "n") for the first 50 studies, and NaN once each has stopped."""
         import xarray as xr
 
-        attrs = self.scenario.described()
+        attrs = self.scenario.described() | {"groups": self._rule.groups}
         return xr.DataArray(self._paths, {"n": self._rule.looks}, ("study", "n"), "log_bf10", attrs)
 
     def __repr__(self) -> str:

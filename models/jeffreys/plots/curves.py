@@ -46,7 +46,7 @@ def sequential(evidence: xr.DataArray, ax: Axes | None = None, *, label: str | N
 def robustness(
     evidence: xr.DataArray, ax: Axes | None = None, *, label: str | None = None, mark: float | None = None
 ) -> Axes:
-    """The Bayes factor over the prior's scale or location, with its maximum.
+    """The Bayes factor over the prior's scale or location, with its maximum and the value that you chose.
 
     Over both, it is a curve for each of up to six locations or scales, and else a map of the categories.
 
@@ -57,7 +57,7 @@ def robustness(
     ax, label
         As for `sequential`.
     mark
-        A value on the x axis to point out, such as the scale that you report.
+        A value on the x axis to point out, in place of the alternative's own.
     """
     grids = [name for name in _GRIDS if isinstance(evidence, xr.DataArray) and name in evidence.dims]
     require(
@@ -91,11 +91,20 @@ def robustness(
         frame.ax.plot(peak[along], peak["loc"] if is_map else value, clip_on=False, **dot)
         where = ", ".join(f"{name} {minus(f'{at:.3g}')}" for name, at in peak.items())
         frame.header.key(f"Highest BF₁₀ = {factor(value)}, at {where}", **dot)
+    chosen = evidence.attrs.get(f"chosen_{along}", np.nan)
     if mark is not None:
-        line: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
-        frame.ax.axvline(mark, **line)
-        frame.header.key(f"{along} {minus(f'{mark:.3g}')}", **line)
+        _mark(frame, along, mark)
+    elif evidence.ndim == len(grids) and x[0] <= chosen <= x[-1]:  # Joined curves keep the first's attrs.
+        _mark(frame, f"Chosen {along}", chosen)
     return frame.ax
+
+
+def _mark(frame: Frame, name: str, at: float) -> None:
+    words = f"{name} {minus(f'{at:.3g}')}"
+    if all(drawn.get_label() != words for drawn in frame.ax.lines):
+        line: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
+        frame.ax.axvline(at, label=words, **line)
+        frame.header.key(words, **line)
 
 
 def hypotheses(attrs: Mapping[Any, Any], remark: str = "") -> str:

@@ -28,6 +28,11 @@ _POSTERIOR: dict[str, Any] = {"color": BLUE, "linewidth": 1.8}
 _LEVELS = np.array([0.001, 0.005, 0.015, *np.linspace(0.05, 0.95, 19), 0.985, 0.995, 0.999])
 _TENTHS, _QUARTILES = [4, -5], [7, -8]  # Places in _LEVELS.
 _ONE_STUDY = "a plot shows one study under one prior, not an array of them"
+_TABLE_AXES = {
+    "log_odds_ratio": ("Log odds ratio", (-math.inf, math.inf)),
+    "cramers_v": ("Cramér's V", (0.0, 1.0)),
+    "expected_total": ("Expected total", (0.0, math.inf)),
+}
 
 
 def prior_posterior(
@@ -133,8 +138,9 @@ def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
     effect = getattr(study, "parameter", None)
     if isinstance(effect, Parameter) and name == study.tested:
         return f"{effect.name.capitalize()} {effect.symbol}", (effect.lower, effect.upper)
-    is_ours = study is not None and name == study.tested
-    return name.replace("_", " ") if is_ours else name, (-math.inf, math.inf)
+    if study is not None and study.tested in _TABLE_AXES:  # Elsewhere, such a name is a user's column.
+        return _TABLE_AXES[name]
+    return name, (-math.inf, math.inf)
 
 
 def _summary(law: Posterior, level: float) -> tuple[float, float, float]:

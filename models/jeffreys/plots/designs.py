@@ -118,7 +118,7 @@ def sequential_design(design: SequentialDesign, ax: Axes | None = None) -> Axes:
         "plots.sequential_design takes the result of jeffreys.sequential_design(family, effect, max_n=...)",
     )
     frame, paths = Frame.of(ax, "sequential design"), design.paths
-    _over_n(frame, paths, "Sample size n of each group")
+    _over_n(frame, paths, "Sample size n" + " of each group" * (paths.attrs["groups"] > 1))
     endings = [
         (1, "for H₁", design.for_alternative, BLUE, "^"),
         (-1, "for H₀", design.for_null, ORANGE, "v"),
