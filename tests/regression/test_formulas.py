@@ -175,3 +175,49 @@ def test_datasets():
     teeth = jf.datasets.tooth_growth()
     assert (list(teeth.dose.cat.categories), teeth.len.sum()) == ([0.5, 1, 2], pytest.approx(1128.8))
     assert jf.datasets.pima().type.value_counts().to_dict() == {"No": 132, "Yes": 68}
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ .", "y ~ `1` * `0`", "y ~ . - `1`", "log(`1`) ~ .", "`1` ~ log(`0`)"]
+)
+def test_a_column_named_1_is_not_the_intercept(formula):
+    named = DATA[["age", "b", "y"]]
+    plain = formula.replace("`0`", "age").replace("`1`", "b")
+    assert_allclose(log_bf(formula, named.set_axis([0, 1, "y"], axis=1)), log_bf(plain, named))
+
+
+def test_a_column_cannot_hide_an_interaction():
+    with pytest.raises(ValueError, match="rename the column"):
+        jf.Regression("y ~ age * b + `age:b`", DATA.assign(**{"age:b": DATA.dose}))
+
+
+def test_booleans_add_as_numbers():
+    data = DATA.assign(old=DATA.age > 5, big=DATA.b > 5)
+    numbers = data.astype({"old": int, "big": int})
+    for formula in ["y ~ I(old + big)", "y ~ I(old - big)", "y ~ I((age > 5) + (b > 5))"]:
+        assert_allclose(
+            log_bf(formula, data), log_bf(formula.replace("(age > 5) + (b > 5)", "old + big"), numbers)
+        )
+
+
+@pytest.mark.parametrize("term", ["I(age - age.mean())", "I(age > np.median(age))", "I(age / age.std())"])
+def test_a_transform_that_reads_other_rows_cannot_predict(term):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        jf.average(jf.Regression(f"y ~ {term}", DATA)).predict(DATA.head(3))
+
+
+@pytest.mark.parametrize("term", ["center(age)", "poly(age, 3)", "bs(age, df=4)", "C(dose)"])
+def test_a_row_is_predicted_alike_in_any_company(term):
+    matrix = jf.Regression(f"y ~ {term}", DATA).design.matrix
+    assert_allclose(matrix(DATA.head(2)), matrix()[:2], atol=1e-12)
+
+
+def test_booleans_with_gaps_multiply_as_numbers():
+    data = DATA.assign(old=[None, *(DATA.age[1:] > 5)])
+    assert_allclose(log_bf("y ~ I(old * dose)", data), log_bf("y ~ I((age > 5) * dose)", DATA[1:]))
+
+
+def test_dates_can_be_subtracted():
+    start = pd.Timestamp("2020-01-01")
+    data = DATA.assign(start=start, end=start + pd.to_timedelta(DATA.dose, "D"))
+    assert_allclose(log_bf("y ~ I((end - start).dt.days)", data), log_bf("y ~ dose"))

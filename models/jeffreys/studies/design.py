@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,11 +42,32 @@ class Variable:
             ordered = observed if marked.levels is None else [x for x in marked.levels if x in observed]
             self.levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in ordered]
             self._contrasts = marked.contrasts
-        self.values = self._checked(raw, rows)
+        self.values, self._fitted = self._checked(raw, rows), data
 
     def evaluate(self, data: Mapping[str, pd.Series], rows: Rows) -> Any:
         """`values` for new rows."""
+        if not self._is_row_by_row:
+            raise ValueError(
+                f"{self.name} depends on the other rows, so it would mean something else for new ones: "
+                "write its constants as numbers, or use center(...) or scale(...), which keep theirs"
+            )
         return self._checked(self._expression.evaluate(data), rows)
+
+    @cached_property
+    def _is_row_by_row(self) -> bool:
+        """Whether rows taken alone keep their values, as they do not in ``I(x - x.mean())``."""
+        if self._expression.columns == [self.name]:
+            return True
+        spread = np.ptp(self.values, axis=0)
+        for row in [*self.values.argmin(0, keepdims=True).flat, *self.values.argmax(0, keepdims=True).flat]:
+            alone = {name: self._fitted[name].iloc[[row]] for name in self._expression.columns}
+            try:
+                values = self._checked(self._expression.evaluate(alone), np.array([row]))
+            except ValueError:
+                return False
+            if not np.allclose(values[0], self.values[row], rtol=1e-12, atol=1e-9 * spread):
+                return False
+        return True
 
     def _checked(self, raw: Any, rows: Rows) -> Any:
         if self.levels is None:
@@ -132,6 +154,8 @@ class Design:
         The names of each term's columns, in the order of `matrix`.
     data : dict
         The complete rows of every column that was read, `extra` included.
+    rows : array
+        Where those rows stand in the frame.
     n, dropped : int
         The rows kept, and those left out for a missing value.
     """
@@ -147,11 +171,13 @@ class Design:
         self._reads = {name: expression.columns for name, expression in expressions.items()}
         used = dict.fromkeys([*response.columns, *itertools.chain(*self._reads.values()), *extra])
         self.data = {name: read_column(frame, name) for name in used}
-        rows = self._drop_incomplete(len(frame))
+        self.rows = rows = self._drop_incomplete(len(frame))
         self.formula, self.n, self.dropped = formula, len(rows), len(frame) - len(rows)
         self.response = Variable(response, self.data, rows)
         self.variables = {name: Variable(each, self.data, rows) for name, each in expressions.items()}
         self.terms = {":".join(names): names for term in terms for names in [tuple(e.text for e in term)]}
+        if len(self.terms) < len(terms):
+            raise ValueError("a column has the name of one of the formula's interactions: rename the column")
         self._reads[response.text] = response.columns
         self._by_variables = {frozenset(names): term for term, names in self.terms.items()}
         self._codings: dict[str, list[Array | None]] = {}

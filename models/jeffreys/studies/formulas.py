@@ -21,6 +21,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from jeffreys.studies.names import require_known
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_ONE = "1 (the column)"  # The parser takes a column named 1 for the intercept, even in quotes.
 
 
 class Marked(NamedTuple):
@@ -57,17 +58,24 @@ class Expression:
         if self._code is None:
             return data[self.text]
         # In double precision, so that a power cannot overflow an integer type or round a short float.
+        # Booleans that had gaps are objects, and their products with numbers would pass for labels.
         values = {
-            alias: data[name].astype(float) if data[name].dtype.kind in "iuf" else data[name]
+            alias: data[name].astype(float) if data[name].dtype.kind in "iuf" else data[name].infer_objects()
             for alias, name in self._aliases.items()
         }
+        scope = LayeredMapping(values, FUNCTIONS, {"_summand": _summand})
         try:
             with np.errstate(all="ignore"):
-                result = stateful_eval(self._code, LayeredMapping(values, FUNCTIONS), {}, self._state, None)
+                result = stateful_eval(self._code, scope, {}, self._state, None)
         except Exception as error:
             hint = "; write powers with **" if "^" in self.text else ""
             raise ValueError(f"cannot evaluate {self.text} in the formula: {error}{hint}") from error
         return getattr(result, "__wrapped__", result)
+
+
+def _summand(values: Any) -> Any:
+    """Booleans as 0 and 1, since NumPy takes their sum for "or"."""
+    return values.astype(float) if pd.api.types.is_bool_dtype(getattr(values, "dtype", None)) else values
 
 
 def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -93,6 +101,12 @@ def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, s
             dotted = ast.unparse(node)
             return ast.Name(alias(dotted)) if dotted in available else self.generic_visit(node)
 
+        def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+            self.generic_visit(node)
+            if isinstance(node.op, ast.Add | ast.Sub):
+                node.left = ast.Call(ast.Name("_summand"), [node.left], [])
+            return node
+
         def visit_Name(self, node: ast.Name) -> ast.AST:
             known = node.id in aliases or (node.id in FUNCTIONS and node.id not in available)
             return node if known else ast.Name(alias(node.id))
@@ -103,11 +117,6 @@ def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, s
 
 def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list[Expression]]]:
     """The response, and the variables of each term but the intercept, lower orders first."""
-    left, right = _sides(formula, available)
-    response = Expression(left.expr, left.eval_method.value == "python", available)
-    # The parser can miss a column within code, and would then leave the response among the terms of a dot.
-    if any(factor.expr in response.columns for term in right for factor in term.factors):
-        right = _sides(formula, available, response.columns)[1]
     expressions: dict[str, Expression] = {}
 
     def expression(factor: Any) -> Expression:
@@ -115,16 +124,25 @@ def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list
         if method == "literal":
             raise ValueError(f"the formula has a bare {factor.expr}: write arithmetic within I(...)")
         if factor.expr not in expressions:
-            expressions[factor.expr] = Expression(factor.expr, method == "python", available)
+            expressions[factor.expr] = Expression(_text(factor), method == "python", available)
         return expressions[factor.expr]
 
+    left, right = _sides(formula, available)
+    response = expression(left)
+    # The parser can miss a column within code, and would then leave the response among the terms of a dot.
+    if any(_text(factor) in response.columns for term in right for factor in term.factors):
+        right = _sides(formula, available, response.columns)[1]
     terms = [[expression(factor) for factor in term.factors] for term in right if term.degree]
     return response, terms
 
 
+def _text(factor: Any) -> str:
+    return str(factor.expr).replace(_ONE, "1")
+
+
 def _sides(formula: str, available: Sequence[str], not_in_dot: Sequence[str] = ()) -> tuple[Any, Any]:
     """formulaic's factor for the response, and its terms on the right."""
-    dot = [name for name in available if name not in not_in_dot]
+    dot = [_ONE if name == "1" else name for name in available if name not in not_in_dot]
     try:
         # The parser passes over a misspelt name that is only subtracted, and reads x^2 as x.
         tokens = list(tokenize(formula))
@@ -133,7 +151,8 @@ def _sides(formula: str, available: Sequence[str], not_in_dot: Sequence[str] = (
                 require_known(token.token, available, "column")
             if token.kind.value in ("name", "python") and following in ("^", "**"):
                 raise ValueError(f"in a formula, powers make interactions: for a square write I({token}**2)")
-        parsed = Formula.from_spec(formula, context={"__formulaic_variables_available__": dot})
+        renamed = formula.replace("`1`", f"`{_ONE}`")
+        parsed = Formula.from_spec(renamed, context={"__formulaic_variables_available__": dot})
     except (FormulaicError, SyntaxError) as error:
         hint = "; within code, Q('name') reads any column" if isinstance(error, SyntaxError) else ""
         raise ValueError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}{hint}") from None
