@@ -81,3 +81,25 @@ def test_every_form_of_an_offset_gives_one_answer_on_the_complete_rows():
 def test_bad_input_is_refused(formula, options, message):
     with pytest.raises(ValueError, match=message):
         jf.GLM(formula, DOSES, **options)
+
+
+@pytest.mark.parametrize(
+    ("dead", "named"),
+    [
+        (2.5, {"family": "poisson"}),
+        (-1, {"family": "poisson"}),
+        (2, {"family": "binomial"}),
+        (4, {"family": "binomial", "trials": 3}),
+        (1, {"family": "binomial", "trials": [2, 2, 2, 2.5, 2]}),
+        (1, {"family": "poisson", "offset": [0, 0, 0, 500, 0]}),
+        (1, {"family": "poisson", "offset": [np.nan, 0, 0, np.inf, 0]}),
+    ],
+)
+def test_an_error_counts_incomplete_rows_too(dead, named):
+    with pytest.raises(ValueError, match=r"in row 3 \(counting from 0\)"):
+        jf.GLM("dead ~ dose", {"dose": [None, 2, 4, 8, 3], "dead": [1, 0, 1, dead, 0]}, **named)
+
+
+def test_a_series_in_another_order_is_refused():
+    with pytest.raises(ValueError, match="another order"):
+        jf.GLM("dead ~ dose", DOSES.sort_values("dose"), family="poisson", offset=np.log1p(DOSES.total))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from jeffreys.arrays import Array, Rows, count, finite, require
+from jeffreys.arrays import MAX_COUNT, Array, Rows, as_number, require
 from jeffreys.studies.design import Design, Variable
 from jeffreys.studies.formulas import Expression, as_frame, read_column
 from jeffreys.studies.glm_likelihood import Counts, Outcomes, Successes
@@ -49,17 +49,19 @@ class Observations:
         frame = as_frame(data)
         self.extras = {"trials": _expression(trials, frame), "offset": _expression(offset, frame)}
         self.design = design = _design(formula, frame, self.extras)
-        rows = np.flatnonzero(np.all([read_column(frame, name).notna() for name in design.data], axis=0))
-        self.response, self.success = _response(design.response, kind, has_trials=trials is not None)
-        sizes = count(
-            _per_row("trials", self.extras["trials"], design.data, rows, len(frame), 1), "trials", 0
-        )
+        rows, name = design.rows, f"the response {design.response.name}"
+        self.response, self.success = _response(design.response, rows, kind, has_trials=trials is not None)
+        sizes = _per_row("trials", self.extras["trials"], design.data, rows, len(frame), 1)
+        _require_counts(sizes, "trials", rows)
+        if kind is Successes:
+            _require_each(self.response <= sizes, f"{name} must not exceed the trials", self.response, rows)
         shifts = _per_row("offset", self.extras["offset"], design.data, rows, len(frame), 0)
-        require(
+        _require_each(
             abs(shifts) <= _MAX_OFFSET,
             'an offset is on the log scale, as in offset="log(exposure)", '
             f"and must lie within ±{_MAX_OFFSET}",
             shifts,
+            rows,
         )
         self.log_constant = _log_constant(kind, design.response.name, self.response, sizes)
         width = len(design.column_names)
@@ -116,6 +118,9 @@ class Observations:
 
 
 def _expression(given: Any, frame: Any) -> Any:
+    if isinstance(given, pd.Series) and isinstance(frame, pd.DataFrame):
+        reordered = not given.index.equals(frame.index) and set(given.index) == set(frame.index)
+        require(not reordered, "a series has the data's rows in another order: make it a column, and name it")
     if not isinstance(given, str):
         return given
     names = list(frame.columns)
@@ -147,10 +152,25 @@ def _per_row(
         raise ValueError(
             f"{name} must be a column's name, a number, or one number for each of the {length} rows"
         )
-    return finite(np.broadcast_to(default if given is None else given, length)[rows], name)  # type: ignore[no-any-return]
+    values: Array = as_number(np.broadcast_to(default if given is None else given, length)[rows], name)
+    _require_each(np.isfinite(values), f"{name} must be a finite number", values, rows)
+    return values
 
 
-def _response(response: Variable, kind: type[Outcomes], *, has_trials: bool) -> tuple[Array, Any]:
+def _require_each(holds: Any, message: str, values: Array, rows: Rows) -> None:
+    """Name the first row at fault by its place in the user's frame, incomplete rows included."""
+    if not holds.all():
+        first = np.argmin(holds)
+        raise ValueError(f"{message}, not {values[first]:.12g} in row {rows[first]} (counting from 0)")
+
+
+def _require_counts(values: Array, name: str, rows: Rows) -> None:
+    _require_each(values >= 0, f"{name} must be at least 0", values, rows)
+    _require_each(values <= MAX_COUNT, f"{name} must be at most {MAX_COUNT:g}", values, rows)
+    _require_each(values == np.floor(values), f"{name} must be a whole number", values, rows)
+
+
+def _response(response: Variable, rows: Rows, kind: type[Outcomes], *, has_trials: bool) -> tuple[Array, Any]:
     """Each row's count and, where the response has labels, the one that is counted."""
     name, levels = response.name, response.levels
     if levels is None:
@@ -160,8 +180,11 @@ def _response(response: Variable, kind: type[Outcomes], *, has_trials: bool) -> 
         values = response.values[:, 0]
         if kind is Successes and not has_trials:
             advice = f"for counts give trials=, and for two other codes write C({name})"
-            require(np.isin(values, (0, 1)), f"the response {name} must be 0 or 1 ({advice})", values)
-        return count(values, f"the response {name}", 0), None
+            _require_each(
+                np.isin(values, (0, 1)), f"the response {name} must be 0 or 1 ({advice})", values, rows
+            )
+        _require_counts(values, f"the response {name}", rows)
+        return values.copy(), None
     if kind is Counts or has_trials:
         raise ValueError(f"the response {name} must be a count, but it has labels such as {levels[0]!r}")
     if len(levels) != 2:
@@ -170,11 +193,6 @@ def _response(response: Variable, kind: type[Outcomes], *, has_trials: bool) -> 
 
 
 def _log_constant(kind: type[Outcomes], name: str, counts: Array, sizes: Array) -> float:
-    require(
-        counts <= (np.inf if kind is Counts else sizes),
-        f"the response {name} must not exceed the trials",
-        counts,
-    )
     if not counts.any() or (kind is Successes and (counts == sizes).all()):
         raise ValueError(
             f"the response {name} has {'only successes' if counts.any() else 'only zeros'}, so there is "
