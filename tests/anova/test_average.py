@@ -95,3 +95,18 @@ def test_the_default_route_does_not_load_pymc():
         "assert 'pymc' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("levels", [2, 3])
+def test_a_random_factor_of_two_levels_leaves_the_intercept_no_variance(levels):
+    data = TEETH.assign(batch=np.arange(len(TEETH)) % levels)
+    study = jf.Anova("len ~ supp + batch", data, random="batch")
+    result = jf.average(study)
+    sds = [
+        result.summary().loc["Intercept", "sd"],
+        result.predict(data.head(1), observation=False).loc[0, "sd"],
+        jf.posterior(study, parameter="Intercept").sd(),
+    ]
+    assert list(np.isinf(sds)) == [levels == 2] * 3
+    assert np.isfinite(result.coefficients().drop(columns="term").to_numpy()).sum() == 12 - (levels == 2)
+    assert ("inf" in str(result)) == (levels == 2)

@@ -16,6 +16,7 @@ from jeffreys.averaging.spike_and_slab import SpikeAndSlab
 from jeffreys.comparison.posteriors import Posterior
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
+from jeffreys.quadrature.distributions import Distribution
 from jeffreys.studies.formulas import as_frame
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
 
@@ -119,7 +120,10 @@ class ModelAverage:
             )
             exact = found.posteriors.moments()
             moments = None if exact is None else (exact[0][position], exact[1][position])
-            self._distributions[position] = SpikeAndSlab(*sides, found.posteriors.slab(position), moments)
+            slab = found.posteriors.slab(position)
+            if not position and not self.study.intercept_has_variance:
+                moments = Distribution(slab).mean(), math.inf
+            self._distributions[position] = SpikeAndSlab(*sides, slab, moments)
         return self._distributions[position]
 
     def posterior(self, term: str) -> Posterior:
@@ -201,6 +205,8 @@ class ModelAverage:
         require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
         frame = as_frame(data)
         values = self._found.posteriors.predict(frame, (1 - level) / 2, observation, progressbar)
+        if not self.study.intercept_has_variance:
+            values[:, _ESTIMATES.index("sd")] = math.inf
         return pd.DataFrame(values, frame.index if isinstance(frame, pd.DataFrame) else None, _ESTIMATES)
 
     @property

@@ -21,7 +21,7 @@ from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.anova_columns import Columns
 from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
-from jeffreys.studies.anova_posterior import AnovaPosterior
+from jeffreys.studies.anova_posterior import AnovaPosterior, WithoutVariance
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.names import require_known
 from jeffreys.studies.term_study import INTERCEPT, TermStudy
@@ -132,6 +132,12 @@ class Anova(TermStudy[AnovaModel]):
     def nuisance_terms(self) -> tuple[str, ...]:
         return tuple(self.design.random)
 
+    @property
+    def intercept_has_variance(self) -> bool:
+        # With k levels, a random factor's g has a tail of g^(−1 − k/2), and the intercept's variance has g/k.
+        design = self.design
+        return all(slope or design.cells(units).max() > 1 for units, slope in design.random.values())
+
     def margins(self, term: str) -> Sequence[str]:
         return () if term in self.design.random else super().margins(term)
 
@@ -215,7 +221,9 @@ class Anova(TermStudy[AnovaModel]):
         if parameter in names:
             own = self._effects(piece)
             return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
-        return joint.sigma() if parameter == "sigma" else joint.marginal(0)
+        if parameter == "sigma":
+            return joint.sigma()
+        return joint.marginal(0) if self.intercept_has_variance else WithoutVariance(joint.marginal(0))
 
     def require_parameter(self, parameter: str) -> None:
         names = self.design.column_names

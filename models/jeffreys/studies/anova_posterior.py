@@ -13,6 +13,25 @@ from jeffreys.studies.anova_fit import Fit
 from jeffreys.studies.student_mixture import StudentMixture
 
 
+class WithoutVariance:
+    """A component whose nodes stop short of tails that make its variance infinite."""
+
+    def __init__(self, body: Component) -> None:
+        self._body = body
+
+    def moments(self) -> tuple[float, float]:
+        return self._body.moments()[0], math.inf
+
+    def pdf(self, values: Array) -> Array:
+        return self._body.pdf(values)
+
+    def cdf(self, values: Array) -> Array:
+        return self._body.cdf(values)
+
+    def quantile(self, levels: Array) -> Array:
+        return self._body.quantile(levels)
+
+
 class AnovaPosterior:
     """About as precise as `size` independent draws, and the same each time.
 

@@ -62,6 +62,11 @@ class TermStudy[Piece: Batched](Study[Piece]):
         """Models with more coefficients than this, the intercept aside, get a prior probability of zero."""
         return None
 
+    @property
+    def intercept_has_variance(self) -> bool:
+        """False if its posterior's tails are too heavy for one, which no finite sample would show."""
+        return True
+
     def term(self, name: str) -> str:
         """The study's own spelling of a term. Raises ValueError for an unknown one."""
         return self.design.term(name)
