@@ -75,7 +75,7 @@ class Expression:
 
 def _summand(values: Any) -> Any:
     """Booleans as 0 and 1, since NumPy takes their sum for "or"."""
-    return values.astype(float) if pd.api.types.is_bool_dtype(getattr(values, "dtype", None)) else values
+    return values.astype(float) if pd.api.types.is_bool_dtype(getattr(values, "dtype", object)) else values
 
 
 def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, str]]:
