@@ -52,6 +52,13 @@ densities <- list(
     -72.5 * log(x[1]) - (2 + (sum((d$y - d$x %*% x[-1])^2) + sum(x[-1]^2)) / 2) / x[1]
   },
   dense_logistic = function(x, d) sum(dlogis(x %*% d$mixing, log = TRUE)),
+  three_observations = function(x, d) -4 * log(x[2]) - (1 + (sum((d$y - x[1])^2) + x[1]^2) / 2) / x[2],
+  success_rates = function(x, d) {
+    log(x[1]) - x[1] / 2 - 12 * lbeta(x[1], x[1]) +
+      sum((x[1] + d$k - 1) * log(x[-1]) + (x[1] + 14 - d$k) * log1p(-x[-1]))
+  },
+  multivariate_t = function(x, d) -17 * log1p(sum((x %*% d$mixing)^2) / 4),
+  skew_normal = function(x, d) sum(dnorm(x, log = TRUE)) + pnorm(sum(x * d$slant), log.p = TRUE),
   poisson_rates = function(x, d) {
     1497 * log(x[1]) - x[1] + sum((d$y + 2) * log(x[-1])) - (1 + x[1]) * sum(x[-1])
   }

@@ -296,11 +296,41 @@ def nested_components():
     return components("nested_components", y.ravel(), groups, [(-5, 5), (-2.2, 2.2), (0.35, 1.4)])
 
 
+def curved_chain():
+    """Each value is normal around a curve in the one before."""
+
+    def log_density(x):
+        return normal(x[:, 0]) + normal(x[:, 1:], np.sqrt(1 + 2 * x[:, :-1] ** 2) - 1.5, 0.5).sum(axis=1)
+
+    def sample(n, rng):
+        x = rng.normal(size=(n, 5))
+        for i in range(1, 5):
+            x[:, i] = np.sqrt(1 + 2 * x[:, i - 1] ** 2) - 1.5 + 0.5 * x[:, i]
+        return x
+
+    return Target("curved_chain", 5, log_density, sample, 0.0)
+
+
+def funnel():
+    """Neal's (2003) funnel."""
+
+    def sample(n, rng):
+        v = rng.normal(0, 3, (n, 1))
+        return np.hstack([np.exp(v / 2) * rng.normal(size=(n, 9)), v])
+
+    def log_density(x):
+        return normal(x[:, 9], 0, 3) + normal(x[:, :9], 0, np.exp(x[:, 9:] / 2)).sum(axis=1)
+
+    return Target("funnel", 10, log_density, sample, 0.0)
+
+
 TUNING = [
     binomial,
     t_test,
     two_modes,
+    curved_chain,
     rotated_skew,
+    funnel,
     eight_schools,
     zellner_siow,
     nested_components,

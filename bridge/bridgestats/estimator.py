@@ -12,7 +12,7 @@ from bridgestats.draws import Draws
 from bridgestats.moments import Moments
 from bridgestats.proposals.choice import fit_proposal
 from bridgestats.proposals.flow import Proposal
-from bridgestats.results import Diagnostics, Estimate
+from bridgestats.results import MAX_ERROR_WITH_DIVERGENCES, Diagnostics, Estimate
 
 DEFAULT_BUDGET = 2**22
 _MAX_CROSS_FIT_SIZE = 20
@@ -107,6 +107,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
         effective_terms=solution.effective_terms,
         mismatch=moments.mismatch(bridged, solution, samples, at_draws, at_proposals),
         converged=solution.converged,
+        loose=not solution.error <= MAX_ERROR_WITH_DIVERGENCES,
     )
     return Estimate(solution.log_marginal, solution.error, diagnostics)
 

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 MAX_R_HAT = 1.05
 MIN_ESS = 100
 MAX_DIVERGENT_SHARE = 0.002
+# A few divergences are harmless where a proposal fits the posterior closely. Where none does, they mark a
+# region that the draws miss, such as the neck of a funnel, and the estimate is too low by several errors.
+MAX_ERROR_WITH_DIVERGENCES = 0.005
 MIN_EFFECTIVE_TERMS = 50
 MAX_MISMATCH = 6.0
 
@@ -38,6 +41,10 @@ class Diagnostics:
         The largest gap, in standard errors, between a moment of the draws and of the density.
     converged : bool
         Whether the bridge equation was solved.
+    loose : bool
+        Whether the error is too large for any divergence to be harmless.
+    unsettled : bool
+        Whether the estimate rose when a divergent fit was repeated with smaller steps.
     missed_target : float or None
         The requested error, if the budget ran out before it was reached.
     """
@@ -51,6 +58,8 @@ class Diagnostics:
     effective_terms: float = float("inf")
     mismatch: float = 0.0
     converged: bool = True
+    loose: bool = False
+    unsettled: bool = False
     missed_target: float | None = None
 
     @property
@@ -63,9 +72,14 @@ class Diagnostics:
         """Each reason to distrust the estimate, with its fix."""
         checks = [
             (
-                self.divergences <= MAX_DIVERGENT_SHARE * self.draws,
+                self.divergences <= (0 if self.loose else MAX_DIVERGENT_SHARE * self.draws),
                 f"{self.divergences} of {self.draws} transitions diverged "
                 "(raise target_accept, or use a non-centred parameterisation)",
+            ),
+            (
+                not self.unsettled,
+                "the estimate still rose as the sampler's steps got smaller, so there is a region, such as the "
+                "neck of a funnel, that it cannot enter (use a non-centred parameterisation)",
             ),
             (
                 self.r_hat <= MAX_R_HAT,

@@ -235,6 +235,17 @@ def test_centred_eight_schools_is_not_reliable():
     assert "non-centred" in str(estimate.diagnostics)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 9])
+def test_small_steps_do_not_make_a_funnel_pass(seed):
+    # Smaller steps leave few divergences, but an estimate that is still 0.02 to 0.08 too low.
+    with pm.Model() as model:
+        effects = pm.Normal("effects", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
+        pm.Normal("y", effects, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+    estimate = marginal_likelihood(model, random_seed=seed)
+    assert not estimate.reliable
+    assert "non-centred" in str(estimate.diagnostics)
+
+
 def test_an_improper_posterior_is_not_reliable():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("a") + pm.Flat("b"), observed=Y)

@@ -14,6 +14,7 @@ from bridgestats.progress import Report, counted
 from bridgestats.results import Estimate
 
 _MAX_STORED_ELEMENTS = 2**23
+_NEGLIGIBLE_RISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Fitter:
         runs: list[Run] = []
 
         def attempt(evaluations: int) -> Estimate:
+            divergent: list[float] = []
             while True:
                 # Draws cost more than proposal points, so they grow more slowly.
                 length = int(plans[0].draws * np.sqrt(max(evaluations / FIRST_EVALUATIONS, 1)))
@@ -59,8 +61,19 @@ class Fitter:
                 here = runs.pop().points[:, -1] if runs else starts
                 runs.append(run := sample(self.density, here, settings, self.rng, self.report))
                 estimate = self.bridge(run.points, int(run.statistics["diverging"].sum()), evaluations)
+                estimate = _judged_against(estimate, divergent)
+                if estimate.diagnostics.divergences:
+                    divergent.append(estimate.log_marginal)
                 if estimate.reliable or len(plans) == 1:
                     return estimate
                 plans.pop(0)
 
         return precision.pursue(attempt), runs[0]
+
+
+def _judged_against(estimate: Estimate, divergent: list[float]) -> Estimate:
+    """A mended fit has not settled if it lies above the earlier fits that diverged."""
+    # A precise fit answers only to the last of them, as the first may just have been badly tuned.
+    earlier = divergent if estimate.diagnostics.loose else divergent[-1:]
+    unsettled = estimate.log_marginal - min(earlier, default=np.inf) > max(estimate.error, _NEGLIGIBLE_RISE)
+    return replace(estimate, diagnostics=replace(estimate.diagnostics, unsettled=bool(unsettled)))

@@ -93,17 +93,22 @@ class Posterior(EffectHypothesis):
         """By the bridge route under one hypothesis, the draws as an ArviZ DataTree."""
         return self.sources[0][1].trace if len(self.sources) == 1 else None
 
-    def __str__(self) -> str:
-        priors = " or ".join(str(source.hypothesis) for _, source in self.sources)
-        return f"Posterior({priors}, after {self.study})" if priors else f"Posterior of {self.parameter}"
+    def describe(self, space: Space) -> str:
+        return self._name()
 
-    def __repr__(self) -> str:
+    def _name(self) -> str:
+        if not self.sources or not self.study:
+            return "Posterior"
+        priors = " or ".join(self.study.describe(source.hypothesis) for _, source in self.sources)
+        return f"Posterior({priors}, after {self.study})"
+
+    def __str__(self) -> str:
         if self._distributions.ndim:
-            return f"{self}\n{self.parameter}, mean:\n{self.mean()}"
+            return f"{self._name()}\n{self.parameter}, mean:\n{self.mean()}"
         lower, upper = self.interval()
         masses = "".join(f", P({value:g}) = {mass:.4g}" for value, mass in self.point_masses.items())
         return (
-            f"{self}\n{self.parameter}: mean {self.mean():.4g}, median {self.median():.4g}, "
+            f"{self._name()}\n{self.parameter}: mean {self.mean():.4g}, median {self.median():.4g}, "
             f"95% interval [{lower:.4g}, {upper:.4g}]{masses}"
         )
 
