@@ -9,14 +9,9 @@ import bridgestats
 import jeffreys as jf
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis
+from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.studies.base import Study
 
-# What the families and priors implement for the verbs, and users do not call.
-INTERNAL = {
-    name
-    for base in (Study, EffectHypothesis, *jf.TTest.__mro__[1:], *jf.Cauchy.__mro__[2:])
-    for name in vars(base)
-}
 SHARED = {Study: ["model"], EffectHypothesis: ["between", "outside", "greater", "less"]}
 
 
@@ -35,7 +30,7 @@ def markdown(docstring):
     parts = [head.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title == "Examples":
-            parts.append(f"```text\n{body.strip()}\n```")
+            parts.append(f"```text\n{body.strip().replace('  # doctest: +SKIP', '')}\n```")
             continue
         entries = re.findall(r"^(\S.*)\n?((?:[ \t]+.*\n?)*)", body, re.MULTILINE)
         listed = [f"- `{name}` {' '.join(text.split())}".rstrip() for name, text in entries]
@@ -57,8 +52,11 @@ def entry(prefix, name, value):
     parts = [f"### {prefix}{name}"] + ([] if is_error else [f"`{name}{signature(value)}`"])
     parts.append(markdown(inspect.getdoc(value)))
     if inspect.isclass(value):
-        hidden = INTERNAL if issubclass(value, (Study, Hypothesis)) else ()
-        own = [each for each in vars(value) if not each.startswith("_") and each not in hidden]
+        own = [each for each in vars(value) if not each.startswith("_")]
+        if issubclass(value, (Study, Hypothesis, ModelPrior)) and value is not jf.Posterior:
+            # Beyond constructors, their methods are for the verbs to call.
+            own = [each for each in own if each.startswith("from_")]
+        own = [each for each in own if each not in ("pieces", "describe", "settle")]
         parts.append("\n".join(members(value, own)))
     return "\n\n".join(filter(None, parts))
 

@@ -40,9 +40,9 @@ _SUBPACKAGES = ["datasets", "planning", "plots"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from jeffreys import datasets as datasets
-    from jeffreys import planning as planning
-    from jeffreys import plots as plots
+    import jeffreys.datasets
+    import jeffreys.planning
+    import jeffreys.plots
     from jeffreys.averaging import average as average
     from jeffreys.comparison.bayes_factors import BayesFactor as BayesFactor
     from jeffreys.comparison.bayes_factors import bayes_factor as bayes_factor
@@ -96,6 +96,10 @@ if TYPE_CHECKING:
     from jeffreys.studies.poisson_rate import PoissonRate as PoissonRate
     from jeffreys.studies.regression import Regression as Regression
     from jeffreys.studies.ttest import TTest as TTest
+
+    datasets = jeffreys.datasets
+    planning = jeffreys.planning
+    plots = jeffreys.plots
 else:
     __all__ = sorted([*_HOMES, *_SUBPACKAGES])
 

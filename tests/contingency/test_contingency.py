@@ -174,3 +174,12 @@ def test_hypotheses_with_no_meaning_are_refused():
         jf.compare(study, {"H0": jf.PointNull(), "wide": jf.Dirichlet(1), "narrow": jf.Dirichlet(5)})
     with pytest.raises(ValueError, match="Dirichlet"):
         jf.bayes_factor(jf.TTest.from_t(2, 20), jf.Dirichlet())
+
+
+@pytest.mark.parametrize("fixed", ["total", "columns"])
+def test_cramers_v_agrees_between_the_routes(fixed):
+    study = jf.Contingency([[13, 4, 3], [5, 4, 15]], fixed=fixed)
+    direct, sampled = (
+        jf.posterior(study, method=method, random_seed=1) for method in ("quadrature", "bridge")
+    )
+    assert sampled.interval(0.8) == pytest.approx(direct.interval(0.8), abs=0.1 * direct.sd())

@@ -205,9 +205,12 @@ class Contingency(Study[Cells]):
 
     def posterior(self, piece: Cells, parameter: str) -> Component | None:
         from jeffreys.studies.contingency_odds import log_odds_ratio
+        from jeffreys.studies.contingency_strength import cramers_v_posterior
 
         if not piece.associated and parameter != "expected_total":
             return PointMass(0.0)
+        if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED:
+            return cramers_v_posterior(*self._turned, piece.a)
         return log_odds_ratio(self.table + piece.a) if parameter == "log_odds_ratio" else None
 
     def steps(self) -> tuple[Array, Study[Any]]:

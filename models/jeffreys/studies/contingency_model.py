@@ -16,6 +16,7 @@ from scipy.special import digamma, gammaln, logsumexp, polygamma
 import bridgestats
 from jeffreys.arrays import Array
 from jeffreys.studies.contingency_counts import same_margins
+from jeffreys.studies.contingency_strength import cramers_v
 
 
 def build_model(table: Array, fixed: str | None, a: float, *, associated: bool) -> pm.Model:
@@ -103,9 +104,7 @@ def _report(table: Array, fixed: str | None, log_cells: Any) -> None:
     cells = pt.exp(log_cells)
     if fixed == "rows":
         cells *= pm.Data("data_row_shares", table.sum(1) / table.sum())[:, None]
-    expected = cells.sum(1)[:, None] * cells.sum(0)[None, :]
-    squares = pt.sum((cells - expected) ** 2 / pt.maximum(expected, 1e-300))
-    pm.Deterministic("cramers_v", pt.sqrt(squares / (min(table.shape) - 1)))
+    pm.Deterministic("cramers_v", cramers_v(cells, table.shape))
     if table.shape == (2, 2):
         log_ratio = log_cells[0, 0] - log_cells[0, 1] - log_cells[1, 0] + log_cells[1, 1]
         pm.Deterministic("log_odds_ratio", log_ratio)
