@@ -83,7 +83,8 @@ def main():
         if options.only and build.__name__ not in options.only:
             continue
         target = build()
-        runs = max(round(options.scale * (60 if options.coverage else 12) / (1 + target.size / 60)), 2)
+        most, least = (60, 30) if options.coverage else (12, 2)
+        runs = max(round(options.scale * most / (1 + target.size / 60)), least)
         row, result = (coverage if options.coverage else accuracy)(target, runs)
         results.append(result)
         written = "tuning" if build in TUNING else "held out"

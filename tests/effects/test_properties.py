@@ -53,6 +53,16 @@ def test_two_sides_average_to_the_whole_at_extremes(seed, family):
 
 
 @SEEDS
+def test_the_one_sided_shortcut_matches_the_general_rule(seed):
+    rng = np.random.default_rng(seed)
+    _, n, scale = extreme_t_tests(rng, 200)
+    t = rng.uniform(-20, 20, 200) * rng.choice([0.1, 1], 200)
+    general = jf.bayes_factor(jf.TTest.from_t(t, n), jf.StudentT(0, scale, 1).less())
+    quick = [jf.bayes_factor(jf.TTest.from_t(t[i], n[i]), jf.Cauchy(0, scale[i]).less()) for i in range(200)]
+    assert [each.log_bf10 for each in quick] == pytest.approx(general.log_bf10, abs=3e-10, rel=0)
+
+
+@SEEDS
 def test_two_sides_average_to_the_whole(seed):
     rng = np.random.default_rng(seed)
     for _ in range(20):

@@ -11,7 +11,7 @@ from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plai
 from jeffreys.hypotheses.effects import Point, show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import PROPORTION
-from jeffreys.hypotheses.pieces import Density
+from jeffreys.hypotheses.pieces import Slab
 from jeffreys.hypotheses.priors import Beta, beta_bump, log_beta_kernel, stirling_error
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
@@ -96,8 +96,8 @@ class Binomial(EffectStudy):
     def bump(self) -> tuple[Number, Number]:
         return beta_bump(self.successes, self.failures)
 
-    def shortcut(self, density: Density) -> Number | None:
-        if not isinstance(density, Beta):
+    def shortcut(self, piece: Slab) -> Number | None:
+        if not isinstance(density := piece.density, Beta) or not piece.is_whole:
             return None
         a, b = density.a, density.b
         value = _log_beta(a + self.successes, b + self.failures) - _log_beta(a, b) - self._log_peak()

@@ -12,7 +12,7 @@ from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, m
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import CORRELATION
-from jeffreys.hypotheses.pieces import Density
+from jeffreys.hypotheses.pieces import Slab
 from jeffreys.hypotheses.priors import StretchedBeta
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
@@ -21,10 +21,10 @@ from jeffreys.studies.samples import (
     Moments,
     deviations,
     log_scale_integral,
-    moments,
     read_pairs,
     rounding_noise,
     running_moments,
+    standardised,
 )
 
 if TYPE_CHECKING:
@@ -54,11 +54,12 @@ class Correlation(EffectStudy):
     def __init__(self, x: Any, y: Any) -> None:
         first, second, self.dropped = read_pairs(x, y)
         self.n = count(len(first), "the number of complete pairs", 3)
-        self._pairs, self._margins = (first, second), (moments(first), moments(second))
+        (moments_x, unit_x), (moments_y, unit_y) = standardised(first), standardised(second)
+        self._pairs, self._margins = (first, second), (moments_x, moments_y)
         for name, sample, margin in zip("xy", self._pairs, self._margins, strict=True):
             varies = margin.spread > rounding_noise(sample) * self.n**0.5
             require(varies, f"{name} has no variance, so it has no correlation")
-        self.r = float(np.corrcoef(deviations(first)[0], deviations(second)[0])[0, 1])
+        self.r = float(unit_x @ unit_y)
         require(abs(self.r) < _NEARLY_ONE, "x and y lie on an exact line: a perfect correlation has no test")
 
     @classmethod
@@ -105,9 +106,9 @@ class Correlation(EffectStudy):
     def bump(self) -> tuple[Number, Number]:
         return 2 * maths(self.r).atanh(self.r), 2 / (self.n - 2) ** 0.5
 
-    def shortcut(self, density: Density) -> Number | None:
+    def shortcut(self, piece: Slab) -> Number | None:
         """The closed form, after Euler's transformation, where its series is short and has no large terms."""
-        if not isinstance(density, StretchedBeta):
+        if not isinstance(density := piece.density, StretchedBeta) or not piece.is_whole:
             return None
         a, squared = density.a, self.r * self.r
         holds = (squared < 0.85) & (a <= 20)

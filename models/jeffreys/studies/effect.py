@@ -13,7 +13,7 @@ from jeffreys.hypotheses.effects import EffectHypothesis, Point, Space, Weighted
 from jeffreys.hypotheses.limits import NoLimit, limit_in
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import Atom, Density, Likelihood, Piece, Slab
+from jeffreys.hypotheses.pieces import Atom, Likelihood, Piece, Slab
 from jeffreys.quadrature import Integral
 from jeffreys.quadrature.adaptive import ROUNDING
 from jeffreys.quadrature.distributions import Component, PointMass
@@ -70,8 +70,8 @@ class EffectStudy(Study[Piece], Likelihood):
             )
         return hypothesis
 
-    def shortcut(self, density: Density) -> Number | None:
-        """The integral over an uncut density by a quicker way, if there is one. NaN where it does not hold."""
+    def shortcut(self, piece: Slab) -> Number | None:
+        """`integrate` for a piece that has seen no data, by a quicker way. NaN where that does not hold."""
         return None
 
     def log_ratio_at(self, value: Number) -> Number:
@@ -83,7 +83,7 @@ class EffectStudy(Study[Piece], Likelihood):
             value = self.log_ratio_at(piece.value)
         elif type(piece) is not Slab:
             return None
-        elif not piece.is_whole or (value := self.shortcut(piece.density)) is None:
+        elif piece.earlier or (value := self.shortcut(piece)) is None:
             return self._with_kernel_error(piece, piece.integral(self))
         elif type(value) is not float and (missing := np.isnan(value)).any():
 
@@ -98,7 +98,7 @@ class EffectStudy(Study[Piece], Likelihood):
     def integrate_all(self, pieces: list[Piece]) -> list[Integral | None]:
         cuts = [] if self.shape else [each for each in pieces if type(each) is Slab and not each.is_whole]
         siblings = [each for each in cuts if each.is_sibling(cuts[0])]
-        if not siblings:
+        if len(siblings) < 2:
             return [self.integrate(piece) for piece in pieces]
         together = dict(
             zip(

@@ -37,7 +37,8 @@ def read_sample(values: Any, name: str) -> Array:
     if sample.ndim == 2 and sample.shape[1] == 1:
         sample = sample[:, 0]
     require(sample.ndim == 1, f"{name} must be one column of observations, but has shape {sample.shape}")
-    require(~np.isinf(sample), f"{name} must hold finite values", sample)
+    if np.isinf(sample).any():
+        require(~np.isinf(sample), f"{name} must hold finite values", sample)
     return sample  # type: ignore[no-any-return]
 
 
@@ -48,28 +49,39 @@ def read_pairs(x: Any, y: Any) -> tuple[Array, Array, int]:
         raise ValueError(
             f"paired samples must have equal lengths, but x has {len(first)} and y {len(second)}"
         )
-    complete = ~np.isnan(first) & ~np.isnan(second)
-    return first[complete], second[complete], int((~complete).sum())
+    missing = np.isnan(first) | np.isnan(second)
+    dropped = int(np.count_nonzero(missing))
+    return (first[~missing], second[~missing], dropped) if dropped else (first, second, 0)
+
+
+def _largest(sample: Array) -> float:
+    return float(max(sample.max(initial=0), -sample.min(initial=0)))
 
 
 def rounding_noise(*samples: Array) -> float:
-    return _ROUNDING * max(float(np.abs(sample).max(initial=0)) for sample in samples)
+    return _ROUNDING * max(map(_largest, samples))
 
 
 def deviations(sample: Array) -> tuple[Array, float]:
     """The sample less its first value, in a unit that keeps squares from overflowing; and that unit."""
     shifted = sample - sample[:1]
-    unit = float(np.abs(shifted).max(initial=0)) or 1.0
-    return shifted / unit, unit
+    unit = _largest(shifted) or 1.0
+    shifted /= unit
+    return shifted, unit
 
 
 def moments(sample: Array) -> Moments:
-    if not len(sample):
-        return Moments(0.0, 0.0, 0.0)
+    return standardised(sample)[0] if len(sample) else Moments(0.0, 0.0, 0.0)
+
+
+def standardised(sample: Array) -> tuple[Moments, Array]:
+    """A sample's moments, and its deviations from the mean as a vector of length 1."""
     scaled, unit = deviations(sample)
     centre = scaled.mean()
     scaled -= centre
-    return Moments(float(len(sample)), float(sample[0] + unit * centre), unit * math.sqrt(scaled @ scaled))
+    length = math.sqrt(scaled @ scaled)
+    scaled *= 1 / (length or 1)
+    return Moments(float(len(sample)), float(sample[0] + unit * centre), unit * length), scaled
 
 
 def running_moments(sample: Array) -> Moments:

@@ -110,7 +110,12 @@ def log_bf_cauchy(t: Number, df: Number, scale_squared: Number) -> Number:
     return result.reshape(arrays[0].shape)
 
 
-def _cauchy_block(t: Number, df: Number, scale_squared: Number) -> Number:
+def log_bf_half_cauchy(t: float, df: float, scale_squared: float) -> float:
+    """The same for λ > 0 alone. The t distribution's tail underflows unless |t| is below about 35."""
+    return float(_cauchy_block(t, df, scale_squared, positive=True))
+
+
+def _cauchy_block(t: Number, df: Number, scale_squared: Number, *, positive: bool = False) -> Number:
     xp = maths(t)
     odds, power, slowest = t * t / df, (df + 1) / 2, scale_squared / 2
     # The integrand starts to decay at this rate, and ends at the slowest one.
@@ -121,8 +126,14 @@ def _cauchy_block(t: Number, df: Number, scale_squared: Number) -> Number:
         raise ValueError("the prior's scale is too small beside t to be computed")
     w = (_W[:nodes] if xp is math else _W[:nodes, None]) * (1 / fastest)
     shrink = 1 / (1 + w)
-    terms = np.log1p(odds * w * shrink)
+    unexplained = odds * w * shrink
+    terms = np.log1p(unexplained)
     terms *= -power
+    if positive:
+        from scipy.special import stdtr
+
+        # Given g, the one-sided Bayes factor is the whole times twice the posterior probability of λ > 0.
+        terms += np.log(2 * stdtr(df + 1, t * np.sqrt((df + 1) / df * shrink / (1 + unexplained))))
     w *= slowest
     terms -= w
     np.exp(terms, out=terms)

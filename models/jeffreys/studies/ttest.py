@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ from jeffreys.arrays import Array, Number, as_number, count, finite, maths, plai
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import EFFECT_SIZE
-from jeffreys.hypotheses.pieces import Density
+from jeffreys.hypotheses.pieces import Slab
 from jeffreys.hypotheses.priors import Cauchy, Normal
 from jeffreys.quadrature.distributions import Component
 from jeffreys.studies import t_kernels
@@ -206,11 +207,23 @@ class TTest(EffectStudy):
     def bump(self) -> tuple[Number, Number]:
         return self.estimate, ((1 + self.t**2 / self.df) / self.n_effective) ** 0.5
 
-    def shortcut(self, density: Density) -> Number | None:
+    def shortcut(self, piece: Slab) -> Number | None:
+        density = piece.density
         if not isinstance(density, (Cauchy, Normal)) or type(density.loc) is not float or density.loc:
             return None
         kernel = t_kernels.log_bf_cauchy if isinstance(density, Cauchy) else t_kernels.log_bf_given_g
-        return kernel(self.t, self.df, self.n_effective * density.scale**2)
+        if piece.is_whole:
+            return kernel(self.t, self.df, self.n_effective * density.scale**2)
+        side = {(0, math.inf): 1, (-math.inf, 0): -1}.get((piece.lower, piece.upper))
+        # For arrays, the general rule is as quick.
+        if (
+            side
+            and kernel is t_kernels.log_bf_cauchy
+            and not (self.shape or piece.shape)
+            and abs(self.t) < 20
+        ):
+            return t_kernels.log_bf_half_cauchy(side * self.t, self.df, self.n_effective * density.scale**2)
+        return None
 
     def symbolic(self, branch: Branch, coordinate: Any) -> Any:
         from jeffreys.studies.t_model import log_density

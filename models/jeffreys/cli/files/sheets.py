@@ -144,7 +144,7 @@ def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> Sheet:
 def _text(cell: object) -> str:
     """A typed cell, spelt so that it reads back exactly."""
     if isinstance(cell, float):
-        text = "" if cell != cell else repr(cell).removesuffix(".0")
+        text = "" if cell != cell else repr(float(cell)).removesuffix(".0")
         return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 1.234 could be thousands.
     return "" if cell is None or cell is pd.NaT else str(getattr(cell, "value", cell))
 
