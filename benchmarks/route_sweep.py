@@ -133,7 +133,7 @@ if __name__ == "__main__":
     print("\n### The routes against each other\n")
     print("| Family | Cases | Withheld | Within 1.96 errors | Largest gap (errors) | Largest difference |")
     print("|---|--:|--:|--:|--:|--:|")
-    cases, seed = (int(each) for each in (sys.argv[1:3] + ["40", "0"][len(sys.argv) - 1 :]))
+    cases, seed = (int(each) for each in (sys.argv[1:3] + ["100", "0"][len(sys.argv) - 1 :]))
     for family in (t_test, binomial, correlation, rate, joint, regression, contingency, anova, glm):
         if family.__name__ in sys.argv[3:] or not sys.argv[3:]:
             sweep(family, cases, seed)
