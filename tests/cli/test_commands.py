@@ -200,6 +200,7 @@ def test_a_sampling_run_reports_a_seed_that_repeats_it(terminal):
         ("ttest data.csv --value score --group site", "third label"),
         ("binomial data.csv --value arm", "--success"),
         ("contingency --table '1,2;3' --fixed rows", "equal length"),
+        ("contingency --table '1,200 300; 1,100 450' --fixed rows", "thousands separators"),
         ("contingency --table '1,2;3,4'", "--fixed"),
         ("regression data.csv 'score ~ log(dose - 1)'", "-inf in row 2:"),
         ("regression data.csv 'score + age'", "response"),

@@ -107,9 +107,11 @@ def _layout(data: Code, rows: str | None, columns: str | None) -> list[str]:
 
 def _typed_table(text: str) -> list[list[int]]:
     lines = re.split(r"[;/\n]|\]\s*,", text.strip(" ;"))
-    table = [re.split(r"\s*,\s*|\s+", line.strip(" []")) for line in lines]
+    # One kind of separator in a row, or "1,200 300" would be three counts.
+    table = [re.split(r"\s*,\s*" if "," in line else r"\s+", line.strip(" []")) for line in lines]
     if len(set(map(len, table))) > 1 or not all(cell.isdecimal() for line in table for cell in line):
         raise ValueError(
-            f'--table takes whole counts in rows of equal length, such as "18,7; 11,14", not {text!r}'
+            "--table takes whole counts, without thousands separators, in rows of equal length, such as "
+            f'"18,7; 11,14", not {text!r}'
         )
     return [list(map(int, line)) for line in table]
