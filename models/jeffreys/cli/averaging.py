@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jeffreys.cli.analysis import Analysis, Figure, Source
@@ -42,12 +43,8 @@ def averaged(
                 f"Posterior of {name}, averaged over models", "posterior", result.call("posterior", name)
             )
 
-    def sentence() -> str:
-        return _sentence(average)
-
-    return Analysis(
-        title, script, result, lambda: _facts(average), figures, sentence, None if exact else seed, sources
-    )
+    facts, sentence = partial(_facts, average), partial(_sentence, average)
+    return Analysis(title, script, result, facts, figures, sentence, None if exact else seed, sources)
 
 
 def _ranked(average: ModelAverage) -> Any:

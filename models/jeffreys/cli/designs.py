@@ -76,11 +76,8 @@ class TTestDesign(Design):
         if self.t is not None:
             return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2), []
         if self.file is None:
-            first, second = (
-                (self.mean1, self.sd1, self.n1),
-                {"mean2": self.mean2, "sd2": self.sd2, "n2": self.n2},
-            )
-            return jf.call("TTest.from_summary", *first, **second, mu=self.mu), []
+            second = {"mean2": self.mean2, "sd2": self.sd2, "n2": self.n2}
+            return jf.call("TTest.from_summary", self.mean1, self.sd1, self.n1, **second, mu=self.mu), []
         numbers = list(self.paired or self.independent or [str(self.value)])
         labels = [each for each in (self.group, self.subject) if each is not None]
         data = reading.read(script, self.file, name, numbers=numbers, labels=labels or None)

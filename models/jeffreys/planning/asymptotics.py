@@ -150,12 +150,8 @@ class AsymptoticDistribution(Distribution, Printed):
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
         total = sum(sizes)
         theory = Asymptotics(scenario, tuple(n / total for n in sizes))
-        self.scenario, self._sizes, self._expansions, self.n = (
-            scenario,
-            sizes,
-            theory.expansions,
-            whole(sizes),
-        )
+        self.scenario, self._sizes, self.n = scenario, sizes, whole(sizes)
+        self._expansions = theory.expansions
         self.regime, self.limit, self.bias = theory.regime, theory.limit, theory.bias(total)
         self.c1, self.c2 = zip(*((each.c1, each.c2) for each in theory.expansions), strict=True)
         require(

@@ -222,11 +222,8 @@ def sample_size(
     """
     scenario = Scenario(family, effect, alternative, null, test_value)
     scenario.require_groups(groups)
-    log_bf, target, ratio = (
-        log_threshold(threshold),
-        single(probability, "probability"),
-        single(ratio, "ratio"),
-    )
+    log_bf = log_threshold(threshold)
+    target, ratio = single(probability, "probability"), single(ratio, "ratio")
     require(1e-6 <= target <= 1 - 1e-6, "probability must lie between 1e-6 and 1 − 1e-6, such as 0.8", target)
     require(1e-3 <= ratio <= 1e3, "ratio must lie between 0.001 and 1000", ratio)
     require(groups == 2 or ratio == 1, "ratio compares two groups: pass groups=2")

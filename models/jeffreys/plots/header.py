@@ -54,9 +54,11 @@ class Header:
     def wheel(self, words: str, share: float) -> None:
         """A disc whose filled part is `share`."""
         centre, half = (1.25, 0.0), 180 * share
-        icons: list[Artist] = [Wedge(centre, 1.2, 0, 360, facecolor="none", edgecolor=GREY, linewidth=0.6)]
-        icons.insert(0, Wedge(centre, 1.2, 90 + half, 450 - half, color=ORANGE, alpha=0.25, linewidth=0))
-        icons.insert(1, Wedge(centre, 1.2, 90 - half, 90 + half, color=BLUE, linewidth=0))
+        icons: list[Artist] = [
+            Wedge(centre, 1.2, 90 + half, 450 - half, color=ORANGE, alpha=0.25, linewidth=0),
+            Wedge(centre, 1.2, 90 - half, 90 + half, color=BLUE, linewidth=0),
+            Wedge(centre, 1.2, 0, 360, facecolor="none", edgecolor=GREY, linewidth=0.6),
+        ]
         self._add(words, icons, 3.0)
 
     def line(self, words: str) -> None:

@@ -95,8 +95,8 @@ def plan(
             "effect": _effect(effect),
             "alternative": alternative,
             "null": null,
+            "test_value": test_value,
         }
-        scenario |= {"test_value": test_value}
         if sequential:
             if max_n is None:
                 raise ValueError("--sequential needs --max-n, the size at which an undecided study stops")
@@ -164,10 +164,9 @@ def _expected(script: Script, scenario: dict[str, Any], n: Any, threshold: float
         curves = jf.call("planning.evidence_curves", **scenario, n=sizes if len(sizes) > 1 else sizes[0])
         return Figure("The evidence to expect, up to twice this sample size", "sampling_distribution", curves)
 
-    analysis = _planned(
-        "Expected evidence", script, result, facts, figure, _chance(threshold, facts["probability"])
-    )
-    analysis.remarks.append(_chance(threshold, facts["probability"]))
+    outcome = _chance(threshold, facts["probability"])
+    analysis = _planned("Expected evidence", script, result, facts, figure, outcome)
+    analysis.remarks.append(outcome)
     return analysis
 
 

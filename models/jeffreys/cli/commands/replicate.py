@@ -50,10 +50,8 @@ def replicate(
     """
 
     def analyse() -> Analysis:
-        script, designs = (
-            Script(),
-            {"original": _design(original, "--original"), "new": _design(new, "--new")},
-        )
+        script = Script()
+        designs = {"original": _design(original, "--original"), "new": _design(new, "--new")}
         studies, sources = [], []
         for name, design in designs.items():
             study, files = design.study(script, reading, f"{name}_data")
