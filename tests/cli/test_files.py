@@ -224,3 +224,22 @@ def test_the_size_limit(tmp_path):
         file.truncate(201 * 10**6)
     with pytest.raises(ValueError, match="limit of 200 MB"):
         read_table(tmp_path / "big.csv")
+
+
+@pytest.mark.parametrize("cell", ["-9.000", "-9.000000e+00", "−9"])
+def test_a_declared_code_is_missing_however_it_is_written(tmp_path, cell):
+    (path := tmp_path / "coded.csv").write_text(f"id,score\n1,2.5\n2,{cell}\n3,-9.5\n", encoding="utf-8")
+    scores = read_table(path, numbers=["score"], missing=["-9"])["score"]
+    assert scores.dropna().tolist() == [2.5, -9.5]
+
+
+def test_thousands_are_not_taken_for_a_declared_code(tmp_path):
+    (path := tmp_path / "coded.csv").write_text("id;score\n1;2,5\n2;9.000\n3;9,000\n")
+    scores = read_table(path, numbers=["score"], missing=["9"])["score"]
+    assert scores.dropna().tolist() == [2.5, 9000]
+
+
+def test_a_code_for_an_unknown_column_is_refused(tmp_path):
+    (path := tmp_path / "coded.csv").write_text("id,score\n1,2.5\n2,-1\n")
+    with pytest.raises(ValueError, match=r"--missing.*did you mean 'score'"):
+        read_table(path, numbers=["score"], missing=["scroe=-1"])

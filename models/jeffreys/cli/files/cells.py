@@ -70,11 +70,14 @@ class CellReader:
     literal: Sequence[str]
     notes: list[str] = field(default_factory=list)
 
-    def _present(self, cells: pd.Series) -> pd.Series:
-        """The cells that are neither empty nor a declared code, of every column or, as in "age=99", of this one."""
+    def _declared(self, cells: pd.Series) -> list[str]:
+        """The codes for a missing value, of every column or, as in "age=99", of this one."""
         scoped = [str(each).rpartition("=") for each in self.missing]
-        declared = [code for name, _, code in scoped if name_key(name) in ("", name_key(str(cells.name)))]
-        codes = [code + ending for code in declared for ending in ("", ".0", ".00", ",0", ",00")]
+        return [code for name, _, code in scoped if name_key(name) in ("", name_key(str(cells.name)))]
+
+    def _present(self, cells: pd.Series) -> pd.Series:
+        """The cells that are neither empty nor a declared code."""
+        codes = [code + ending for code in self._declared(cells) for ending in ("", ".0", ".00", ",0", ",00")]
         return cells[~cells.isin(["", *codes])]
 
     def numbers(self, cells: pd.Series, advice: str = "") -> pd.Series:
@@ -86,6 +89,9 @@ class CellReader:
         values = (present if is_plain else self._respelt(present, advice)).astype(float)
         if np.isinf(values).any():
             raise ValueError(f"row {values.abs().idxmax()}: the number in column {cells.name!r} is too large")
+        # Only once it is read is -9.000 known to be the code -9, and not thousands.
+        whole = [float(code) for code in self._declared(cells) if re.fullmatch("0|-?[1-9][0-9]*", code)]
+        values = values[~values.isin(whole)]
         self._refuse_undeclared_codes(values)
         return values.reindex(cells.index)
 

@@ -77,6 +77,9 @@ def read_table(
     try:
         table = open_sheet(Path(file), wanted, sheet, encoding)
         positions = _positions(table, wanted)
+        for name, _, _ in (str(each).rpartition("=") for each in missing):
+            if name and name_key(name) not in map(name_key, table.names):
+                raise ValueError(f"for --missing, {unknown(name, table.names, 'column')}")
         _drop_totals(table, label)
         if table.cells.empty:
             raise ValueError("there are no rows below the column names")
