@@ -34,7 +34,7 @@ def require(holds: Any, message: str, value: Number = None) -> None:
     if value is not None:
         holds, value = np.broadcast_arrays(holds, value)
         index = np.unravel_index(np.argmin(holds), holds.shape)
-        message += f", not {value[index]:.12g}" + (f" (at index {list(map(int, index))})" if index else "")
+        message += f", not {value[index]:.13g}" + (f" (at index {list(map(int, index))})" if index else "")
     raise ValueError(message)
 
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, copied, finite, log_gamma, log_gamma_half_step, maths, plain, positive
+from jeffreys.arrays import (
+    Number,
+    copied,
+    finite,
+    log_gamma,
+    log_gamma_half_step,
+    maths,
+    plain,
+    positive,
+    require,
+)
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import DensityHypothesis, show
 from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
@@ -29,6 +39,8 @@ class StudentT(DensityHypothesis):
 
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5, df: Number = 3.0) -> None:
         self.loc, self.scale, self.df = finite(loc, "loc"), positive(scale, "scale"), positive(df, "df")
+        squarable = (self.scale >= 1e-100) & (self.scale <= 1e100)
+        require(squarable, "scale must lie between 1e-100 and 1e100", self.scale)
         xp = maths(self.scale, self.df)
         self._anchor = self.loc
         self._log_at_anchor = log_gamma_half_step(self.df / 2) - xp.log(
@@ -66,7 +78,7 @@ class StudentT(DensityHypothesis):
         return log_peak + log_slope - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
 
     def bumps(self, parameter: Parameter) -> Bumps:
-        return [parameter.bump(self.loc, self.scale), *parameter.bumps]
+        return [_resolvable(*parameter.bump(self.loc, self.scale)), *parameter.bumps]
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
         if self._is_rebased:
@@ -86,6 +98,9 @@ class StudentT(DensityHypothesis):
 
     def _at(self, loc: Number, scale: Number) -> StudentT:
         return StudentT(loc, scale, self.df)
+
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"loc": self.loc, "scale": self.scale}
 
     def scale_grid(self) -> Number:
         # JASP's range for the default scale, and as far beyond the user's scale if that is wider.
@@ -156,7 +171,14 @@ class Beta(DensityHypothesis):
         return -a * pt.softplus(-coordinate) - b * pt.softplus(coordinate) - log_beta
 
     def bumps(self, parameter: Parameter) -> Bumps:
-        return [beta_bump(self.a, self.b)]
+        centre, width = _resolvable(*beta_bump(self.a, self.b))
+        gentle = (self.a < 1e-4) | (self.b < 1e-4)
+        if gentle is False or not np.any(gentle):
+            return [(centre, width)]
+        # In log odds the tails fall at the rates a and b, so here they outrun the main bump's panels.
+        least = plain(np.minimum(self.a, self.b))
+        require(least >= 1e-15, "a beta prior's shapes must be at least 1e-15 to be integrated", least)
+        return [(centre, width), (centre, 1e-4 / least)]
 
     def tails(self, value: float) -> tuple[Number, Number]:
         lower, upper = self.support
@@ -185,8 +207,18 @@ class StretchedBeta(Beta):
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return StretchedBeta(scale) if loc is None else super().varied(loc=loc)
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"scale": self.kappa}
+
     def scale_grid(self) -> Number:
         return np.linspace(0, max(2.0, 2 * self.kappa), 101)[1:]
+
+
+def _resolvable(centre: Number, width: Number) -> tuple[Number, Number]:
+    """Refuse a bump whose panels' edges would be lost to rounding, which the error bound cannot see."""
+    require(width > 1e-14 * (1 + abs(centre)), "the prior is too narrow to integrate: use Point or PointNull")
+    require(width <= 1e14, "the prior is too wide to integrate: use a scale of at most 1e14")
+    return centre, width
 
 
 def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
