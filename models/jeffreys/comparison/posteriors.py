@@ -51,10 +51,10 @@ class Posterior(EffectHypothesis):
         return labelled(values, self.study.labels if self.study else None)
 
     def mean(self) -> Number:
-        return self._each(lambda each: each.mean())
+        return self._each(Distribution.mean)
 
     def sd(self) -> Number:
-        return self._each(lambda each: each.sd())
+        return self._each(Distribution.sd)
 
     def median(self) -> Number:
         return self._each(Distribution.median)

@@ -11,14 +11,10 @@ from jeffreys.arrays import Array, Number, Seed, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.effects import Cut
-from jeffreys.hypotheses.terms import Terms
 from jeffreys.progress import quiet_on_request
 from jeffreys.studies.base import Study
 
 _ZOOMS, _ZOOM_POINTS = 5, 9
-# What each grid varies, by its names among the priors. The last that a prior has counts: κ sets an `a`.
-_VARIED = {"scale": ("a", "kappa", "scale"), "loc": ("loc",)}
 
 
 @quiet_on_request
@@ -83,7 +79,9 @@ def robustness(
     coords: dict[Any, Any] = {**template.coords}
     coords |= grids
     surface = _described(over(grids, method), [*grids, *template.dims], coords, study, chosen)
-    surface.attrs |= {f"chosen_{name}": at for name, at in _settings(study, chosen).items() if name in grids}
+    for name, at in chosen.settings(study.default_alternative()).items():
+        if name in grids and not np.ndim(at):
+            surface.attrs[f"chosen_{name}"] = float(at)
     if not study.shape:
         grids = {name: np.sort(grid) for name, grid in grids.items()}
         values = surface.sortby(list(grids)).values
@@ -96,20 +94,6 @@ def robustness(
                 grids = {name: _around(grids[name], int(at)) for name, at in peak.items()}
                 values = over(grids, method).log_bf10
     return surface
-
-
-def _settings(study: Study[Any], prior: Hypothesis) -> dict[str, float]:
-    """The scale and location at which `prior.varied` is the prior itself."""
-    if isinstance(prior, Cut):
-        return _settings(study, prior.prior)
-    if isinstance(prior, Terms):
-        return _settings(study, prior.g_prior or study.default_alternative())
-    return {
-        grid: float(getattr(prior, name))
-        for grid, names in _VARIED.items()
-        for name in names
-        if hasattr(prior, name) and not np.ndim(getattr(prior, name))
-    }
 
 
 def _around(grid: Array, index: int) -> Array:

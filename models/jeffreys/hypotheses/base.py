@@ -25,6 +25,10 @@ class Hypothesis(ABC):
         """The same prior at other locations or scales, which may be arrays. None keeps the present one."""
         raise ValueError(f"{self} has no {'scale' if loc is None else 'location'} to vary")
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        """The arguments at which `varied` gives this prior back. `default` is the study's alternative."""
+        return {}
+
     def scale_grid(self) -> Number:
         """The scales that a robustness check covers by default."""
         raise ValueError(f"{self} has no scale to vary")

@@ -38,6 +38,9 @@ class Dirichlet(Hypothesis):
             return super().varied(loc=loc)
         return self if scale is None else Dirichlet(scale)
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"scale": self.a}
+
     def scale_grid(self) -> Number:
         return np.linspace(np.minimum(self.a, 1), max(10, 2 * self.a), 181)
 

@@ -168,6 +168,9 @@ class Cut(EffectHypothesis):
         prior = effect_hypothesis(self.prior.varied(loc=loc, scale=scale), "a cut")
         return Cut(prior, self.lower, self.upper, outside=self.is_outside)
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return self.prior.settings(default)
+
     def scale_grid(self) -> Number:
         return self.prior.scale_grid()
 

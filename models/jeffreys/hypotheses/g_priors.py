@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, positive, require
+from jeffreys.arrays import Number, finite, maths, positive, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter, Positive, softplus
@@ -72,11 +72,7 @@ class _Lomax(GDensity):
         return pt.log(tail) - pt.softplus(-above) - tail * pt.softplus(above)
 
     def bumps(self, parameter: Parameter) -> Bumps:
-        return [(self.log_unit - _log(self.tail), 1.5)]
-
-
-def _log(number: Number) -> Number:
-    return np.log(number) if type(number) is np.ndarray else math.log(number)
+        return [(self.log_unit - maths(self.tail).log(self.tail), 1.5)]
 
 
 class PriorOnG(Hypothesis):
@@ -103,12 +99,15 @@ class ZellnerSiow(PriorOnG):
         return f"Zellner-Siow(scale={show(self.scale)})"
 
     def piece(self, n: Number) -> Slab:
-        return Slab(_InverseGammaHalf(_log(n * self.scale**2 / 2)), G)
+        return Slab(_InverseGammaHalf(maths(n, self.scale).log(n * self.scale**2 / 2)), G)
 
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         if loc is not None:
             return super().varied(loc=loc)
         return self if scale is None else ZellnerSiow(scale)
+
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"scale": self.scale}
 
     def scale_grid(self) -> Number:
         return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
@@ -136,7 +135,7 @@ class HyperGN(HyperG):
         return f"hyper-g/n(a={show(self.a)})"
 
     def piece(self, n: Number) -> Slab:
-        return Slab(_Lomax(self.a / 2 - 1, _log(n)), G)
+        return Slab(_Lomax(self.a / 2 - 1, maths(n).log(n)), G)
 
 
 class GPrior(PriorOnG):

@@ -60,6 +60,9 @@ class PeriNull(_NamedNull):
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return PeriNull(scale) if loc is None else super().varied(loc=loc)
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"scale": self.scale}
+
     def scale_grid(self) -> Number:
         return Normal(0, self.scale).scale_grid()
 
@@ -79,6 +82,9 @@ class PeriPointNull(_NamedNull):
 
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return PeriPointNull(scale, self.weight) if loc is None else super().varied(loc=loc)
+
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return {"scale": self.scale}
 
 
 class ShrinkingPeriNull(_NamedNull):

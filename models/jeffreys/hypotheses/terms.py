@@ -45,6 +45,9 @@ class Terms(Hypothesis):
         prior = (self.g_prior or ZellnerSiow()).varied(loc=loc, scale=scale)
         return Terms(self.names, checked_g_prior(prior), order=self.order)
 
+    def settings(self, default: Hypothesis) -> dict[str, Number]:
+        return (self.g_prior or default).settings(default)
+
     def scale_grid(self) -> Number:
         return (self.g_prior or ZellnerSiow()).scale_grid()
 

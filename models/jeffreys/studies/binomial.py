@@ -62,8 +62,7 @@ class Binomial(EffectStudy):
         return study
 
     def __str__(self) -> str:
-        counts = f"{show(self.successes, 13)} successes in {show(self.n, 13)} trials"
-        return f"Binomial test: {counts}"
+        return f"Binomial test: {show(self.successes, 13)} successes in {show(self.n, 13)} trials"
 
     def observations(self) -> Array:
         return np.array([self.successes])

@@ -47,8 +47,7 @@ class PoissonRate(EffectStudy):
         self._set_shape()
 
     def __str__(self) -> str:
-        observed = f"{show(self.events, 13)} events in an exposure of {show(self.n)}"
-        return f"Poisson rate test: {observed}"
+        return f"Poisson rate test: {show(self.events, 13)} events in an exposure of {show(self.n)}"
 
     def observations(self) -> Array:
         return np.array([self.events])
