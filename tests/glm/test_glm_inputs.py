@@ -103,3 +103,19 @@ def test_an_error_counts_incomplete_rows_too(dead, named):
 def test_a_series_in_another_order_is_refused():
     with pytest.raises(ValueError, match="another order"):
         jf.GLM("dead ~ dose", DOSES.sort_values("dose"), family="poisson", offset=np.log1p(DOSES.total))
+
+
+def test_predictions_refuse_an_offset_that_reads_other_rows():
+    def predicted(offset, rows):
+        result = jf.average(jf.GLM("dead ~ dose", DOSES[:4], family="poisson", offset=offset))
+        return result.predict(DOSES[:rows], observation=False)["mean"][0]
+
+    assert predicted("log(total / 12)", 1) == pytest.approx(predicted("log(total / 12)", 4))
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        predicted("log(total / total.mean())", 1)
+
+
+def test_a_factor_called_g_is_not_taken_for_the_intercept():
+    study = jf.GLM("dead ~ g", DOSES.assign(g=list("abcab")), family="poisson")
+    with pytest.raises(ValueError, match=r"no coefficient 'g'.*g\[T.b\]"):
+        jf.posterior(study, parameter="`g`")

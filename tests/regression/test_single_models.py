@@ -170,3 +170,10 @@ def test_the_models_draws_match_the_closed_form_posteriors(data):
         assert_allclose(levels, [0.1, 0.5, 0.9], atol=0.04)
         sampled = jf.posterior(study, parameter=name, method="bridge", random_seed=1)
         assert sampled.median() == pytest.approx(np.median(values), abs=0.1 * float(values.std()))
+
+
+@pytest.mark.parametrize("name", ["g", "sigma"])
+def test_a_factor_with_a_parameters_name_is_not_taken_for_the_intercept(name):
+    study = jf.Regression(f"y ~ {name}", {"y": [1, 4, 9, 2, 3, 7], name: list("abcabc")})
+    with pytest.raises(ValueError, match=f"no coefficient '{name}'"):
+        jf.posterior(study, parameter=f"`{name}`")

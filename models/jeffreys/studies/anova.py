@@ -98,10 +98,7 @@ class Anova(TermStudy[AnovaModel]):
     ) -> None:
         self.design = design = AnovaDesign(formula, data, term_names(() if random is None else random))
         self.n, self.dropped = design.n, design.dropped
-        if design.response.levels is not None or design.response.values.shape[1] != 1:
-            raise ValueError(
-                f"the response {design.response.name} must be one column of numbers; for labels use GLM"
-            )
+        self._response = design.numeric_response()
         require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
         if not isinstance(scales or {}, Mapping):
             raise ValueError(
@@ -206,9 +203,7 @@ class Anova(TermStudy[AnovaModel]):
         from jeffreys.studies.anova_model import build_model
 
         ((_, piece),) = pieces
-        return build_model(
-            self.joint_posterior(piece), self._effects(piece), self.design.response.values[:, 0]
-        )
+        return build_model(self.joint_posterior(piece), self._effects(piece), self._response)
 
     def _effects(self, piece: AnovaModel) -> list[str]:
         return [name for term in piece.terms for name in self.coefficients(term)]

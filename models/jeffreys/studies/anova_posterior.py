@@ -18,18 +18,10 @@ class WithoutVariance:
 
     def __init__(self, body: Component) -> None:
         self._body = body
+        self.pdf, self.cdf, self.quantile = body.pdf, body.cdf, body.quantile
 
     def moments(self) -> tuple[float, float]:
         return self._body.moments()[0], math.inf
-
-    def pdf(self, values: Array) -> Array:
-        return self._body.pdf(values)
-
-    def cdf(self, values: Array) -> Array:
-        return self._body.cdf(values)
-
-    def quantile(self, levels: Array) -> Array:
-        return self._body.quantile(levels)
 
 
 class AnovaPosterior:

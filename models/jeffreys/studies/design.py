@@ -240,6 +240,18 @@ class Design:
         types = [self.data[column].dtype for name in names for column in self._reads[name]]
         return max(float(np.finfo(str(t)).eps) for t in [np.dtype(float), *types] if t.kind == "f")
 
+    def column_rounding(self) -> list[float]:
+        """`rounding` for each column of `matrix`."""
+        return [self.rounding(self.terms[term]) for term, names in self.columns.items() for _ in names]
+
+    def numeric_response(self) -> Array:
+        response = self.response
+        if response.levels is not None or response.values.shape[1] != 1:
+            raise ValueError(
+                f"the response {response.name} must be one column of numbers; for labels use GLM"
+            )
+        return np.array(response.values[:, 0])
+
     def matrix(self, data: Any = None) -> Array:
         """The columns (row, column), uncentred and without the intercept, for the fitted or for new rows."""
         if data is None:

@@ -24,8 +24,7 @@ from jeffreys.studies.glm_laplace import expand
 from jeffreys.studies.glm_likelihood import Successes, find_modes
 from jeffreys.studies.glm_posteriors import WeightedPosterior
 from jeffreys.studies.glm_separation import is_separated, separation_error
-from jeffreys.studies.names import require_known
-from jeffreys.studies.term_study import INTERCEPT, TermStudy
+from jeffreys.studies.term_study import TermStudy
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -158,21 +157,17 @@ class GLM(TermStudy[Model]):
         return sample and WeightedPosterior(sample, self._data.to_parameters(piece.columns), size)
 
     def posterior(self, piece: Model, parameter: str) -> Component | None:
-        names, columns = self.design.column_names, piece.columns.tolist()
-        # A predictor may be called g. It is then asked for in backticks.
+        columns = piece.columns.tolist()
         if parameter == "g":
             if not columns:
                 raise ValueError("the model with only an intercept has no g")
             joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
             return joint.g(piece.g, self._outcomes.unit) if joint else None
-        parameter = parameter if parameter in names else parameter.strip("`")
-        if len(self.design.columns.get(parameter, ())) == 1:
-            (parameter,) = self.design.columns[parameter]
-        require_known(parameter, ["g", INTERCEPT, "intercept", *names], "parameter")
-        if parameter in names and names.index(parameter) not in columns:
+        column = self._column(parameter, ["g"])
+        if column is not None and column not in columns:
             return PointMass(0.0)
         joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
-        position = columns.index(names.index(parameter)) + 1 if parameter in names else 0
+        position = 0 if column is None else columns.index(column) + 1
         return joint.marginal(position) if joint else None
 
     def steps(self) -> tuple[Array, Study[Any]]:

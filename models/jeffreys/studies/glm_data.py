@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,10 @@ class Observations:
 
     def _standardise(self, matrix: Array) -> None:
         design, (rows, width) = self.design, matrix.shape
-        rounding = [design.rounding(design.terms[t]) for t, names in design.columns.items() for _ in names]
+        rounding = np.array([*design.column_rounding(), 0])
         # Only the rank is at issue, so each row comes twice, with a response that nothing explains.
         doubled, signs = np.vstack([matrix, matrix]), np.repeat([1.0, -1.0], rows)
-        checked = LeastSquares(doubled, signs, [*design.column_names, ""], np.array([*rounding, 0]))
+        checked = LeastSquares(doubled, signs, [*design.column_names, ""], rounding)
         if width >= rows:
             raise ValueError(
                 f"{width} columns need at least {width + 1} distinct rows, not {rows}: use fewer terms"
@@ -112,9 +113,16 @@ class Observations:
         frame, offset = as_frame(data), self.extras["offset"]
         if np.ndim(offset):
             raise ValueError("to predict with an offset, give it to GLM as a column's name, not as an array")
-        columns = {name: read_column(frame, name) for name in getattr(offset, "columns", ())}
-        shifts = _per_row("offset", offset, columns, np.arange(len(frame)), len(frame), 0)
+        if isinstance(offset, Expression):
+            columns = {name: read_column(frame, name) for name in offset.columns}
+            shifts = self._fitted_offset.evaluate(columns, np.arange(len(frame)))[:, 0]
+        else:
+            shifts = np.full(len(frame), 0.0 if offset is None else float(offset))
         return self.design.matrix(frame) - self.means, shifts
+
+    @cached_property
+    def _fitted_offset(self) -> Variable:
+        return Variable(self.extras["offset"], self.design.data, self.design.rows)
 
 
 def _expression(given: Any, frame: Any) -> Any:

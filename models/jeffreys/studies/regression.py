@@ -19,8 +19,7 @@ from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.labels import aligned
 from jeffreys.studies.least_squares import LeastSquares
-from jeffreys.studies.names import require_known
-from jeffreys.studies.term_study import INTERCEPT, TermStudy
+from jeffreys.studies.term_study import TermStudy
 from jeffreys.studies.zellner import GLikelihood, LinearModel, null_log_marginal
 
 if TYPE_CHECKING:
@@ -55,11 +54,7 @@ class Regression(TermStudy[LinearModel]):
 
         self.design = design = Design(formula, data)
         self.n, self.dropped = float(design.n), design.dropped
-        response = design.response
-        if response.levels is not None or response.values.shape[1] != 1:
-            raise ValueError(
-                f"the response {response.name} must be one column of numbers; for labels use GLM"
-            )
+        self._response = design.numeric_response()
         require(self.n >= 3, "a regression needs at least 3 complete rows", self.n)
         for term, columns in design.columns.items():
             if len(columns) > self.max_coefficients:
@@ -67,10 +62,9 @@ class Regression(TermStudy[LinearModel]):
                     f"{term} has {len(columns)} columns, too many for {design.n} rows; remove it if it "
                     "labels the rows, or convert it if it holds numbers as text"
                 )
-        self._matrix, self._response = design.matrix(), response.values[:, 0].copy()
-        rounding = [design.rounding(design.terms[t]) for t, names in design.columns.items() for _ in names]
-        self._rounding = np.array([*rounding, design.rounding([response.name])])
-        names = [*design.column_names, response.name]
+        self._matrix = design.matrix()
+        self._rounding = np.array([*design.column_rounding(), design.rounding([design.response.name])])
+        names = [*design.column_names, design.response.name]
         self._statistics = LeastSquares(self._matrix, self._response, names, self._rounding)
 
     @staticmethod
@@ -151,17 +145,11 @@ class Regression(TermStudy[LinearModel]):
         return build_model(piece, units, response)
 
     def posterior(self, piece: LinearModel, parameter: str) -> Component | None:
-        names = self.design.column_names
-        # A predictor may be called g. It is then asked for in backticks.
         if parameter == "g":
             return self._g_posterior(piece)
-        if parameter == "sigma" and parameter not in names:
+        if parameter == "sigma" and parameter not in self.design.column_names:
             return None
-        parameter = parameter if parameter in names else parameter.strip("`")
-        if len(self.design.columns.get(parameter, ())) == 1:
-            (parameter,) = self.design.columns[parameter]
-        require_known(parameter, ["g", "sigma", INTERCEPT, "intercept", *names], "parameter")
-        return self._coefficient_posterior(piece, names.index(parameter) if parameter in names else None)
+        return self._coefficient_posterior(piece, self._column(parameter, ["g", "sigma"]))
 
     def _g_posterior(self, piece: LinearModel) -> Component:
         if piece.is_null:

@@ -14,6 +14,7 @@ from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
 from jeffreys.hypotheses.terms import Terms
 from jeffreys.studies.base import Study
+from jeffreys.studies.names import require_known
 
 if TYPE_CHECKING:
     from jeffreys.quadrature.distributions import Component
@@ -109,6 +110,20 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
+
+    def _column(self, parameter: str, reserved: Sequence[str]) -> int | None:
+        """The column of the design that a parameter names, or None for the intercept.
+
+        `reserved` are the family's own parameters. A predictor that shares such a name comes in backticks.
+        """
+        names = self.design.column_names
+        name = parameter if parameter in names else parameter.strip("`")
+        if len(self.design.columns.get(name, ())) == 1:
+            (name,) = self.design.columns[name]
+        if name in reserved:
+            require_known(name, names, "coefficient")
+        require_known(name, [*reserved, INTERCEPT, "intercept", *names], "parameter")
+        return names.index(name) if name in names else None
 
     def screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array] | None:
         """Cheap approximations to `integrate`, and their errors, for a matrix (model, term) of models.
