@@ -51,10 +51,11 @@ class Posterior(EffectHypothesis):
         return labelled(values, self.study.labels if self.study else None)
 
     def mean(self) -> Number:
-        return self._each(Distribution.mean)
+        # Called on each object, as a subclass may know its moments more exactly than its parts do.
+        return self._each(lambda each: each.mean())
 
     def sd(self) -> Number:
-        return self._each(Distribution.sd)
+        return self._each(lambda each: each.sd())
 
     def median(self) -> Number:
         return self._each(Distribution.median)
