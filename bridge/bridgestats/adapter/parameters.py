@@ -8,6 +8,7 @@ import xarray as xr
 from arviz_base import from_dict
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bridgestats._types import Floats, Mask
 from bridgestats.adapter.density import Density, Layout
@@ -72,7 +73,9 @@ class Parameters:
         """Defers the work of building a trace, but fixes now the data that it will be built from."""
         model, layout = self.model, self.layout
         outputs = [*self.variables, *model.deterministics]
-        graph = self.graph(outputs)
+        data = {
+            leaf: leaf.get_value() for leaf in ancestors(outputs) if isinstance(leaf, TensorSharedVariable)
+        }
         names = [output.name for output in outputs]
         dims = {
             name: list(model.named_vars_to_dims[name]) for name in names if name in model.named_vars_to_dims
@@ -80,7 +83,10 @@ class Parameters:
         coords = {name: list(labels) for name, labels in model.coords.items() if labels is not None}
 
         def build() -> xr.DataTree:
-            parts = graph.map(*layout.split(points.reshape(-1, points.shape[2])))
+            with graph_work():
+                as_fitted = {leaf: leaf.type.make_constant(value) for leaf, value in data.items()}
+                expressions = graph_replace(model.replace_rvs_by_values(outputs), as_fitted, strict=False)
+            parts = Graph(self.values, expressions).map(*layout.split(points.reshape(-1, points.shape[2])))
             posterior = {
                 name: part.reshape(points.shape[:2] + part.shape[1:])
                 for name, part in zip(names, parts, strict=True)

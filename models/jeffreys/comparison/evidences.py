@@ -197,7 +197,8 @@ def _sample(
                 next(ticks)
                 single = study.at(index, shape)
                 model = single.build([(0.0, piece.at(index, shape))])
-                fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)))
+                options = study.bridge_options if result.parts else {}
+                fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)), **options)
                 require_reliable(fit, study.describe(result.hypothesis))
                 values[number, :, *index] = fit.log_marginal - single.baseline, fit.error
                 if not shape:

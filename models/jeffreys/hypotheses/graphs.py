@@ -159,7 +159,7 @@ def _one_mode_each(piece: Piece, study: Likelihood) -> list[tuple[Number, Piece]
     trough = depth.argmax()
     divide = float(piece.parameter.value(points[trough]))
     matters = min(weights[:trough].sum(), weights[trough:].sum()) > 1e-7
-    if depth[trough] < 1 or not matters or not piece.lower < divide < piece.upper:
+    if depth[trough] < 0.01 or not matters or not piece.lower < divide < piece.upper:
         return [(0.0, piece)]
     sides = filter(None, (piece.cut(piece.lower, divide), piece.cut(divide, piece.upper)))
     return [(weight + share, part) for weight, side in sides for share, part in _one_mode_each(side, study)]

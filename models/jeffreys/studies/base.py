@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jeffreys.arrays import Array, Batched, Number
@@ -32,6 +32,8 @@ class Study[Piece: Batched](Batched, ABC):
     labels: xr.DataArray | None = None
     #: The variable of the PyMC model that `posterior` describes by default.
     tested: str = "effect"
+    #: Options for `bridgestats.marginal_likelihood`, for fits that quadrature will check.
+    bridge_options: Mapping[str, Any] = {}
 
     @abstractmethod
     def __str__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,6 +37,8 @@ class EffectStudy(Study[Piece], Likelihood):
     n: Number
     #: Bounds the error of `log_ratio` and of `shortcut`, beyond rounding.
     kernel_error = 3e-10
+    # The models are small, standardised and of one mode, so this still gives errors near 1e-4.
+    bridge_options = MappingProxyType({"chains": 4, "draws": 1000, "max_evaluations": 2**14})
 
     @property
     def space(self) -> Space:
