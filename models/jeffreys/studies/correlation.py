@@ -46,6 +46,7 @@ class Correlation(EffectStudy):
     """
 
     parameter, default = CORRELATION, SPACES[CORRELATION].default
+    baseline_at = 0.0
     batched = ("r", "n")
     r: Number
     _pairs: tuple[Array, Array] | None = None
@@ -97,11 +98,6 @@ class Correlation(EffectStudy):
         fit = (self.n - 1.5) * (_log_cosh(z - observed) - _log_cosh(observed)) + _log_cosh(z) / 2
         c = self.n - 0.5
         return np.log(_hypergeometric(c, 0.5 + self.r / 2 * np.tanh(z)) / hyp2f1(0.5, 0.5, c, 0.5)) - fit
-
-    def log_ratio_at(self, value: Number) -> Number:
-        if type(value) is float and value == 0:
-            return np.zeros(self.shape) if self.shape else 0.0
-        return super().log_ratio_at(value)
 
     def bump(self) -> tuple[Number, Number]:
         return 2 * maths(self.r).atanh(self.r), 2 / (self.n - 2) ** 0.5

@@ -35,6 +35,8 @@ class EffectStudy(Study[Piece], Likelihood):
     test_value: float = 0.0
     #: The number of observations (or pairs) in all groups.
     n: Number
+    #: The effect whose marginal likelihood is the baseline, if there is a fixed one.
+    baseline_at: float | None = None
     #: Bounds the error of `log_ratio` and of `shortcut`, beyond rounding.
     kernel_error = 3e-10
     # The models are small, standardised and of one mode, so this still gives errors near 1e-4.
@@ -79,6 +81,8 @@ class EffectStudy(Study[Piece], Likelihood):
 
     def log_ratio_at(self, value: Number) -> Number:
         """`log_ratio` on the effect's own scale."""
+        if type(value) is float and value == self.baseline_at:
+            return np.zeros(self.shape) if self.shape else 0.0
         return plain(self.log_ratio(self.parameter.coordinate(value)))
 
     def integrate(self, piece: Piece) -> Integral | None:
@@ -103,13 +107,8 @@ class EffectStudy(Study[Piece], Likelihood):
         siblings = [each for each in cuts if each.is_sibling(cuts[0])]
         if len(siblings) < 2:
             return [self.integrate(piece) for piece in pieces]
-        together = dict(
-            zip(
-                siblings,
-                map(self._with_kernel_error, siblings, Slab.integrals(siblings, (self,))),
-                strict=True,
-            )
-        )
+        found = zip(siblings, Slab.integrals(siblings, (self,)), strict=True)
+        together = {piece: self._with_kernel_error(piece, integral) for piece, integral in found}
         return [together.get(piece) or self.integrate(piece) for piece in pieces]  # type: ignore[arg-type]
 
     def _with_kernel_error(self, piece: Slab, integral: Integral) -> Integral:

@@ -51,6 +51,7 @@ class TTest(EffectStudy):
     """
 
     parameter, default = EFFECT_SIZE, SPACES[EFFECT_SIZE].default
+    baseline_at = 0.0
     batched = ("t", "n1", "n2", "n", "df", "n_effective", "sd", "_means")
     t: Number
     n1: Number
@@ -198,11 +199,6 @@ class TTest(EffectStudy):
 
     def log_ratio(self, coordinate: Number) -> Number:
         return t_kernels.log_likelihood_ratio(coordinate * self.n_effective**0.5, self.t, self.df)
-
-    def log_ratio_at(self, value: Number) -> Number:
-        if type(value) is float and value == 0:
-            return np.zeros(self.shape) if self.shape else 0.0
-        return super().log_ratio_at(value)
 
     def bump(self) -> tuple[Number, Number]:
         return self.estimate, ((1 + self.t**2 / self.df) / self.n_effective) ** 0.5
