@@ -10,7 +10,7 @@ from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser.algos.tokenize import tokenize
 
-from jeffreys.studies.formulas import parse
+from jeffreys.data.formulas import parse
 
 FUNCTIONS = (
     "C",

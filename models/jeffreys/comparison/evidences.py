@@ -13,11 +13,11 @@ import numpy as np
 
 from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, require
 from jeffreys.comparison.wording import dropped_note, format_error
+from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.progress import quiet_on_request, track
 from jeffreys.quadrature import Integral
 from jeffreys.studies.base import Pieces, Study
-from jeffreys.studies.labels import labelled
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,6 +9,7 @@ import numpy as np
 
 from jeffreys.arrays import Number, Seed, log_sum, plain
 from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
+from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
 from jeffreys.hypotheses.pieces import Atom
@@ -16,7 +17,6 @@ from jeffreys.progress import quiet_on_request
 from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.labels import labelled
 
 if TYPE_CHECKING:
     import xarray as xr

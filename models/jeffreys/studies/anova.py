@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, plain, positive, require
+from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
@@ -23,8 +24,7 @@ from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
 from jeffreys.studies.anova_posterior import AnovaPosterior, WithoutVariance
 from jeffreys.studies.base import Pieces, Study
-from jeffreys.studies.names import require_known
-from jeffreys.studies.term_study import INTERCEPT, TermStudy
+from jeffreys.studies.term_study import TermStudy
 from jeffreys.studies.zellner import null_log_marginal
 
 if TYPE_CHECKING:

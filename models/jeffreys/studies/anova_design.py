@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.studies.design import Design
+from jeffreys.data.design import Design
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000

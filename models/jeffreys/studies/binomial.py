@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
+from jeffreys.data.labels import aligned
+from jeffreys.data.samples import read_sample
 from jeffreys.hypotheses.effects import Point, show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import PROPORTION
@@ -16,8 +18,6 @@ from jeffreys.hypotheses.priors import Beta, beta_bump, log_beta_kernel, stirlin
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
 from jeffreys.studies.joint import Joint
-from jeffreys.studies.labels import aligned
-from jeffreys.studies.samples import read_sample
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch

@@ -83,7 +83,7 @@ class Contingency(Study[Cells]):
 
         `rows` and `columns` name the two variables. Their levels are in category order, or else sorted.
         """
-        from jeffreys.studies.frames import column
+        from jeffreys.data.frames import column
 
         first, second = column(data, rows), column(data, columns)
         complete = first.notna() & second.notna()

@@ -9,15 +9,8 @@ import numpy as np
 from scipy.special import hyp2f1
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, maths, require
-from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.limits import SPACES
-from jeffreys.hypotheses.parameters import CORRELATION
-from jeffreys.hypotheses.pieces import Slab
-from jeffreys.hypotheses.priors import StretchedBeta
-from jeffreys.studies.base import Study
-from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.labels import aligned
-from jeffreys.studies.samples import (
+from jeffreys.data.labels import aligned
+from jeffreys.data.samples import (
     Moments,
     deviations,
     log_scale_integral,
@@ -26,6 +19,13 @@ from jeffreys.studies.samples import (
     running_moments,
     standardised,
 )
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.limits import SPACES
+from jeffreys.hypotheses.parameters import CORRELATION
+from jeffreys.hypotheses.pieces import Slab
+from jeffreys.hypotheses.priors import StretchedBeta
+from jeffreys.studies.base import Study
+from jeffreys.studies.effect import EffectStudy
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch

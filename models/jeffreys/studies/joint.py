@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number
+from jeffreys.data.labels import shared_labels
 from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.labels import shared_labels
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, maths, positive, require
+from jeffreys.data.labels import aligned
 from jeffreys.hypotheses.effects import Point, show
 from jeffreys.hypotheses.parameters import Positive
 from jeffreys.hypotheses.priors import Cauchy, stirling_error
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
 from jeffreys.studies.joint import Joint
-from jeffreys.studies.labels import aligned
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch

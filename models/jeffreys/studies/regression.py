@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, Rows, count, finite, plain, require
+from jeffreys.data.labels import aligned
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import GPrior, PriorOnG
@@ -17,7 +18,6 @@ from jeffreys.hypotheses.terms import Terms
 from jeffreys.quadrature import Integral
 from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
-from jeffreys.studies.labels import aligned
 from jeffreys.studies.least_squares import LeastSquares
 from jeffreys.studies.term_study import TermStudy
 from jeffreys.studies.zellner import GLikelihood, LinearModel, null_log_marginal
@@ -50,7 +50,7 @@ class Regression(TermStudy[LinearModel]):
     _running: RunningFit | None = None
 
     def __init__(self, formula: str, data: Any) -> None:
-        from jeffreys.studies.design import Design
+        from jeffreys.data.design import Design
 
         self.design = design = Design(formula, data)
         self.n, self.dropped = float(design.n), design.dropped

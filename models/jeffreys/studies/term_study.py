@@ -9,19 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Batched
+from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
 from jeffreys.hypotheses.terms import Terms
 from jeffreys.studies.base import Study
-from jeffreys.studies.names import require_known
 
 if TYPE_CHECKING:
+    from jeffreys.data.design import Design
     from jeffreys.quadrature.distributions import Component
-    from jeffreys.studies.design import Design
     from jeffreys.studies.least_squares import LeastSquares
-
-INTERCEPT = "Intercept"
 
 
 class JointPosterior(Protocol):

@@ -9,6 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jeffreys.arrays import Array, Number, as_number, count, finite, maths, plain, require
+from jeffreys.data.labels import aligned
+from jeffreys.data.samples import (
+    Moments,
+    log_scale_integral,
+    moments,
+    read_pairs,
+    read_sample,
+    rounding_noise,
+    running_moments,
+)
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import EFFECT_SIZE
@@ -18,16 +28,6 @@ from jeffreys.quadrature.distributions import Component
 from jeffreys.studies import t_kernels
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.labels import aligned
-from jeffreys.studies.samples import (
-    Moments,
-    log_scale_integral,
-    moments,
-    read_pairs,
-    read_sample,
-    rounding_noise,
-    running_moments,
-)
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -103,7 +103,7 @@ class TTest(EffectStudy):
         subject : str, optional
             A column that pairs the rows, for a paired test.
         """
-        from jeffreys.studies.frames import by_subject, column, two_groups
+        from jeffreys.data.frames import by_subject, column, two_groups
 
         values, codes, labels = two_groups(data, value, group, order)
         if subject is None:

@@ -12,7 +12,7 @@ import pandas as pd
 from jeffreys.cli.files.cells import CellReader
 from jeffreys.cli.files.labels import name_key, tidy
 from jeffreys.cli.files.sheets import Sheet, open_sheet
-from jeffreys.studies.names import unknown
+from jeffreys.data.names import unknown
 
 _TOTAL = r"(grand |sub-?)?(totals?|sum)"
 _SUMMARY = rf"({_TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"

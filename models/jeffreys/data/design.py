@@ -13,9 +13,9 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.studies.formulas import Expression, Marked, as_frame, parse, read_column
-from jeffreys.studies.names import require_known
-from jeffreys.studies.term_study import INTERCEPT
+from jeffreys.data.formulas import Expression, Marked, parse
+from jeffreys.data.frames import as_frame, read_column
+from jeffreys.data.names import INTERCEPT, require_known
 
 MAX_COLUMNS = 5000
 

@@ -1,10 +1,12 @@
-"""The error for a misspelt column, term or parameter."""
+"""Names of columns, terms and parameters, and the error for a misspelt one."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
+
+INTERCEPT = "Intercept"
 
 
 def require_known(name: str, known: Collection[Any], kind: str) -> None:

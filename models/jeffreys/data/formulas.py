@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from formulaic import Formula
@@ -18,9 +17,8 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
-from jeffreys.studies.names import require_known
+from jeffreys.data.names import require_known
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _ONE = "1 (the column)"  # The parser takes a column named 1 for the intercept, even in quotes.
 
 
@@ -162,37 +160,3 @@ def _sides(formula: str, available: Sequence[str], not_in_dot: Sequence[str] = (
     if not any(term.degree == 0 for term in right):
         raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
     return left[0].factors[0], right
-
-
-def as_frame(data: Any) -> pd.DataFrame | nw.DataFrame[Any]:
-    if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame):
-        names = pd.Index(map(str, data.columns))
-        if names.has_duplicates:
-            raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
-        return data.set_axis(names, axis=1)
-    try:
-        frame: Any = nw.from_native(data)
-    except TypeError:
-        raise ValueError(f"data must be a pandas or polars frame, not a {type(data).__name__}") from None
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-
-
-def read_column(frame: pd.DataFrame | nw.DataFrame[Any], name: str) -> pd.Series:
-    """A column as a pandas series with a plain index. Numbers get a NumPy type, with NaN for missing."""
-    require_known(name, frame.columns, "column")
-    if isinstance(frame, pd.DataFrame):
-        column = frame[name].reset_index(drop=True)
-    else:
-        series = frame[name]
-        column = pd.Series(series.to_numpy(), copy=False)
-        if isinstance(series.dtype, nw.Enum):
-            column = column.astype(pd.CategoricalDtype(list(series.dtype.categories)))
-    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS:
-        return column.where(column.notna(), np.nan).astype(float)
-    if column.dtype.kind in "iuf" and not isinstance(column.dtype, np.dtype):
-        return column.astype(
-            getattr(column.dtype, "numpy_dtype", float) if column.dtype.kind == "f" else float
-        )
-    return column

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,8 +12,44 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
-from jeffreys.studies.names import require_known
-from jeffreys.studies.samples import read_sample
+from jeffreys.data.names import require_known
+from jeffreys.data.samples import read_sample
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+def as_frame(data: Any) -> pd.DataFrame | nw.DataFrame[Any]:
+    if isinstance(data, Mapping):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        names = pd.Index(map(str, data.columns))
+        if names.has_duplicates:
+            raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
+        return data.set_axis(names, axis=1)
+    try:
+        frame: Any = nw.from_native(data)
+    except TypeError:
+        raise ValueError(f"data must be a pandas or polars frame, not a {type(data).__name__}") from None
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+
+
+def read_column(frame: pd.DataFrame | nw.DataFrame[Any], name: str) -> pd.Series:
+    """A column as a pandas series with a plain index. Numbers get a NumPy type, with NaN for missing."""
+    require_known(name, frame.columns, "column")
+    if isinstance(frame, pd.DataFrame):
+        column = frame[name].reset_index(drop=True)
+    else:
+        series = frame[name]
+        column = pd.Series(series.to_numpy(), copy=False)
+        if isinstance(series.dtype, nw.Enum):
+            column = column.astype(pd.CategoricalDtype(list(series.dtype.categories)))
+    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS:
+        return column.where(column.notna(), np.nan).astype(float)
+    if column.dtype.kind in "iuf" and not isinstance(column.dtype, np.dtype):
+        return column.astype(
+            getattr(column.dtype, "numpy_dtype", float) if column.dtype.kind == "f" else float
+        )
+    return column
 
 
 def column(data: Any, name: str) -> pd.Series[Any]:

@@ -1,0 +1,85 @@
+"""Analysis of variance."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.terms import File, Formula, ModelHypotheses, analysed, response_column
+
+# An ANOVA's groups are often coded 1, 2, 3. A column with more values than this is taken to be measured.
+_MOST_CODES = 10
+
+
+def anova(
+    file: File,
+    formula: Formula,
+    *,
+    random: Annotated[list[str] | None, Parameter(group=DATA)] = None,
+    covariate: Annotated[list[str] | None, Parameter(group=DATA)] = None,
+    fixed_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
+    random_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
+    covariate_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
+    order: Annotated[str | None, Parameter(group=HYPOTHESES)] = None,
+    hypotheses: ModelHypotheses = ModelHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """ANOVA, ANCOVA and repeated measures, from a file with one row for each observation.
+
+    Each column is a factor, unless it holds more than 10 different numbers or is named in --covariate.
+
+    ```
+    jeffreys anova data.csv "score ~ arm * dose"
+    jeffreys anova data.csv "score ~ arm + age" --covariate age --always age
+    jeffreys anova data.csv "score ~ arm" --random site
+    jeffreys anova data.csv "score ~ dose" --order "1 < 2 < 3" --null dose
+    ```
+
+    Parameters
+    ----------
+    random
+        A random factor, such as the subject in repeated measures. Repeat for several.
+    covariate
+        A column of numbers that gets a slope. Repeat for several.
+    fixed_scale
+        The r scale of fixed effects. By default 0.5.
+    random_scale
+        The r scale of random effects. By default 1.
+    covariate_scale
+        The r scale of covariates. By default 0.354.
+    order
+        Restrict H1 to an order of one factor's levels, such as "low < medium < high".
+    """
+
+    def analyse() -> Analysis:
+        from jeffreys.cli.formulas import random_factors
+
+        script, units = Script(), [*dict.fromkeys([*(random or ()), *random_factors(formula)])]
+        numbers = [*(response_column(formula) or ()), *(covariate or ())]
+        data = reading.read(
+            script, file, formula=formula, numbers=numbers, labels=units or None, most_codes=_MOST_CODES
+        )
+        scales = {
+            "fixed_scale": fixed_scale,
+            "random_scale": random_scale,
+            "covariate_scale": covariate_scale,
+        }
+
+        def study() -> Code:
+            found = jf.call("Anova", formula, data, random=random, **scales)
+            for name in covariate or ():
+                if not any(name in term for term in found.value.terms):
+                    raise ValueError(
+                        f"the covariate {name!r} is not in the formula; add it, as in 'y ~ a + {name}'"
+                    )
+            return found
+
+        return analysed("Bayesian ANOVA", script, study, data, hypotheses, computing, order)
+
+    deliver(analyse, output)

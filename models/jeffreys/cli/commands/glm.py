@@ -1,0 +1,72 @@
+"""Logistic and Poisson regression."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+import re
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.files.labels import at_most_two_labels
+from jeffreys.cli.options import DATA, Computing, Output, Reading
+from jeffreys.cli.script import Script, jf
+from jeffreys.cli.terms import File, Formula, ModelHypotheses, analysed, response_column
+
+
+def glm(
+    file: File,
+    formula: Formula,
+    *,
+    family: Annotated[Literal["binomial", "logistic", "poisson"], Parameter(group=DATA)],
+    trials: Annotated[str | None, Parameter(group=DATA)] = None,
+    offset: Annotated[str | None, Parameter(group=DATA)] = None,
+    hypotheses: ModelHypotheses = ModelHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Logistic or Poisson regression, averaged over models.
+
+    ```
+    jeffreys glm data.csv "improved ~ age + arm" --family binomial
+    jeffreys glm data.csv "visits ~ arm" --family poisson --offset "log(age)" --null 1
+    ```
+
+    Parameters
+    ----------
+    family
+        A binomial response is 0 or 1, or two labels of which the later is the success.
+    trials
+        If a binomial response counts successes: the column of trials, or their number.
+    offset
+        A column, or an expression such as "log(years)", to add to the linear predictor.
+    """
+
+    def analyse() -> Analysis:
+        from jeffreys.cli.formulas import code_columns
+
+        script, response = Script(), response_column(formula) or []
+        extras: dict[str, Any] = {
+            "trials": int(trials) if trials and trials.isdecimal() else trials,
+            "offset": offset,
+        }
+        is_count = family == "poisson" or trials is not None
+        numbers = [*response] if is_count else []
+        for text in extras.values():
+            if isinstance(text, str):
+                numbers += code_columns(text) if re.search("[(*/+]", text) else [text]
+        data = reading.read(script, file, formula=formula, numbers=[*dict.fromkeys(numbers)] or None)
+        if response and data.value[response[0]].dtype == "category":
+            at_most_two_labels(data.value[response[0]])
+        title = f"Bayesian {'Poisson' if family == 'poisson' else 'logistic'} regression"
+        return analysed(
+            title,
+            script,
+            lambda: jf.call("GLM", formula, data, family=family, **extras),
+            data,
+            hypotheses,
+            computing,
+        )
+
+    deliver(analyse, output)

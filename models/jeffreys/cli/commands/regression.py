@@ -1,0 +1,76 @@
+"""Linear regression."""
+
+# The groups of options are frozen, so an instance is a safe default.
+# ruff: noqa: B008
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.hypotheses import PRIORS_ON_G, read_hypothesis
+from jeffreys.cli.options import DATA, Computing, Output, Reading, Whole, require_one_form
+from jeffreys.cli.script import Script, jf
+from jeffreys.cli.terms import ModelHypotheses, analysed, response_column
+from jeffreys.cli.testing import weighed
+
+
+def regression(
+    file: Annotated[Path | None, Parameter(group=DATA)] = None,
+    formula: Annotated[str | None, Parameter(group=DATA)] = None,
+    *,
+    r2: Annotated[float | None, Parameter(group=DATA)] = None,
+    n: Annotated[Whole, Parameter(group=DATA)] = None,
+    k: Annotated[Whole, Parameter(group=DATA)] = None,
+    hypotheses: ModelHypotheses = ModelHypotheses(),
+    computing: Computing = Computing(),
+    output: Output = Output(),
+    reading: Reading = Reading(),
+) -> None:
+    """Linear regression, averaged over models.
+
+    The defaults are JASP's: the JZS prior of scale 0.354, and a beta-binomial(1, 1) prior over models.
+
+    ```
+    jeffreys regression data.csv "score ~ . - id"
+    jeffreys regression data.csv "score ~ age + arm" --always age --g-prior "HyperG(3)"
+    jeffreys regression data.csv "score ~ age + arm" --null age
+    jeffreys regression --r2 0.2 --n 80 --k 3
+    ```
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV, Excel or SPSS file.
+    formula
+        In quotes, such as `"y ~ a * b + log(x) + C(site)"`, or `"y ~ ."` for all other columns.
+    r2
+        The unadjusted R², to test a model known only by its summary.
+    n
+        The number of observations.
+    k
+        The number of predictors.
+    """
+
+    def analyse() -> Analysis:
+        title, script = "Bayesian linear regression", Script()
+        require_one_form(
+            {"file": file, "formula": formula, "r2": r2, "n": n, "k": k}, "file formula", "r2 n k"
+        )
+        if file and formula is not None:
+            data = reading.read(script, file, formula=formula, numbers=response_column(formula))
+            return analysed(
+                title, script, lambda: jf.call("Regression", formula, data), data, hypotheses, computing
+            )
+        if hypotheses.model_prior or hypotheses.always:
+            raise ValueError("--model-prior and --always need a file: R² alone gives one model to test")
+        study = script.let("study", jf.call("Regression.from_r2", r2, n, k))
+        is_default = hypotheses.null in (None, "1", "PointNull")
+        null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)
+        text = hypotheses.alternative
+        alternative = (
+            hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)
+        )
+        return weighed(title, script, [study, alternative, null], computing, [], sweeps=["robustness"])
+
+    deliver(analyse, output)

@@ -1,0 +1,103 @@
+"""What the commands for studies of a formula share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from jeffreys.cli.analysis import Analysis, Source
+from jeffreys.cli.averaging import averaged
+from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
+from jeffreys.cli.options import DATA, HYPOTHESES, Computing
+from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.testing import weighed
+
+File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel or SPSS file.")]
+Formula = Annotated[
+    str,
+    Parameter(
+        group=DATA,
+        help='In quotes, such as `"y ~ a * b + log(x) + C(site)"`, or `"y ~ . - id"` for all other columns.',
+    ),
+]
+
+
+@Parameter(name="*", group=HYPOTHESES)
+@dataclass(frozen=True, kw_only=True)
+class ModelHypotheses:
+    g_prior: str | None = None
+    "The prior on coefficients: `ZellnerSiow(scale)` (the default), `HyperG(a)`, `HyperGN(a)` or `GPrior(g)`."
+    model_prior: str | None = None
+    "`BetaBinomial(a, b)` or `Bernoulli(p)`. By default the first, but all of an ANOVA's models are equal."
+    always: list[str] | None = None
+    'Terms that every model has, such as "age + sex": what JASP adds to the null model.'
+    alternative: str | None = None
+    'Test two models in place of averaging: the terms of H1, such as "a + b". By default, all of them.'
+    null: str | None = None
+    'The terms of H0, such as "a". By default "1", the intercept alone.'
+
+    def prior(self) -> Code | None:
+        return None if self.g_prior is None else read_hypothesis(self.g_prior, "--g-prior", PRIORS_ON_G)
+
+    def model(self, text: str, option: str, study: Code, order: str | None = None) -> Code:
+        from jeffreys.cli.formulas import term_names
+
+        prior = self.prior()
+        if is_named(text, ("Terms",)):
+            return read_hypothesis(text, option, ("Terms", *PRIORS_ON_G))
+        if is_named(text, PRIORS_ON_G):
+            text, prior = ".", read_hypothesis(text, option, PRIORS_ON_G)
+        if text == ".":
+            return jf.call("Terms", list(study.value.terms), g_prior=prior, order=order)
+        terms = [] if is_named(text, ("PointNull",)) else term_names(text)
+        return jf.call("Terms", [*self.forced(), *terms], g_prior=prior, order=order)
+
+    def forced(self) -> list[str]:
+        from jeffreys.cli.formulas import term_names
+
+        return [term for each in self.always or () for term in term_names(each)]
+
+
+def response_column(formula: str) -> list[str] | None:
+    """The response's column, unless it is computed."""
+    from jeffreys.cli.formulas import named_columns
+
+    first = named_columns(formula)[:1]
+    return first if first == [formula.partition("~")[0].strip(" `")] else None
+
+
+def analysed(
+    title: str,
+    script: Script,
+    build: Callable[[], Code],
+    data: Code,
+    hypotheses: ModelHypotheses,
+    computing: Computing,
+    order: str | None = None,
+) -> Analysis:
+    try:
+        study = script.let("study", build())
+    except ValueError as error:
+        rows = data.value.index
+        in_file = re.sub(r"row (\d+) \(counting from 0\)", lambda row: f"row {rows[int(row[1])]}", str(error))
+        raise ValueError(in_file) from None
+    sources = [Source(data, study.value.dropped)]
+    if hypotheses.alternative is None and hypotheses.null is None and order is None:
+        text = hypotheses.model_prior
+        model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
+        priors = {
+            "g_prior": hypotheses.prior(),
+            "model_prior": model_prior,
+            "always": hypotheses.forced() or None,
+        }
+        return averaged(title, script, study, priors, computing, sources)
+    if hypotheses.model_prior:
+        raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
+    alternative = script.let(
+        "alternative", hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
+    )
+    null = script.let("null", hypotheses.model(hypotheses.null or "1", "--null", study))
+    return weighed(title, script, [study, alternative, null], computing, sources, sweeps=["robustness"])

@@ -1,0 +1,1 @@
+"""Frames, formulas and design matrices: from what users pass to columns of numbers."""
