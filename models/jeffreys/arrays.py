@@ -17,14 +17,23 @@ type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 def as_number(value: object, name: str) -> Number:
-    """Convert to a float or an array of floats, so that no integer type can overflow."""
+    """Convert to a float or an array of floats, so that no integer type can overflow. Masked values are NaN."""
     if isinstance(value, (float, int)):
         return float(value)
     try:
-        array = np.array(value, dtype=float)
+        array = np.array(_unmasked(value), dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}") from None
     return array if array.ndim else float(array)
+
+
+def _unmasked(value: object) -> object:
+    """NumPy would convert the number that lies under a mask."""
+    if isinstance(value, (list, tuple)) and not set(map(type, value)) <= {float, int}:
+        return [_unmasked(each) for each in value]
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray):
+        return np.ma.filled(value.astype(float), np.nan)
+    return value
 
 
 def require(holds: Any, message: str, value: Number = None) -> None:
@@ -57,6 +66,7 @@ def count(value: object, name: str, least: int) -> Number:
     number = as_number(value, name)
     if type(number) is float and least <= number <= MAX_COUNT and number.is_integer():
         return number
+    require(number == number, f"{name} must be a number that is not missing", number)
     require(number >= least, f"{name} must be at least {least}", number)
     require(number <= MAX_COUNT, f"{name} must be at most {MAX_COUNT:g}", number)
     require(number == np.floor(number), f"{name} must be a whole number", number)

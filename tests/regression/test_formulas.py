@@ -115,7 +115,7 @@ def test_many_rows_give_the_r2_of_least_squares():
         ("y ~ age", {"age": [np.inf, *range(39)]}, "age is inf in row 0"),
         ("y ~ age", {"age": np.nan}, "no complete row"),
         ("y ~ age", {"age": pd.date_range("2020", periods=40)}, "convert dates"),
-        ("y ~ age", {"age": DATA.age.astype(str)}, "numbers as text"),
+        ("y ~ age", {"age": [f"person {i}" for i in range(40)]}, "too many for 40 rows"),
         ("y ~ age + c", {"c": 0.1}, "constant columns.*remove c"),
         ("y ~ age + c", {"c": "same"}, "c is constant"),
         ("y ~ .", {"Intercept": DATA.b**2}, "rename the column"),

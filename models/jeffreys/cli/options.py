@@ -66,14 +66,14 @@ def chosen_seed(seed: int | None) -> int:
 class Reading:
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     "A further code for a missing value, such as -99, or age=99 for one column. Repeat for several."
-    label: list[str] | None = None
+    label: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     "A label or number to take as written, though it looks like a missing value or a slip, such as NA."
     decimal: Literal[".", ","] | None = None
     "The decimal mark, where the file leaves it open, as in 1,234."
     sheet: str | None = None
     "The sheet of a workbook. By default, the one that has the columns."
     encoding: str | None = None
-    "The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."
+    "The encoding of a text file that is not UTF-8, such as cp1252."
 
     def read(self, script: Script, file: Path, name: str = "data", **roles: Any) -> Code:
         script.imports.add("import jeffreys.cli")

@@ -1,99 +1,194 @@
-"""Two groups' observations from a pandas or polars frame in long form."""
+"""The one reader of data: any frame or array becomes pandas columns, with NaN for whatever is missing."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from jeffreys.arrays import Array
+from jeffreys.data import spelling
+from jeffreys.data.codes import AS_WRITTEN, INSIST, is_as_written, require_observations
+from jeffreys.data.labels import matched
 from jeffreys.data.names import require_known
-from jeffreys.data.samples import read_sample
+from jeffreys.data.text import holds_numbers, text_labels, text_numbers
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
-
-
-def as_frame(data: Any) -> pd.DataFrame | nw.DataFrame[Any]:
-    if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame):
-        names = pd.Index(map(str, data.columns))
-        if names.has_duplicates:
-            raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
-        return data.set_axis(names, axis=1)
-    try:
-        frame: Any = nw.from_native(data)
-    except TypeError:
-        raise ValueError(f"data must be a pandas or polars frame, not a {type(data).__name__}") from None
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
-def read_column(frame: pd.DataFrame | nw.DataFrame[Any], name: str) -> pd.Series:
-    """A column as a pandas series with a plain index. Numbers get a NumPy type, with NaN for missing."""
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame of observations, with text for its column names."""
+    frame = _to_pandas(data)
+    names = pd.Index([str(name) for name in frame.columns], dtype="str")
+    if names.has_duplicates:
+        raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
+    frame = frame.set_axis(names, axis=1)
+    if is_as_written(data):
+        frame.attrs[AS_WRITTEN] = True
+        return frame
+    # Row numbers that a file kept would be one of the terms in "y ~ .".
+    return _observations(frame.loc[:, ~names.str.fullmatch(spelling.ROW_NAMES)])
+
+
+def read_column(frame: pd.DataFrame, name: str, *, labels: bool = False) -> pd.Series:
+    """A column with a plain index. Numbers get a NumPy type, and so does text that holds numbers.
+
+    With `labels`, the column names groups, so its text is never read as numbers.
+    """
     require_known(name, frame.columns, "column")
-    if isinstance(frame, pd.DataFrame):
-        column = frame[name].reset_index(drop=True)
-    else:
-        series = frame[name]
-        column = pd.Series(series.to_numpy(), copy=False)
-        if isinstance(series.dtype, nw.Enum):
-            column = column.astype(pd.CategoricalDtype(list(series.dtype.categories)))
-    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMBERS:
-        return column.where(column.notna(), np.nan).astype(float)
-    if column.dtype.kind in "iuf" and not isinstance(column.dtype, np.dtype):
-        return column.astype(
-            getattr(column.dtype, "numpy_dtype", float) if column.dtype.kind == "f" else float
-        )
+    column, called = _plain(frame[name], name), f"column {name!r}"
+    if _is_text(column):
+        advice = f"; if it holds groups, write C({spelling.quoted(name)})"
+        if labels or not holds_numbers(column, called, advice):
+            return column if is_as_written(frame) else text_labels(column, called)
+        column = text_numbers(column, called, advice)
+    is_factor = isinstance(column.dtype, pd.CategoricalDtype)
+    if (column.cat.categories if is_factor else column).dtype.kind in "iuf" and not is_as_written(frame):
+        require_observations(column.astype(float).to_numpy(), called, labels=labels or is_factor)
     return column
 
 
-def column(data: Any, name: str) -> pd.Series[Any]:
+def read_numbers(values: Any, name: str) -> Array:
+    """One column of any container as floats."""
+    column = _plain(values, name)
+    if _is_text(column):
+        column = text_numbers(column, name)
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        column = _plain(column.astype(object), name)
+    if column.dtype.kind not in "biuf" and pd.api.types.infer_dtype(column) != "boolean":
+        raise ValueError(f"{name} must hold real numbers, not {column.dtype}")
+    return column.to_numpy(float, copy=True, na_value=np.nan)
+
+
+def _to_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return _spread(data.to_frame())
+    if hasattr(data, "dims"):
+        is_table = getattr(data, "ndim", 0) == 2 and data.name is None
+        return data.to_pandas() if is_table else _spread(data.to_dataframe())  # type: ignore[no-any-return]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if not isinstance(data, Mapping):
+        return pd.DataFrame(_columns(data))
+    scalars = {name: each for name, each in data.items() if pd.api.types.is_scalar(each)}
+    given = {n: pd.Series(e) if isinstance(e, Mapping) else e for n, e in data.items() if n not in scalars}
+    index, values = matched(given)
+    columns = {
+        name: _series(each, f"column {name!r}").array for name, each in zip(given, values, strict=True)
+    }
+    if len({len(each) for each in columns.values()}) > 1:
+        lengths = ", ".join(f"{name!r} has {len(each)}" for name, each in columns.items())
+        raise ValueError(f"the columns must have equal lengths, but {lengths}")
+    return pd.DataFrame({name: (columns | scalars)[name] for name in data}, index)
+
+
+def _spread(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each named level of the index, as xarray's dimensions are."""
+    return frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+
+
+def _columns(data: Any) -> dict[str, pd.Series]:
+    """The columns of a polars frame, an Arrow table, or any other that narwhals knows."""
     try:
-        frame = nw.from_native(data, eager_only=True)
+        frame: Any = nw.from_native(pa.table(data) if isinstance(data, pa.RecordBatch) else data)
     except TypeError:
-        raise ValueError(f"data must be a pandas or polars DataFrame, not {type(data).__name__}") from None
-    require_known(name, frame.columns, "column")
-    series: pd.Series[Any] = frame.get_column(name).to_pandas().reset_index(drop=True)
-    if frame.schema[name] == nw.Categorical and not frame.implementation.is_pandas_like():
-        # Outside pandas, only an enum's categories have an order that the user chose.
-        return series.astype(object)
-    return series
-
-
-def two_groups(
-    data: Any, value: str, group: str, order: Sequence[Any] | None
-) -> tuple[Array, NDArray[np.int64], list[Any]]:
-    """Each row's value (NaN if missing) and group (0, 1, or −1 if missing), and the two labels."""
-    values = read_sample(column(data, value), f"column {value!r}")
-    groups = column(data, group).astype("category").cat.remove_unused_categories()
-    labels = groups.cat.categories.tolist()
-    if len(labels) != 2:
-        counts = Counter(groups.dropna().tolist()).most_common(8)
-        found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
-        raise ValueError(f"a t test needs two groups, but column {group!r} has {len(labels)}: {found}")
-    if order is not None:
-        if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
-            raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")
-        labels = list(order)
-    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy().astype(np.int64), labels
-
-
-def by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:
-    """Each subject's two values in order of first appearance, with NaN where one is absent."""
-    codes, names = pd.factorize(subjects)
-    usable = (codes >= 0) & (groups >= 0)
-    cells = 2 * codes[usable] + groups[usable]
-    repeated = np.flatnonzero(np.bincount(cells) > 1)
-    if repeated.size:
         raise ValueError(
-            f"subject {names.tolist()[repeated[0] // 2]!r} has several rows in one group; "
-            "average them first, or use Anova"
-        )
-    table = np.full(2 * len(names), np.nan)
-    table[cells] = values[usable]
-    return table[0::2], table[1::2]
+            "data must be a pandas or polars frame, an Arrow table, an xarray Dataset or a dict of columns, "
+            f"not a {type(data).__name__}"
+        ) from None
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    # A table that came from pandas says which dictionaries are in a declared order.
+    described = data.schema.pandas_metadata if isinstance(data, pa.Table) else None
+    declared = [e["name"] for e in (described or {}).get("columns", ()) if e["pandas_type"] == "categorical"]
+    return {
+        name: frame[name].to_native().to_pandas()
+        if name in declared
+        else _series(frame[name].to_native(), name)
+        for name in frame.columns
+    }
+
+
+def _series(values: Any, name: str) -> pd.Series:
+    """One column of any container, in which nulls and masks are pandas' missing values."""
+    if isinstance(values, pd.Series):
+        if not isinstance(values.dtype, pd.ArrowDtype):
+            return values
+        values = pa.array(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        is_dictionary = pa.types.is_dictionary(values.type)
+        if is_dictionary and not values.type.ordered:
+            # Its dictionary is in order of appearance, which nobody chose.
+            return _plain(values.to_pandas().astype(object), name).astype("category")
+        return values.to_pandas()  # type: ignore[no-any-return]
+    if isinstance(series := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
+        if isinstance(series.dtype, nw.Enum):
+            return pd.Series(series.to_list(), dtype=pd.CategoricalDtype(list(series.dtype.categories)))
+        return pd.Series(series.to_list()) if series.dtype == nw.Object else _series(series.to_arrow(), name)
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return _series(pd.Series(values), name)
+    if hasattr(values, "columns") and len(values.columns) == 1:
+        return _series(_to_pandas(values).iloc[:, 0], name)
+    if isinstance(values, list | tuple):
+        values = np.array([None if each is np.ma.masked else each for each in values], dtype=object)
+    array = np.atleast_1d(np.asanyarray(values))
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must be one column of observations, but has shape {array.shape}")
+    array = array.reshape(-1)
+    column = pd.Series(np.ma.getdata(array).astype(str if array.dtype.kind == "S" else array.dtype))
+    if np.ma.is_masked(array):
+        column = (column.astype(object) if array.dtype == bool else column).mask(np.ma.getmaskarray(array))
+    return column.infer_objects()
+
+
+def _plain(values: Any, name: str) -> pd.Series:
+    """A column with a plain index, and a NumPy type if it holds numbers."""
+    column = _series(values, name).reset_index(drop=True)
+    if column.dtype == object and pd.api.types.infer_dtype(column.dropna()) in _NUMBERS:
+        column = column.where(column.notna(), np.nan).infer_objects()
+        return column.astype(float) if column.dtype == object else column
+    kind = column.dtype.kind
+    if kind not in "biuf" or isinstance(column.dtype, np.dtype):
+        return column
+    if kind != "f" and column.hasnans:
+        return column.astype(object).where(column.notna(), np.nan) if kind == "b" else column.astype(float)
+    return column.astype(getattr(column.dtype, "numpy_dtype", bool if kind == "b" else float))
+
+
+def _is_text(column: pd.Series) -> bool:
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if values.dtype == object:
+        return any(isinstance(each, str) for each in values)
+    return isinstance(values.dtype, pd.StringDtype)
+
+
+def _observations(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without the further headers that a file may have left in a frame. Refuses a closing row of totals."""
+    if len(frame) < 3 or frame.columns.empty:
+        return frame
+    is_kept = np.arange(len(frame)) >= spelling.extra_headers(frame)
+    if all(isinstance(each, pd.StringDtype) for each in frame.dtypes):
+        # Files that were joined end to end repeat their header.
+        is_kept &= frame.ne(list(frame.columns)).any(axis=1).to_numpy() | (len(frame.columns) == 1)
+    if not is_kept.all():
+        frame = frame[is_kept].apply(_inferred)
+    for names in (frame.index, pd.Index(frame.iloc[:, 0])):
+        last = names[-1] if len(names) else None
+        is_total = isinstance(last, str) and re.fullmatch(f"{spelling.TOTAL}:?", last.strip(), re.IGNORECASE)
+        if is_total and (names == last).sum() == 1:
+            raise ValueError(f"the last row, {last!r}, holds totals: leave it out; {INSIST}")
+    return frame
+
+
+def _inferred(column: pd.Series) -> pd.Series:
+    """As numbers, if only the headers had made it text."""
+    with suppress(ValueError, TypeError):
+        return pd.to_numeric(column)
+    return column

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeffreys.arrays import Array, Number, as_number, log_gamma, maths, require
+from jeffreys.data.codes import is_as_written, require_observations
+from jeffreys.data.labels import matched
 
 # Spread below this share of the values' size is rounding, as in (x + 0.1) − x.
 _ROUNDING = 1e-15
@@ -29,21 +31,27 @@ class Moments(NamedTuple):
 
 def read_sample(values: Any, name: str) -> Array:
     """A one-dimensional array of floats, with NaN for missing values."""
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float), np.nan)
-    if getattr(getattr(values, "dtype", None), "kind", "") in ("c", "m", "M"):
-        raise ValueError(f"{name} must hold real numbers, not {values.dtype}")
-    sample = np.atleast_1d(as_number(values, name))
-    if sample.ndim == 2 and sample.shape[1] == 1:
-        sample = sample[:, 0]
-    require(sample.ndim == 1, f"{name} must be one column of observations, but has shape {sample.shape}")
+    sample = _floats(values, name)
     if np.isinf(sample).any():
         require(~np.isinf(sample), f"{name} must hold finite values", sample)
-    return sample  # type: ignore[no-any-return]
+    if not is_as_written(values):
+        require_observations(sample, name)
+    return sample
+
+
+def _floats(values: Any, name: str) -> Array:
+    # Plain numbers need no pandas, which takes longer to load than a test takes to run.
+    is_array = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
+    if is_array or (type(values) is list and set(map(type, values)) <= {float, int}):
+        return np.array(values, dtype=float)
+    from jeffreys.data.frames import read_numbers
+
+    return read_numbers(values, name)
 
 
 def read_pairs(x: Any, y: Any) -> tuple[Array, Array, int]:
     """The complete pairs, and how many were dropped."""
+    x, y = matched({"x": x, "y": y})[1]
     first, second = read_sample(x, "x"), read_sample(y, "y")
     if len(first) != len(second):
         raise ValueError(

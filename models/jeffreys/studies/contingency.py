@@ -83,9 +83,10 @@ class Contingency(Study[Cells]):
 
         `rows` and `columns` name the two variables. Their levels are in category order, or else sorted.
         """
-        from jeffreys.data.frames import column
+        from jeffreys.data.frames import as_frame, read_column
 
-        first, second = column(data, rows), column(data, columns)
+        frame = as_frame(data)
+        first, second = (read_column(frame, str(name), labels=True) for name in (rows, columns))
         complete = first.notna() & second.notna()
         down, across = (
             each[complete].astype("category").cat.remove_unused_categories().cat for each in (first, second)

@@ -53,7 +53,10 @@ class Correlation(EffectStudy):
     _margins: tuple[Moments, ...] | None = None
 
     def __init__(self, x: Any, y: Any) -> None:
-        first, second, self.dropped = read_pairs(x, y)
+        self._set_pairs(*read_pairs(x, y))
+
+    def _set_pairs(self, first: Array, second: Array, dropped: int) -> None:
+        self.dropped = dropped
         self.n = count(len(first), "the number of complete pairs", 3)
         (moments_x, unit_x), (moments_y, unit_y) = standardised(first), standardised(second)
         self._pairs, self._margins = (first, second), (moments_x, moments_y)
@@ -163,12 +166,17 @@ class Correlation(EffectStudy):
     def pooled(self, other: Study[Any]) -> Study[Any]:
         if not isinstance(other, Correlation) or other._pairs is None:
             raise _unpoolable()
-        return self.extended(*other._pairs)
+        return self._joined(*other._pairs)
 
     def extended(self, x: Any, y: Any) -> Study[Any]:
+        return self._joined(*read_pairs(x, y)[:2])
+
+    def _joined(self, x: Array, y: Array) -> Correlation:
         if self._pairs is None:
             raise _unpoolable()
-        return Correlation(*map(np.concatenate, zip(self._pairs, read_pairs(x, y)[:2], strict=True)))
+        study = Correlation.__new__(Correlation)
+        study._set_pairs(np.append(self._pairs[0], x), np.append(self._pairs[1], y), 0)
+        return study
 
 
 def _unpoolable() -> ValueError:

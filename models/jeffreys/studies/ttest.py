@@ -69,17 +69,24 @@ class TTest(EffectStudy):
 
     def __init__(self, x: Any, y: Any = None, *, paired: bool = False, mu: float = 0) -> None:
         self.paired, self.mu = bool(paired), _single(mu)
-        self._samples, self.dropped, self._noise = self._read(x, y)
-        self._set_moments([moments(sample) for sample in self._samples])
+        self._set_samples(*self._read(x, y))
 
-    def _read(self, x: Any, y: Any) -> tuple[tuple[Array, ...], int, float]:
+    def _read(self, x: Any, y: Any) -> tuple[tuple[Array, ...], int]:
+        """The samples or the complete pairs, and how many rows were dropped."""
         if self.paired:
             require(y is not None, "a paired test needs both x and y")
             first, second, dropped = read_pairs(x, y)
-            return (first - second,), dropped, rounding_noise(first, second)
+            return (first, second), dropped
         given = [read_sample(x, "x")] + ([] if y is None else [read_sample(y, "y")])
         samples = tuple(sample[~np.isnan(sample)] for sample in given)
-        return samples, sum(map(len, given)) - sum(map(len, samples)), rounding_noise(*samples)
+        return samples, sum(map(len, given)) - sum(map(len, samples))
+
+    def _tested(self, samples: tuple[Array, ...]) -> tuple[Array, ...]:
+        return (samples[0] - samples[1],) if self.paired else samples
+
+    def _set_samples(self, samples: tuple[Array, ...], dropped: int) -> None:
+        self._samples, self.dropped, self._noise = self._tested(samples), dropped, rounding_noise(*samples)
+        self._set_moments([moments(sample) for sample in self._samples])
 
     @classmethod
     def from_frame(
@@ -92,7 +99,7 @@ class TTest(EffectStudy):
         subject: str | None = None,
         mu: float = 0,
     ) -> Self:
-        """Compare two groups in a pandas or polars frame that has one row for each observation.
+        """Compare two groups in a frame that has one row for each observation.
 
         Parameters
         ----------
@@ -103,15 +110,19 @@ class TTest(EffectStudy):
         subject : str, optional
             A column that pairs the rows, for a paired test.
         """
-        from jeffreys.data.frames import by_subject, column, two_groups
+        from jeffreys.data.frames import as_frame, read_column
+        from jeffreys.data.groups import by_subject, two_groups
 
-        values, codes, labels = two_groups(data, value, group, order)
+        frame, study = as_frame(data), cls.__new__(cls)
+        study.paired, study.mu = subject is not None, _single(mu)
+        values, codes, study.groups = two_groups(frame, str(value), str(group), order)
         if subject is None:
-            study = cls(values[codes == 0], values[codes == 1], mu=mu)
-            study._in_second = codes[(codes >= 0) & ~np.isnan(values)] == 1
+            codes[np.isnan(values)] = -1
+            first, second = values[codes == 0], values[codes == 1]
+            study._in_second = codes[codes >= 0] == 1
         else:
-            study = cls(*by_subject(values, codes, column(data, subject)), paired=True, mu=mu)
-        study.groups, study.dropped = labels, len(values) - int(study.n) * (2 if study.paired else 1)
+            first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
+        study._set_samples((first, second), len(values) - len(first) - len(second))
         return study
 
     @classmethod
@@ -284,7 +295,7 @@ class TTest(EffectStudy):
         return self._joined(other._moments())
 
     def extended(self, x: Any, y: Any = None) -> Study[Any]:
-        return self._joined([moments(sample) for sample in self._read(x, y)[0]])
+        return self._joined([moments(sample) for sample in self._tested(self._read(x, y)[0])])
 
 
 def _single(mu: float) -> float:

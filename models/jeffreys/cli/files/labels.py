@@ -16,16 +16,6 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def tidy(text: str) -> str:
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
-
-
-def label_key(label: object) -> str:
-    """What is left of a label without its case, a closing full stop, or the spelling of its number."""
-    text = unicodedata.normalize("NFKC", tidy(str(label))).casefold().removesuffix(".")
-    return re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", text)
-
-
 def at_most_two_labels(column: pd.Series) -> list[Any]:
     counts = column.value_counts()
     if len(counts) > 2:
@@ -40,6 +30,8 @@ def at_most_two_labels(column: pd.Series) -> list[Any]:
 
 def find_label(typed: str, labels: list[Any], option: str) -> Any:
     """The label that someone means by this text."""
+    from jeffreys.data.spelling import label_key  # It loads pandas, which summary numbers do without.
+
     for spelling in (str, label_key):
         for label in labels:
             if spelling(label) == spelling(typed):

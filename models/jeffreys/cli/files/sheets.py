@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jeffreys.cli.files.labels import name_key, tidy
+from jeffreys.cli.files.labels import name_key
+from jeffreys.data.spelling import tidy
 
 MAX_MEGABYTES, MAX_COMPRESSED_MEGABYTES = 200, 50
 

@@ -10,15 +10,14 @@ from pathlib import Path
 import pandas as pd
 
 from jeffreys.cli.files.cells import CellReader
-from jeffreys.cli.files.labels import name_key, tidy
+from jeffreys.cli.files.labels import name_key
 from jeffreys.cli.files.sheets import Sheet, open_sheet
+from jeffreys.data.codes import AS_WRITTEN
 from jeffreys.data.names import unknown
+from jeffreys.data.spelling import ROW_NAMES, TOTAL, tidy
 
-_TOTAL = r"(grand |sub-?)?(totals?|sum)"
-_SUMMARY = rf"({_TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
+_SUMMARY = rf"({TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
 _CLOSING_ROWS = 6
-# What pandas and R call a column of row names that had no name.
-_ROW_NAMES = r"|Unnamed: \d+|\.\.\.\d+"
 
 
 def read_table(
@@ -107,13 +106,14 @@ def read_table(
         _refuse_unlabelled_summary(frame, table)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
-    frame.attrs = {"file": str(file), "notes": table.notes}
+    # The checks that a study makes of a frame are done, and `label` has answered them.
+    frame.attrs = {"file": str(file), "notes": table.notes, AS_WRITTEN: True}
     return frame
 
 
 def _positions(table: Sheet, wanted: Sequence[str]) -> dict[str, int]:
     """Where each named column is, under the spelling that it was asked for by."""
-    named = {at: name for at, name in enumerate(table.names) if not re.fullmatch(_ROW_NAMES, name)}
+    named = {at: name for at, name in enumerate(table.names) if not re.fullmatch(ROW_NAMES, name)}
     spellings = dict(named)
     for name in wanted:
         found = [at for at, each in enumerate(table.names) if each == tidy(name)][:1]
@@ -139,7 +139,7 @@ def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
     if not first.drop(summaries.index).str.fullmatch("[-0-9.,]*").all():
         summaries = summaries[~summaries.duplicated(keep=False)]
     for row, text in summaries.items():
-        if row != first.index[-1] or not re.fullmatch(f"{_TOTAL}:?", text, re.IGNORECASE):
+        if row != first.index[-1] or not re.fullmatch(f"{TOTAL}:?", text, re.IGNORECASE):
             raise ValueError(
                 f"row {row} starts with {text[:60]!r}, like a summary of other rows; delete it, or keep it "
                 "as an observation with --label"

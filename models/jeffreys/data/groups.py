@@ -1,0 +1,53 @@
+"""Two groups' observations from a frame in long form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jeffreys.arrays import Array
+from jeffreys.data.frames import read_column
+from jeffreys.data.names import require_known
+from jeffreys.data.samples import read_sample
+
+
+def two_groups(
+    frame: pd.DataFrame, value: str, group: str, order: Sequence[Any] | None
+) -> tuple[Array, NDArray[np.int64], list[Any]]:
+    """Each row's value (NaN if missing) and group (0, 1, or −1 if missing), and the two labels."""
+    require_known(value, frame.columns, "column")
+    values = read_sample(frame[value], f"column {value!r}")
+    groups = read_column(frame, group, labels=True).astype("category").cat.remove_unused_categories()
+    labels = groups.cat.categories.tolist()
+    if len(labels) != 2:
+        counts = Counter(groups.dropna().tolist()).most_common(8)
+        found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
+        raise ValueError(f"a t test needs two groups, but column {group!r} has {len(labels)}: {found}")
+    if order is not None:
+        if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
+            raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")
+        labels = list(order)
+    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy().astype(np.int64), labels
+
+
+def by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:
+    """The two values of each subject who has both, in order of first appearance."""
+    codes, names = pd.factorize(subjects)
+    usable = (codes >= 0) & (groups >= 0)
+    cells = 2 * codes[usable] + groups[usable]
+    repeated = np.flatnonzero(np.bincount(cells) > 1)
+    if repeated.size:
+        raise ValueError(
+            f"subject {names.tolist()[repeated[0] // 2]!r} has several rows in one group; "
+            "average them first, or use Anova"
+        )
+    table = np.full(2 * len(names), np.nan)
+    table[cells] = values[usable]
+    pairs = table.reshape(-1, 2)
+    first, second = pairs[~np.isnan(pairs).any(axis=1)].T
+    return first, second
