@@ -64,7 +64,10 @@ def cases():
     pima = jf.datasets.pima()
     for terms in (jf.Terms([]), jf.ZellnerSiow(), jf.HyperG()):
         yield jf.GLM("type ~ glu + bmi", pima, family="binomial"), terms
-        yield jf.GLM("npreg ~ glu + bmi", pima, family="poisson", offset="log(age)"), terms
+        yield (
+            jf.GLM("npreg ~ glu + bmi", pima, family="poisson", exposure="age", allow_overdispersion=True),
+            terms,
+        )
     for fixed in (None, "total", "rows", "columns", "both"):
         for hypothesis in (jf.PointNull(), jf.Dirichlet(2)):
             yield jf.Contingency([[12, 7], [5, 14]], fixed=fixed), hypothesis

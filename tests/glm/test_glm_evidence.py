@@ -38,7 +38,9 @@ def on_a_grid(x, y, trials=None, offset=0.0):
 
 def one_predictor(x, y, trials=None, offset=0.0):
     family = "poisson" if trials is None else "binomial"
-    return jf.GLM("y ~ x", {"x": x, "y": y}, family=family, trials=trials, offset=offset)
+    return jf.GLM(
+        "y ~ x", {"x": x, "y": y}, family=family, trials=trials, offset=offset, allow_overdispersion=True
+    )
 
 
 ONE_PREDICTOR = {
@@ -65,7 +67,9 @@ def test_the_null_has_its_closed_form():
     logistic = jf.evidence(jf.GLM("type ~ glu", PIMA, family="logistic"), jf.Terms([]))
     assert logistic.log_marginal == pytest.approx(special.betaln(68, 132), abs=1e-9)
     y, years = PIMA.npreg.to_numpy(), PIMA.age.to_numpy()
-    poisson = jf.evidence(jf.GLM("npreg ~ glu", PIMA, family="poisson", offset="log(age)"), jf.Terms([]))
+    poisson = jf.evidence(
+        jf.GLM("npreg ~ glu", PIMA, family="poisson", exposure="age", allow_overdispersion=True), jf.Terms([])
+    )
     expected = math.lgamma(y.sum()) + y @ np.log(years / years.sum()) - special.gammaln(y + 1).sum()
     assert poisson.log_marginal == pytest.approx(expected, abs=1e-8)
 
@@ -103,7 +107,10 @@ def test_a_group_without_events_has_an_interval_but_no_mean():
         (jf.GLM("type ~ .", PIMA, family="binomial"), jf.ZellnerSiow()),
         (jf.GLM("type ~ .", PIMA[:40], family="binomial"), jf.ZellnerSiow(1)),
         (jf.GLM("type ~ .", PIMA, family="binomial"), jf.Terms([])),
-        (jf.GLM("npreg ~ type * bmi", PIMA, family="poisson", offset="log(age)"), jf.GPrior(200)),
+        (
+            jf.GLM("npreg ~ type * bmi", PIMA, family="poisson", exposure="age", allow_overdispersion=True),
+            jf.GPrior(200),
+        ),
         (one_predictor(*ONE_PREDICTOR["no events in a group"]), jf.ZellnerSiow()),
     ],
     ids=lambda value: str(value)[:30],

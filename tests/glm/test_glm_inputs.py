@@ -46,13 +46,15 @@ def test_every_form_of_an_offset_gives_one_answer_on_the_complete_rows():
     logged = data.assign(years=np.log(data.years))
     found = [
         log_bf("y ~ .", data, family="poisson", offset="log(years)"),
+        log_bf("y ~ .", data, family="poisson", exposure="years"),
+        log_bf("y ~ x", data, family="poisson", exposure=data.years.to_numpy() / 12),
         log_bf("y ~ .", logged, family="poisson", offset="years"),
         log_bf("y ~ x", data, family="poisson", offset=np.log(365 * data.years.to_numpy())),
     ]
     assert found == pytest.approx(
-        [log_bf("y ~ x", logged.dropna(), family="poisson", offset="years")] * 3, abs=1e-4
+        [log_bf("y ~ x", logged.dropna(), family="poisson", offset="years")] * 5, abs=1e-4
     )
-    assert abs(found[0] - log_bf("y ~ x", data, family="poisson")) > 1
+    assert abs(found[0] - log_bf("y ~ x", data, family="poisson", allow_overdispersion=True)) > 1
     gaps = data.assign(years=data.years.mask(data.y == 9))
     assert jf.GLM("y ~ x", gaps, family="poisson", offset="log(years)").dropped == 2
 
@@ -74,6 +76,9 @@ def test_every_form_of_an_offset_gives_one_answer_on_the_complete_rows():
         ("dead ~ dose", {"family": "poisson", "trials": "total"}, "no trials"),
         ("dead ~ dose", {"family": "poisson", "offset": "log(total)"}, "-inf in row 4"),
         ("dead ~ dose", {"family": "poisson", "offset": "1000 * dose"}, "log scale"),
+        ("dead ~ dose", {"family": "poisson", "exposure": "total"}, "positive.* 0 in row 4"),
+        ("dead ~ dose", {"family": "poisson", "exposure": 2, "offset": 0}, "not both"),
+        ("dead ~ dose", {"family": "binomial", "exposure": "total"}, "no exposure"),
         ("dead ~ dose + I(2 * dose)", {"family": "poisson"}, "collinear"),
         ("dead ~ dose + I(0 * dose)", {"family": "poisson"}, "constant"),
     ],
@@ -116,6 +121,6 @@ def test_predictions_refuse_an_offset_that_reads_other_rows():
 
 
 def test_a_factor_called_g_is_not_taken_for_the_intercept():
-    study = jf.GLM("dead ~ g", DOSES.assign(g=list("abcab")), family="poisson")
+    study = jf.GLM("dead ~ g", DOSES.assign(g=list("abcab")), family="poisson", allow_overdispersion=True)
     with pytest.raises(ValueError, match=r"no coefficient 'g'.*g\[T.b\]"):
         jf.posterior(study, parameter="`g`")

@@ -40,8 +40,9 @@ _COMMANDS = {
 # The library's messages name Python's arguments, which have other spellings here.
 _SPELLINGS = {
     r'\b(method|share|strategy)="(\w+)"': r"--\1 \2",
-    r"\b(always|random|trials|offset)=(?=[\w\"])": r"--\1 ",
-    r"\b(always|random|trials|offset)=": r"--\1",
+    r"\b(always|random|trials|offset|exposure)=(?=[\w\"])": r"--\1 ",
+    r"\b(always|random|trials|offset|exposure)=": r"--\1",
+    r"\ballow_overdispersion=True": "--allow-overdispersion",
     r"\bmax_(n|sweeps)\b": r"--max-\1",
 }
 

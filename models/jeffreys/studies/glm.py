@@ -19,9 +19,11 @@ from jeffreys.quadrature.adaptive import ROUNDING
 from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.glm_data import Observations
+from jeffreys.studies.glm_dispersion import overdispersion
 from jeffreys.studies.glm_integral import importance_sample
 from jeffreys.studies.glm_laplace import expand
 from jeffreys.studies.glm_likelihood import Successes, find_modes
+from jeffreys.studies.glm_offset import require_right_scale
 from jeffreys.studies.glm_posteriors import WeightedPosterior
 from jeffreys.studies.glm_separation import is_separated, separation_error
 from jeffreys.studies.term_study import TermStudy
@@ -59,16 +61,38 @@ class GLM(TermStudy[Model]):
     trials : str, int or array, optional
         The trials of each row, if a binomial response counts successes. The Bayes factors are those of one
         row for each trial.
+    exposure : str, float or array, optional
+        The time, area or population behind each Poisson count. Its log is the offset.
     offset : str, float or array, optional
         Added to the linear predictor as it stands: a column's name, or an expression like ``"log(years)"``.
+    allow_overdispersion : bool
+        Counts that vary decisively more than the family allows are refused, as they overstate the evidence
+        for every term. True fits them anyway, and the printed study says so.
     """
 
     tested = "g"
 
     def __init__(
-        self, formula: str, data: Any, *, family: str, trials: Any = None, offset: Any = None
+        self,
+        formula: str,
+        data: Any,
+        *,
+        family: str,
+        trials: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
+        allow_overdispersion: bool = False,
     ) -> None:
-        self._data = Observations(formula, data, family, trials, offset)
+        self._data = Observations(formula, data, family, trials, offset, exposure)
+        require_right_scale(self._data)
+        self._overdispersion = overdispersion(self._data)
+        if self._overdispersion and not allow_overdispersion:
+            raise ValueError(
+                f"the counts are overdispersed: with every term fitted, their variance is {self._overdispersion:.3g} "
+                f"times what the {family} family allows, which overstates the evidence for every term. Add any "
+                "missing predictor or exposure, analyse a transformed response by linear regression, or insist "
+                "with allow_overdispersion=True"
+            )
         self.design, self._outcomes = self._data.design, self._data.outcomes
         self.n, self.dropped = self._outcomes.n, self.design.dropped
 
@@ -77,8 +101,11 @@ class GLM(TermStudy[Model]):
         details = [f"{self._outcomes.name} regression {self.design.formula}"]
         if data.success is not None:
             details.append(f"for {self.design.response.name} = {data.success}")
-        if (offset := data.extras["offset"]) is not None:
-            details.append(f"with offset {offset.text}" if hasattr(offset, "text") else "with an offset")
+        for name in ("exposure", "offset"):
+            if (given := data.extras[name]) is not None:
+                details.append(f"with {name} {given.text}" if hasattr(given, "text") else f"with an {name}")
+        if self._overdispersion:
+            details.append(f"ignoring overdispersion by a factor of {self._overdispersion:.3g}")
         trials = "" if data.extras["trials"] is None else f" trials in {self.design.n} rows"
         return f"{', '.join(details)}, n = {self.n:.0f}{trials}"
 

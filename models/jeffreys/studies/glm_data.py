@@ -24,7 +24,7 @@ FAMILIES: dict[str, type[Outcomes]] = {
     "poisson": Counts,
 }
 MAX_COLUMNS = 500
-_MAX_OFFSET = 100
+MAX_OFFSET = 100
 
 
 class Observations:
@@ -34,22 +34,29 @@ class Observations:
     ----------
     response : array
         Each complete row's count.
+    ungrouped : (array, array, array)
+        For each complete row that has any trials: its count, its trials, and its place among the `outcomes`.
     log_constant : float
         The terms of the log likelihood that have no parameter.
     means : array
         Each column's mean over the observations, so that a row counts once for each of its trials.
     """
 
-    def __init__(self, formula: str, data: Any, family: str, trials: Any, offset: Any) -> None:
+    def __init__(self, formula: str, data: Any, family: str, trials: Any, offset: Any, exposure: Any) -> None:
         kind = FAMILIES.get(family.lower()) if isinstance(family, str) else None
         if kind is None:
             raise ValueError(
                 f'family must be "binomial" (or "logistic", "bernoulli") or "poisson", not {family!r}'
             )
         if kind is Counts and trials is not None:
-            raise ValueError('a Poisson model has no trials; give an exposure as offset="log(column)"')
+            raise ValueError("a Poisson model has no trials; give the time or size of each row as exposure=")
+        if exposure is not None:
+            require(kind is Counts, "a binomial model has no exposure; give the attempts as trials=")
+            require(offset is None, "give exposure= or offset=, not both: an offset is an exposure's log")
         frame = as_frame(data)
-        self.extras = {"trials": _expression(trials, frame), "offset": _expression(offset, frame)}
+        given = {"trials": trials, "offset": offset, "exposure": exposure}
+        self.extras = {name: _expression(each, frame) for name, each in given.items()}
+        self._shift = "offset" if exposure is None else "exposure"
         self.design = design = _design(formula, frame, self.extras)
         rows, name = design.rows, f"the response {design.response.name}"
         self.response, self.success = _response(design.response, rows, kind, has_trials=trials is not None)
@@ -57,11 +64,11 @@ class Observations:
         _require_counts(sizes, "trials", rows)
         if kind is Successes:
             _require_each(self.response <= sizes, f"{name} must not exceed the trials", self.response, rows)
-        shifts = _per_row("offset", self.extras["offset"], design.data, rows, len(frame), 0)
+        shifts = _per_row(self._shift, self.extras[self._shift], design.data, rows, len(frame), 0)
+        shifts = self._as_offset(shifts, rows)
         _require_each(
-            abs(shifts) <= _MAX_OFFSET,
-            'an offset is on the log scale, as in offset="log(exposure)", '
-            f"and must lie within ±{_MAX_OFFSET}",
+            abs(shifts) <= MAX_OFFSET,
+            f"an offset is on the log scale (without its log, give it as exposure=) and must lie within ±{MAX_OFFSET}",
             shifts,
             rows,
         )
@@ -73,9 +80,16 @@ class Observations:
         table = np.column_stack([design.matrix(), shifts])[seen]
         groups = pd.DataFrame(table).groupby(list(range(width + 1)), sort=False).ngroup().to_numpy()
         distinct = table[np.unique(groups, return_index=True)[1]]
+        self.ungrouped = self.response[seen], sizes[seen], groups
         totals, sizes = np.bincount(groups, self.response[seen]), np.bincount(groups, sizes[seen])
         self.outcomes = kind(totals, sizes, distinct[:, -1].copy())
         self._standardise(distinct[:, :-1])
+
+    def _as_offset(self, values: Array, rows: Rows) -> Array:
+        if self._shift == "offset":
+            return values
+        _require_each(values > 0, "an exposure must be positive (give a log as offset=)", values, rows)
+        return np.log(values)
 
     def _standardise(self, matrix: Array) -> None:
         design, (rows, width) = self.design, matrix.shape
@@ -111,19 +125,21 @@ class Observations:
 
     def new_rows(self, data: Any) -> tuple[Array, Array]:
         """The centred columns and the offset of rows to predict."""
-        frame, offset = as_frame(data), self.extras["offset"]
+        frame, offset = as_frame(data), self.extras[self._shift]
         if np.ndim(offset):
-            raise ValueError("to predict with an offset, give it to GLM as a column's name, not as an array")
+            raise ValueError(
+                f"to predict with an {self._shift}, give it to GLM as a column's name, not as an array"
+            )
         if isinstance(offset, Expression):
             columns = {name: read_column(frame, name) for name in offset.columns}
             shifts = self._fitted_offset.evaluate(columns, np.arange(len(frame)))[:, 0]
         else:
             shifts = np.full(len(frame), 0.0 if offset is None else float(offset))
-        return self.design.matrix(frame) - self.means, shifts
+        return self.design.matrix(frame) - self.means, self._as_offset(shifts, np.arange(len(frame)))
 
     @cached_property
     def _fitted_offset(self) -> Variable:
-        return Variable(self.extras["offset"], self.design.data, self.design.rows)
+        return Variable(self.extras[self._shift], self.design.data, self.design.rows)
 
 
 def _expression(given: Any, frame: Any) -> Any:

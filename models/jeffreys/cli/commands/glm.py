@@ -20,7 +20,9 @@ def glm(
     *,
     family: Annotated[Literal["binomial", "logistic", "poisson"], Parameter(group=DATA)],
     trials: Annotated[str | None, Parameter(group=DATA)] = None,
+    exposure: Annotated[str | None, Parameter(group=DATA)] = None,
     offset: Annotated[str | None, Parameter(group=DATA)] = None,
+    allow_overdispersion: Annotated[bool, Parameter(group=DATA)] = False,
     hypotheses: ModelHypotheses = ModelHypotheses(),
     computing: Computing = Computing(),
     output: Output = Output(),
@@ -28,9 +30,11 @@ def glm(
 ) -> None:
     """Logistic or Poisson regression, averaged over models.
 
+    The default prior on g is Zellner-Siow with scale 0.354. JASP's logistic regression has CCH(0.5, 2, 0).
+
     ```
     jeffreys glm data.csv "improved ~ age + arm" --family binomial
-    jeffreys glm data.csv "visits ~ arm" --family poisson --offset "log(age)" --null 1
+    jeffreys glm data.csv "visits ~ arm" --family poisson --exposure age --null 1
     ```
 
     Parameters
@@ -39,18 +43,21 @@ def glm(
         A binomial response is 0 or 1, or two labels of which the later is the success.
     trials
         If a binomial response counts successes: the column of trials, or their number.
+    exposure
+        For Poisson counts: the column of the time, area or population behind each, without its log.
     offset
-        A column, or an expression such as "log(years)", to add to the linear predictor.
+        A column, or an expression such as "log(years)", to add to the linear predictor as it stands.
+    allow_overdispersion
+        Fit counts that vary more than the family allows, though that overstates the evidence.
     """
 
     def analyse() -> Analysis:
         from jeffreys.cli.formulas import code_columns
 
         script, response = Script(), response_column(formula) or []
-        extras: dict[str, Any] = {
-            "trials": int(trials) if trials and trials.isdecimal() else trials,
-            "offset": offset,
-        }
+        given = {"trials": trials, "exposure": exposure, "offset": offset}
+        extras = {name: _number_or_text(text) for name, text in given.items()}
+        extras["allow_overdispersion"] = allow_overdispersion or None
         is_count = family == "poisson" or trials is not None
         numbers = [*response] if is_count else []
         for text in extras.values():
@@ -70,3 +77,9 @@ def glm(
         )
 
     deliver(analyse, output)
+
+
+def _number_or_text(text: str | None) -> Any:
+    if text is None or not re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return text
+    return int(text) if text.isdecimal() else float(text)
