@@ -23,6 +23,8 @@ class Parameter:
     lower, upper = -math.inf, math.inf
     #: Whether a point hypothesis may sit on an end of the range.
     closed = False
+    #: The coordinate as a paper would write it, given the symbol.
+    formula = "{}"
     #: (centre, width) of the bump that the change of coordinate adds to a density.
     bumps: tuple[tuple[float, float], ...] = ()
 
@@ -71,6 +73,7 @@ class Bounded(_Transformed):
     def __init__(self, symbol: str, name: str, lower: float, upper: float, *, closed: bool) -> None:
         super().__init__(symbol, name)
         self.lower, self.upper, self.closed = lower, upper, closed
+        self.formula = "2 artanh {}" if lower < 0 else "logit {}"
 
     def coordinate(self, value: Number) -> Number:
         if type(value) is float and self.lower < value < self.upper:
@@ -100,7 +103,7 @@ class Bounded(_Transformed):
 class Positive(_Transformed):
     """An effect above zero, with its log as coordinate."""
 
-    lower = 0.0
+    lower, formula = 0.0, "log {}"
 
     def coordinate(self, value: Number) -> Number:
         with np.errstate(divide="ignore"):

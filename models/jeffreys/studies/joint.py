@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number
+from jeffreys.arrays import Array, Number, exp, require
 from jeffreys.data.labels import shared_labels
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.pieces import Slab
 from jeffreys.studies.effect import EffectStudy
+from jeffreys.studies.heterogeneity import TAU_SCALE, log_random_effects
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -17,6 +21,8 @@ if TYPE_CHECKING:
 
 class Joint(EffectStudy):
     """Independent studies that share one effect, each with nuisance parameters of its own.
+
+    This is a fixed-effect model. The printed study gives the Bayes factor for heterogeneity against it.
 
     Parameters
     ----------
@@ -46,7 +52,27 @@ class Joint(EffectStudy):
 
     def __str__(self) -> str:
         listed = "; ".join(map(str, self.studies[:3])) + ("; ..." if len(self.studies) > 3 else "")
-        return f"{len(self.studies)} studies of one {self.parameter.name} ({listed})"
+        text = f"{len(self.studies)} studies of one {self.parameter.name}, taken as a fixed effect ({listed})"
+        if self.shape or len(self._separate()) < 2:
+            return text
+        log_bf, scale = self.log_bf_heterogeneity, self.parameter.formula.format(self.parameter.symbol)
+        factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
+        return (
+            f"{text}, with a Bayes factor of {factor} for heterogeneity against the fixed effect (the SD of "
+            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default)})"
+        )
+
+    def _separate(self) -> list[EffectStudy]:
+        nested = (each._separate() if isinstance(each, Joint) else [each] for each in self.studies)
+        return [study for studies in nested for study in studies]
+
+    @cached_property
+    def log_bf_heterogeneity(self) -> float:
+        """The log Bayes factor for normal random effects against the fixed effect, under the default prior."""
+        require(not self.shape, "heterogeneity is weighed for one set of studies, not an array of them")
+        ((_, prior),) = self.bind(self.default)
+        assert isinstance(prior, Slab)
+        return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])
 
     def observations(self) -> Array | str:
         each = [study.observations() for study in self.studies]
