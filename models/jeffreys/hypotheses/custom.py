@@ -13,6 +13,7 @@ import numpy as np
 from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.effects import DensityHypothesis, EffectHypothesis, Space, WeightedPieces, show
 from jeffreys.hypotheses.parameters import EFFECT_SIZE, PROPORTION, Parameter
+from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.hypotheses.pieces import Bumps, Program, Slab
 from jeffreys.hypotheses.priors import Beta
 from jeffreys.quadrature.adaptive import NotConverged
@@ -27,7 +28,7 @@ _MODE = "FAST_COMPILE"
 _ONE_CALL_AT_A_TIME = threading.Lock()
 
 
-class Custom(EffectHypothesis):
+class Custom(HoldsGraphs, EffectHypothesis):
     """A prior on the effect, given as any PyMC code that returns it.
 
     One continuous distribution gets both routes, and can be cut like any other prior. Code with
@@ -157,7 +158,7 @@ def _call(variable: Any) -> str:
     return f"{family}({', '.join(map(text, arguments))})"
 
 
-class _Distribution(DensityHypothesis):
+class _Distribution(HoldsGraphs, DensityHypothesis):
     """The density of a single PyMC variable."""
 
     def __init__(self, model: Any, variable: Any, draws: Array, text: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, copied, maths
 from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.progress import track
 from jeffreys.quadrature import Integral, Panels, edges_around, integrate
 from jeffreys.quadrature.distributions import Integrated
@@ -221,7 +222,7 @@ class Slab(_Spread):
         return integrate(log_kernel, edges)
 
 
-class Program(_Spread):
+class Program(HoldsGraphs, _Spread):
     """A prior that is known only as a variable of a PyMC model, so that only sampling can weigh it."""
 
     def __init__(self, model: Any, effect: Any) -> None:
