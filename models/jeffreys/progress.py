@@ -10,21 +10,22 @@ from functools import wraps
 from importlib.util import find_spec
 
 _QUIET_SECONDS = 1.0
-_silenced = ContextVar("silenced", default=False)
+_SECONDS_BETWEEN_LINES = 5.0
+_requested: ContextVar[object] = ContextVar("requested", default=None)
 
 
 def quiet_on_request[**P, T](verb: Callable[P, T]) -> Callable[P, T]:
-    """Carries a verb's `progressbar=False` to loops far below it."""
+    """Carries a verb's `progressbar` to loops far below it."""
 
     @wraps(verb)
     def run(*arguments: P.args, **options: P.kwargs) -> T:
-        if options.get("progressbar") is not False:
+        if options.get("progressbar") is None:
             return verb(*arguments, **options)
-        token = _silenced.set(True)
+        token = _requested.set(options["progressbar"])
         try:
             return verb(*arguments, **options)
         finally:
-            _silenced.reset(token)
+            _requested.reset(token)
 
     return run
 
@@ -32,7 +33,7 @@ def quiet_on_request[**P, T](verb: Callable[P, T]) -> Callable[P, T]:
 def track[T](items: Iterable[T], label: str, total: int, show: bool | None = None) -> Generator[T]:
     """Yield the items. With `show=None` a bar appears on a terminal or in a notebook, once work has lasted."""
     remaining = iter(items)
-    if show is None and not _silenced.get() and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    if show is None and (_is_watched() if _requested.get() is None else _requested.get()):
         deadline = time.monotonic() + _QUIET_SECONDS
         for done, item in enumerate(remaining, 1):
             yield item
@@ -44,7 +45,24 @@ def track[T](items: Iterable[T], label: str, total: int, show: bool | None = Non
         yield from remaining
 
 
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
+def _with_lines[T](items: Iterator[T], label: str, total: int, done: int) -> Iterator[T]:
+    """For a file or a pipe, where nothing can be redrawn."""
+    due = 0.0
+    for number, item in enumerate(items, done + 1):
+        if number == total or time.monotonic() >= due:
+            print(f"{label}: {number:,} of {total:,}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+        yield item
+
+
 def _with_bar[T](items: Iterator[T], label: str, total: int, done: int) -> Iterator[T]:
+    if not _is_watched():
+        yield from _with_lines(items, label, total, done)
+        return
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

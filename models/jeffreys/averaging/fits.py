@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.averaging.matched import matched_sides
 from jeffreys.averaging.outcome import Outcome
-from jeffreys.averaging.space import Included, ModelSpace
+from jeffreys.averaging.space import MAX_SCREENED, Included, ModelSpace
 from jeffreys.averaging.tasks import in_order
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method, evidence, gap_in_errors
 from jeffreys.hypotheses.g_priors import PriorOnG
@@ -22,7 +23,7 @@ from jeffreys.studies.term_study import INTERCEPT, JointPosterior, TermStudy
 
 #: Up to this many models are all fitted, even by the bridge.
 SMALL_SPACE = 128
-MAX_FITS, MAX_SCREENED = 2**15, 2**20
+MAX_FITS = 2**15
 
 _SCREENED_MASS = 0.99
 _CLOSE_ENOUGH = 0.2  # A screened model with a larger error counts for more than its weight.
@@ -99,6 +100,10 @@ def fit_models(fitter: Fitter, method: Method) -> Outcome:
     if len(models) > SMALL_SPACE and (rough := fitter.study.screen(space.over_terms(models), fitter.g_prior)):
         log_ratios[:], errors[:] = rough
         fitted = _leading(log_ratios + log_prior, errors)
+        # Beside a strong interaction, its main effects are weighed by models that hold next to no mass.
+        for sides in matched_sides(space, models) if any(space.needs) else ():
+            for side in sides:
+                fitted = np.union1d(fitted, side[_leading(log_ratios[side] + log_prior[side], errors[side])])
     _require_at_most(len(fitted), MAX_FITS)
     # The smallest model is quick, and shows which route the rest will take.
     fits = fitter.fit(models[:1], method)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Array, Seed, count, require
-from jeffreys.averaging.matched import matched_inclusion
+from jeffreys.averaging.matched import can_match, matched_inclusion
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.averaging.spike_and_slab import SpikeAndSlab
@@ -42,6 +42,8 @@ class ModelAverage:
         The number of models with a prior probability above zero.
     reference : tuple of str
         The terms of the smallest model, which the Bayes factors of `models` are against.
+    has_interactions : bool
+        Whether any term needs another that a model may lack. Printed Bayes factors are then matched.
     dropped : int
         Rows that were left out for a missing value.
     """
@@ -57,6 +59,7 @@ class ModelAverage:
         self.study, self.g_prior, self.model_prior = study, g_prior, model_prior
         self.strategy, self.method, self.reliable = found.strategy, found.method, found.reliable
         self.n_models, self.reference, self.dropped = space.count, space.always, study.dropped
+        self.has_interactions = any(space.needs)
         self._space, self._found = space, found
         self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
@@ -80,13 +83,27 @@ class ModelAverage:
         }
         if found.errors is not None:
             columns["p_incl_error"], columns["log_bf_incl_error"] = found.errors
-        if matched and any(space.needs):
+        if matched and self.has_interactions:
             columns = matched_inclusion(space, found)
         frame = pd.DataFrame(columns, index=list(space.optional))
         certain = {name: float(name.startswith(("prior", "p_")) and "error" not in name) for name in columns}
         for_all = frame.reindex([INTERCEPT, *space.terms]).rename_axis("term")
         for_all.loc[[INTERCEPT, *space.always]] = list(certain.values())
         return for_all
+
+    def term_evidence(self) -> pd.DataFrame:
+        """For each term that a model may lack, the `log_bf_incl` that is printed and its `error`.
+
+        They are over matched models. Where those are too many, interactions and their main effects have NaN:
+        over all models, each would take credit for the other.
+        """
+        space, matched = self._space, can_match(self._space, self._found)
+        table = self.inclusion(matched=matched).loc[list(space.optional)]
+        table = table.assign(error=table.get("log_bf_incl_error", 0.0))[["log_bf_incl", "error"]]
+        if not matched:
+            tangled = {each for term, needs in enumerate(space.needs) if needs for each in (term, *needs)}
+            table.iloc[sorted(tangled)] = np.nan
+        return table
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """For the intercept and each coefficient: its term, averaged mean, SD and central interval."""
@@ -213,7 +230,16 @@ class ModelAverage:
     @property
     def notes(self) -> list[str]:
         """What a reader of the tables needs to be told, a search's verdict first."""
-        return list(self._found.notes)
+        if not self.has_interactions:
+            return list(self._found.notes)
+        matching = (
+            "Inclusion Bayes factors are over matched models, which differ in that term alone; "
+            "probabilities are over all models."
+            if can_match(self._space, self._found)
+            else "The models are too many to match, so interactions and their main effects have no inclusion "
+            "Bayes factor: use fewer terms, or name the main effects in always=."
+        )
+        return [*self._found.notes, matching]
 
     def __repr__(self) -> str:
         from jeffreys.averaging.tables import as_text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,11 @@ from jeffreys.studies.term_study import TermStudy
 
 # Which of the optional terms each model has, as (model, term).
 type Included = NDArray[np.bool_]
+
+#: The most models that are listed, where evidence has no closed form.
+MAX_SCREENED = 2**20
+# An interaction of six variables needs 62 terms. The models under one of seven cannot be counted in time.
+_MAX_NEEDS = 100
 
 
 class ModelSpace:
@@ -64,7 +70,20 @@ class ModelSpace:
         if self.spare < 0 or max(least, default=0) > self.spare:
             crowded = "the terms in always=" if self.spare < 0 else self.optional[int(np.argmax(least))]
             raise ValueError(f"there are too few rows for any model with {crowded}: use fewer terms")
+        self._require_countable(study)
         self._weigh(prior)
+
+    def _require_countable(self, study: TermStudy[Any]) -> None:
+        """Refuse what is plainly too large, as an exact count can take many seconds."""
+        # Terms that need equally many others do not need one another, so each subset of them is a model.
+        depths = Counter(map(len, self.needs))
+        free = max(depths.values(), default=0)
+        too_many = 2**free > MAX_SCREENED and not self.is_capped and study.least_squares() is None
+        if too_many or max(depths, default=0) > _MAX_NEEDS:
+            raise ValueError(
+                f"{len(self.optional)} terms make at least 2^{free} models, which are too many to weigh: "
+                "use fewer terms or interactions of lower order, or name some terms in always="
+            )
 
     def _weigh(self, prior: ModelPrior) -> None:
         counter, size = ModelCounter(), len(self.optional)

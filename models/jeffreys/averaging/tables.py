@@ -36,21 +36,28 @@ def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
     return text
 
 
+def term_factors(result: ModelAverage, digits: int = 4) -> dict[str, str]:
+    """The inclusion Bayes factor of each term that has one to report, the highest first."""
+    table = result.term_evidence().dropna(subset="log_bf_incl")
+    return {
+        term: "~" + format_bayes_factor(value, 1) if error > _ROUGH else format_bayes_factor(value, digits)
+        for term, value, error in table.sort_values(
+            "log_bf_incl", ascending=False, kind="stable"
+        ).itertuples()
+    }
+
+
 def _terms_table(result: ModelAverage) -> tuple[str, pd.DataFrame]:
     summary, title = result.summary(), "Terms, with 95% central intervals"
     if len(summary) > _MOST_ROWS:
         title += f" (the {_MOST_ROWS} most probable of {len(summary):,})"
         summary = summary.sort_values("p_incl", ascending=False, kind="stable").head(_MOST_ROWS)
-    errors = summary.pop("log_bf_incl_error") if "log_bf_incl_error" in summary else 0 * summary["p_incl"]
-    table = _formatted(summary).rename(columns={"log_bf_incl": "BF_incl"})
-    table["BF_incl"] = [
-        ""
-        if prior == 1
-        else "~" + format_bayes_factor(value, 1)
-        if error > _ROUGH
-        else format_bayes_factor(value)
-        for prior, value, error in zip(summary["prior_incl"], summary["log_bf_incl"], errors, strict=True)
-    ]
+    table = _formatted(summary.drop(columns=["log_bf_incl", "log_bf_incl_error"], errors="ignore"))
+    factors = pd.Series(term_factors(result)).reindex(table.index, fill_value="")
+    if result.has_interactions:
+        table.insert(0, "BF_matched", factors)
+    else:
+        table.insert(list(table).index("p_incl") + 1, "BF_incl", factors)
     return title, table
 
 

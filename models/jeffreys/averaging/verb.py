@@ -100,6 +100,8 @@ def average(
 
         problem, keep = LinearProblem(study, data, space, g_prior), max(keep, leading, 10)
         if _should_enumerate(space, strategy):
+            if any(space.needs) and space.count <= _MAX_KEPT:  # Matching needs every model.
+                keep = max(keep, int(space.count))
             outcome = enumerate_models(problem, keep, executor, progressbar)
         else:
             outcome = search_models(problem, keep, tolerance, max_sweeps, executor, rng, progressbar)

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 from jeffreys.cli.analysis import Analysis, Figure, Source
 from jeffreys.cli.options import Computing, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
-from jeffreys.comparison.wording import format_bayes_factor
 
 if TYPE_CHECKING:
     from jeffreys.averaging.results import ModelAverage
 
-_POSTERIOR_PLOTS, _TERMS_IN_SENTENCE = 4, 6
+_POSTERIOR_PLOTS, _TERMS_IN_SENTENCE = 4, 15
 
 
 def averaged(
@@ -48,30 +47,34 @@ def averaged(
 
 
 def _ranked(average: ModelAverage) -> Any:
-    """The terms that some models lack, the most probable first."""
-    terms = average.inclusion()
-    return terms[terms["prior_incl"] < 1].sort_values("log_bf_incl", ascending=False, kind="stable")
+    """The terms that some models lack, the best supported first."""
+    return average.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
 
 
 def _sentence(average: ModelAverage) -> str:
-    best, terms = average.models(1).iloc[0], _ranked(average)
-    listed = ", ".join(
-        f"{format_bayes_factor(log_bf, 3)} for {term}"
-        for term, log_bf in terms["log_bf_incl"].head(_TERMS_IN_SENTENCE).items()
-    )
-    highest = "highest " * (len(terms) > _TERMS_IN_SENTENCE)
+    from jeffreys.averaging.tables import term_factors
+
+    best, factors = average.models(1).iloc[0], term_factors(average, 3)
+    listed = ", ".join(f"{factors[term]} for {term}" for term in list(factors)[:_TERMS_IN_SENTENCE])
+    highest = "highest " * (len(factors) > _TERMS_IN_SENTENCE)
+    matched = " across matched models" * average.has_interactions
     return (
         f"{average.study}; with the prior {average.g_prior} on coefficients and {average.model_prior} on models, "
         f"the most probable model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
         f"{best['probability']:.3g})"
-        + f", and the {highest}inclusion Bayes factors are {listed}" * bool(listed)
+        + f", and the {highest}inclusion Bayes factors{matched} are {listed}" * bool(listed)
+        + "; the models were too many to match for interactions and their main effects"
+        * (len(factors) < len(average.term_evidence()))
         + "."
     )
 
 
 def _facts(average: ModelAverage) -> dict[str, Any]:
+    terms = average.summary()
+    if average.has_interactions:
+        terms.insert(0, "log_bf_matched", average.term_evidence()["log_bf_incl"])
     return {
-        "terms": average.summary().to_dict("index"),
+        "terms": terms.to_dict("index"),
         "coefficients": average.coefficients().to_dict("index"),
         "models": average.models().to_dict("records"),
         "n_models": average.n_models,

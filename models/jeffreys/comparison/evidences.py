@@ -134,7 +134,8 @@ def evidence(
     random_seed : int or Generator, optional
         The same seed gives the same numbers.
     progressbar : bool, optional
-        By default a bar appears on a terminal once work has lasted a second.
+        By default a bar appears on a terminal once work has lasted a second. True also prints lines of
+        progress where standard error is redirected.
 
     Raises
     ------

@@ -24,6 +24,8 @@ _LEGIBLE_ROW = 7.0  # points
 def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None = None) -> Axes:
     """Each term's posterior and prior probability of being in the model, and its inclusion Bayes factor.
 
+    With interactions the Bayes factors are over matched models, as in the printed result.
+
     Parameters
     ----------
     result
@@ -53,7 +55,10 @@ def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None =
     ax.set_xlim(0, 1)
     frame.label("Inclusion probability")
     frame.left = Names(frame, list(shown.index))
-    frame.right = Column(frame, list(rows), [factor(each) for each in shown["log_bf_incl"]], "Inclusion BF")
+    log_factors = result.term_evidence()["log_bf_incl"][shown.index]
+    factors = ["none" if np.isnan(each) else factor(each) for each in log_factors]
+    title = "Matched inclusion BF" if result.has_interactions else "Inclusion BF"
+    frame.right = Column(frame, list(rows), factors, title)
     _remarks(frame, result, len(shown), len(table))
     return ax
 
