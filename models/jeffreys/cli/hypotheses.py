@@ -16,6 +16,8 @@ NULLS = ("PointNull", "PeriNull", "PeriPointNull", "ShrinkingPeriNull", "Interva
 PRIORS_ON_G = ("ZellnerSiow", "HyperG", "HyperGN", "GPrior")
 MODEL_PRIORS = ("BetaBinomial", "Bernoulli")
 _CUTS = ("greater", "less", "between", "outside", "independent")
+_OPTIONAL_NUMBERS = ("Cauchy", "Normal", "StudentT", "PeriPointNull")
+_COMMA_IN_NUMBER = re.compile(r"(?<![\w.])(\d+),(\d+)(?![\d.])")
 _OPERATORS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -35,10 +37,18 @@ def is_named(text: str, names: tuple[str, ...]) -> bool:
     return _folded(text.partition("(")[0]) in map(_folded, names)
 
 
+def _require_clear_commas(name: str, source: str) -> None:
+    """Where later numbers are optional, a decimal comma would pass for the comma between two of them."""
+    pair = _COMMA_IN_NUMBER.search(source)
+    # Normal(0,1) is too common a way to write the standard prior to mean anything else.
+    if pair and name in _OPTIONAL_NUMBERS and not source.endswith("(0,1)"):
+        raise ValueError(
+            f"{pair[0]} could be one number or two: write {pair[1]}.{pair[2]} with a decimal point, or "
+            f"{pair[1]}, {pair[2]} with a space"
+        )
+
+
 def _require_plain(name: str, arguments: list[Any], named: dict[str, Any]) -> None:
-    if name in ("Cauchy", "Normal", "StudentT") and len(arguments) == 1 and "scale" not in named:
-        # Papers write Cauchy(0.707) for a scale, where Python would take a location.
-        raise ValueError(f"give both the location and the scale, as in {name}(0, {arguments[0]})")
     if name not in ("Mixture", "Terms") and list in map(type, [*arguments, *named.values()]):
         raise ValueError(f"{name} takes single numbers here")
 
@@ -75,17 +85,22 @@ def read_hypothesis(text: str, option: str, names: tuple[str, ...]) -> Code:
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](read(left), read(right))
             case ast.Call(function, arguments, keywords):
+                name = known.get(_folded(ast.unparse(function).removeprefix("jf.")), "")
+                _require_clear_commas(name, ast.get_source_segment(plain, node) or "")
                 named = {str(each.arg): read(each.value) for each in keywords}
                 return called(function, [read(each) for each in arguments], named)
         return called(node, [], {})
 
+    plain = re.sub(r"^[A-Za-z-]+", lambda name: name[0].replace("-", ""), text.strip())
+    hint = "; decimals take a point, not a comma" * bool(_COMMA_IN_NUMBER.search(text))
     try:
-        plain = re.sub(r"^[A-Za-z-]+", lambda name: name[0].replace("-", ""), text.strip())
         found = read(ast.parse(plain, mode="eval").body)
         if isinstance(found, Code):
             return found
     except (SyntaxError, AttributeError):
         pass
     except (ValueError, TypeError, ArithmeticError) as error:
-        raise ValueError(f"{option} {text!r}: {str(error).replace('.__init__()', '')}") from None
-    raise ValueError(f"{option} {text!r} is not of the form Name(numbers), for one of {', '.join(names)}")
+        raise ValueError(f"{option} {text!r}: {str(error).replace('.__init__()', '')}{hint}") from None
+    raise ValueError(
+        f"{option} {text!r} is not of the form Name(numbers), for one of {', '.join(names)}{hint}"
+    )

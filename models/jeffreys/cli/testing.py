@@ -11,6 +11,7 @@ from jeffreys.cli.analysis import Analysis, Figure, Source
 from jeffreys.cli.options import Computing, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.comparison.bayes_factors import BayesFactor
+from jeffreys.comparison.posteriors import Posterior
 from jeffreys.comparison.wording import format_bayes_factor, format_error
 
 _MOST_SEQUENTIAL_ROWS = 20_000
@@ -39,19 +40,23 @@ def weighed(
     sampled = test.method == "bridge"
     result = script.let("result", found if sampled else found.unseeded())
     script.lines.append("print(result)")
-    estimate, rows, remarks = None, _rows(test), []
+    estimates: dict[str, Any] = {"posterior": None, "posterior_under_h1": None}
+    lines = []
     if effect and test.log_bf10 > -math.inf:
         tested = result.attribute("study"), result.attribute("alternative")
-        posterior = script.let("posterior", jf.call("posterior", *tested)).value
-        script.lines.append("print(posterior.median(), posterior.interval(0.95))")
-        lower, upper = posterior.interval()
-        estimate = {"mean": posterior.mean(), "median": posterior.median(), "lower": lower, "upper": upper}
-        text = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]".format(**estimate)
-        rows.append((f"{effect} under H1", text))
-        remarks.append(f"{effect} under H1: {text}")
+        posterior = script.let("posterior", jf.call("posterior", *tested))
+        whole, shown = posterior.call("uncut"), {"H1": posterior}
+        if whole.value is not posterior.value:
+            shown = {"the uncut prior": script.let("uncut", whole), **shown}
+        summaries = [_estimate(each.value) for each in shown.values()]
+        estimates = {"posterior": summaries[0], "posterior_under_h1": summaries[-1]}
+        for (prior, each), summary in zip(shown.items(), summaries, strict=True):
+            script.lines.append(f"print({each.source}.median(), {each.source}.interval(0.95))")
+            text = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]".format(**summary)
+            lines.append((f"{effect} under {prior}", text))
 
     def figures() -> Iterator[Figure]:
-        if estimate:
+        if lines:
             yield Figure("Prior and posterior under H1", "prior_posterior", result)
         for sweep in sweeps:
             if sweep != "sequential" or (sources and sources[0].used <= _MOST_SEQUENTIAL_ROWS):
@@ -64,14 +69,19 @@ def weighed(
         title,
         script,
         result,
-        lambda: _facts(test) | {"posterior": estimate},
+        lambda: _facts(test) | estimates,
         figures,
         test.sentence,
         seed if sampled else None,
         sources,
-        remarks,
-        rows,
+        [f"{name}: {text}" for name, text in lines],
+        _rows(test) + lines,
     )
+
+
+def _estimate(posterior: Posterior) -> dict[str, float]:
+    lower, upper = posterior.interval()
+    return {"mean": posterior.mean(), "median": posterior.median(), "lower": lower, "upper": upper}
 
 
 def _facts(test: BayesFactor) -> dict[str, Any]:

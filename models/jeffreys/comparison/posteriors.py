@@ -94,6 +94,19 @@ class Posterior(EffectHypothesis):
         """By the bridge route under one hypothesis, the draws as an ArviZ DataTree."""
         return self.sources[0][1].trace if len(self.sources) == 1 else None
 
+    def uncut(self, default: Hypothesis | None = None) -> Posterior:
+        """The posterior under the prior before it was cut to one side or an interval, or else this one.
+
+        A cut prior keeps the estimate on its own side of the cut, whatever the data say.
+        """
+        if self.study is None or len(self.sources) != 1:
+            return self
+        prior = self.sources[0][1].hypothesis
+        whole = prior.uncut(self.study.default_alternative())
+        return (
+            self if whole is prior else posterior(self.study, whole, parameter=self.parameter, random_seed=0)
+        )
+
     def describe(self, space: Space) -> str:
         return self._name()
 
@@ -106,6 +119,11 @@ class Posterior(EffectHypothesis):
     def __str__(self) -> str:
         if self._distributions.ndim:
             return f"{self._name()}\n{self.parameter}, mean:\n{self.mean()}"
+        if (whole := self.uncut()) is not self:
+            return f"{whole._summary()} (under the uncut prior)\n{self._summary()}"
+        return self._summary()
+
+    def _summary(self) -> str:
         lower, upper = self.interval()
         masses = "".join(f", P({value:g}) = {mass:.4g}" for value, mass in self.point_masses.items())
         return (

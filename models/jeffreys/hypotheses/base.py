@@ -3,8 +3,32 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 
-from jeffreys.arrays import Number
+import numpy as np
+
+from jeffreys.arrays import Number, as_number
+
+
+def no_lone_number[**P](init: Callable[P, None]) -> Callable[P, None]:
+    """Refuse a prior's one unnamed number: papers write Cauchy(0.707) for a scale, and Beta(2) for both shapes."""
+    _, first, second, *_ = signature(init).parameters.values()
+
+    @wraps(init)
+    def checked(*given: P.args, **named: P.kwargs) -> None:
+        if len(given) == 2 and second.name not in named:
+            number, name = as_number(given[1], first.name), type(given[0]).__name__
+            if np.any((number > 0) & (number != first.default)):
+                shown = "..." if np.ndim(number) else f"{number:g}"
+                raise ValueError(
+                    f"{name}({shown}) does not say whether the number is {first.name} or {second.name}: give "
+                    f"both, as in {name}({first.default:g}, {shown}), or name it, as in {name}({first.name}={shown})"
+                )
+        init(*given, **named)
+
+    return checked
 
 
 class Hypothesis(ABC):
@@ -20,6 +44,10 @@ class Hypothesis(ABC):
     def rival(self, default: Hypothesis) -> Hypothesis:
         """The alternative to test this null against when the user names none."""
         return default
+
+    def uncut(self, default: Hypothesis) -> Hypothesis:
+        """The prior before any cut, to estimate the effect by. `default` is the study's alternative."""
+        return self
 
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         """The same prior at other locations or scales, which may be arrays. None keeps the present one."""

@@ -164,6 +164,9 @@ class Cut(EffectHypothesis):
             raise ValueError(f"nothing is left of the prior in {self.describe(space)}: the region is empty")
         return [(log_weight - total, piece) for log_weight, piece in kept]
 
+    def uncut(self, default: Hypothesis) -> Hypothesis:
+        return self.prior.uncut(default)
+
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         prior = effect_hypothesis(self.prior.varied(loc=loc, scale=scale), "a cut")
         return Cut(prior, self.lower, self.upper, outside=self.is_outside)
@@ -209,6 +212,10 @@ class Mixture(EffectHypothesis):
             if weight > 0
             for log_weight, piece in hypothesis.pieces(space)
         ]
+
+    def uncut(self, default: Hypothesis) -> Hypothesis:
+        whole = [effect_hypothesis(each.uncut(default), "a Mixture") for each in self.hypotheses]
+        return self if whole == self.hypotheses else Mixture(whole, self.weights)
 
 
 def normalised(weights: Sequence[float], expected: int, name: str) -> list[float]:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from jeffreys.arrays import Array, positive, require
+from jeffreys.hypotheses.base import no_lone_number
 
 
 class ModelPrior(ABC):
@@ -31,6 +32,7 @@ class BetaBinomial(ModelPrior):
     (Scott and Berger 2010).
     """
 
+    @no_lone_number
     def __init__(self, a: float = 1, b: float = 1) -> None:
         self.a, self.b = _single(a, "a"), _single(b, "b")
 

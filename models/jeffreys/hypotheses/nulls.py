@@ -131,5 +131,8 @@ class IntervalNull(_NamedNull):
             )
         return (self.prior or space.default).between(self.lower, self.upper)
 
+    def uncut(self, default: Hypothesis) -> Hypothesis:
+        return (self.prior or default).uncut(default)
+
     def rival(self, default: Hypothesis) -> Hypothesis:
         return (self.prior or effect_hypothesis(default, "IntervalNull")).outside(self.lower, self.upper)

@@ -18,7 +18,7 @@ from jeffreys.arrays import (
     positive,
     require,
 )
-from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.base import Hypothesis, no_lone_number
 from jeffreys.hypotheses.effects import DensityHypothesis, show
 from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
 from jeffreys.hypotheses.pieces import Bumps, Density
@@ -37,6 +37,7 @@ class StudentT(DensityHypothesis):
     batched = ("loc", "scale", "df", "_anchor", "_log_at_anchor")
     _is_rebased = False
 
+    @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5, df: Number = 3.0) -> None:
         self.loc, self.scale, self.df = finite(loc, "loc"), positive(scale, "scale"), positive(df, "df")
         squarable = (self.scale >= 1e-100) & (self.scale <= 1e100)
@@ -110,6 +111,7 @@ class StudentT(DensityHypothesis):
 class Cauchy(StudentT):
     """Jeffreys's prior on effect size. Half of its mass lies within `scale` of `loc`."""
 
+    @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5) -> None:
         super().__init__(loc, scale, 1.0)
 
@@ -126,6 +128,7 @@ class Cauchy(StudentT):
 class Normal(StudentT):
     """A normal prior with mean `loc` and standard deviation `scale`."""
 
+    @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 1.0) -> None:
         super().__init__(loc, scale, _NORMAL_DF)
 
@@ -148,6 +151,7 @@ class Beta(DensityHypothesis):
     only_for: Parameter = PROPORTION
     support = (0.0, 1.0)
 
+    @no_lone_number
     def __init__(self, a: Number = 1.0, b: Number = 1.0) -> None:
         self.a, self.b = positive(a, "a"), positive(b, "b")
         self._set_shape()

@@ -22,6 +22,8 @@ from jeffreys.plots.style import BLUE, GREY, ORANGE, factor, minus, number
 from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
 
 type Law = Posterior | Distribution
+# The interval's lower end, the median and the upper end.
+type Summary = tuple[float, float, float]
 
 _PRIOR: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3}
 _POSTERIOR: dict[str, Any] = {"color": BLUE, "linewidth": 1.8}
@@ -64,7 +66,7 @@ def prior_posterior(
         before = _prior(found)
     if before is None and after is None:
         found.require_possible()
-    summary = after and _summary(after, level)
+    summaries = after and _summaries(after, level)
     points = [piece.value for _, piece in result.evidence[1].pieces if isinstance(piece, Atom)]
     points = points if parameter in (None, study.tested) else []
 
@@ -79,8 +81,8 @@ def prior_posterior(
     top = _draw(frame, laws, points, *_axis(study, parameter or study.tested))
     if before and after and len(points) == len(result.evidence[1].pieces) == 1:
         _dots(frame, before, after, points[0], log_bf10, top)
-    if summary:
-        _interval(frame, summary, level, top)
+    if summaries:
+        _interval(frame, summaries, level, top)
     else:
         frame.header.line("The data refute H₁, so it has no posterior")
     frame.header.note(f"H₁: {study.describe(result.alternative)}")
@@ -102,10 +104,10 @@ def posterior(distribution: Posterior, ax: Axes | None = None, *, level: float =
         isinstance(distribution, Posterior),
         "plots.posterior takes a posterior, as from jeffreys.posterior(study) or result.posterior(...)",
     )
-    summary = _summary(distribution, level)
+    summaries = _summaries(distribution, level)
     frame = Frame.of(ax, "posterior")
     axis = _axis(distribution.study, distribution.parameter)
-    _interval(frame, summary, level, _draw(frame, [(distribution, "Posterior", _POSTERIOR)], [], *axis))
+    _interval(frame, summaries, level, _draw(frame, [(distribution, "Posterior", _POSTERIOR)], [], *axis))
     return frame.ax
 
 
@@ -143,7 +145,12 @@ def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
     return name, (-math.inf, math.inf)
 
 
-def _summary(law: Posterior, level: float) -> tuple[float, float, float]:
+def _summaries(law: Posterior, level: float) -> list[Summary]:
+    """The estimate under the uncut prior, and then under the cut one if there is a cut."""
+    return [_summary(each, level) for each in dict.fromkeys([law.uncut(), law])]
+
+
+def _summary(law: Posterior, level: float) -> Summary:
     median = law.median()
     require(not np.ndim(median), _ONE_STUDY)
     lower, upper = law.interval(level)
@@ -259,15 +266,24 @@ def _dots(frame: Frame, before: Law, after: Law, null: float, log_bf10: float, t
         frame.header.key("At H₀", **dot)
 
 
-def _interval(frame: Frame, summary: tuple[float, float, float], level: float, top: float) -> None:
-    lower, median, upper = summary
+def _interval(frame: Frame, summaries: list[Summary], level: float, top: float) -> None:
+    lower, median, upper = summaries[-1]
     bar: dict[str, Any] = {"color": "black", "linewidth": 1.1}
     frame.ax.plot([lower, upper], [1.1 * top] * 2, marker="|", markersize=6, label="Interval", **bar)
     frame.ax.plot(median, 1.1 * top, marker="o", markersize=3.5, label="Median", **bar)
     low, high = frame.ax.get_xlim()
     frame.ax.set_xlim(min(low, lower - 0.02 * (high - low)), max(high, upper + 0.02 * (high - low)))
+    if is_cut := len(summaries) > 1:
+        frame.header.line(f"Uncut prior: median {_estimate(summaries[0], level)}")
+    frame.header.key(
+        f"{'Cut prior: median' if is_cut else 'Median'} {_estimate(summaries[-1], level)}", **bar
+    )
+
+
+def _estimate(summary: Summary, level: float) -> str:
+    lower, _, upper = summary
     # Enough digits for the interval's width and, within reason, two for a value near zero.
     least = min((abs(value) for value in summary if value), default=0.0)
     resolution = max(min((upper - lower) / 50, least / 10), (upper - lower) / 500)
     texts = [number(value, resolution) for value in summary]
-    frame.header.key(f"Median {texts[1]}, {100 * level:g}% interval [{texts[0]}, {texts[2]}]", **bar)
+    return f"{texts[1]}, {100 * level:g}% interval [{texts[0]}, {texts[2]}]"
