@@ -10,12 +10,20 @@ import jeffreys as jf
     ("formula", "repeats", "expected"),
     [
         ("y ~ a * b * group", 1, {"id", "a:id", "b:id"}),
-        ("y ~ a + b + x", 2, {"id", "a:id", "b:id", "a:b:id"}),
+        ("y ~ a + b + x", 2, {"id", "a:id", "b:id", "a:b:id", "x:id"}),
         ("y ~ a * b + id", 1, {"id"}),
         ("y ~ a * b + C(id)", 1, {"C(id)"}),
         ("y ~ a * b + (1 | id)", 1, {"id"}),
         ("y ~ a * b + (1 + a | id)", 1, {"id", "a:id"}),
-        ("y ~ a * b + (0 + a | id)", 1, {"a:id"}),
+        ("y ~ a * b + (0 + a | id)", 1, {"id", "a:id"}),
+        ("y ~ a * b + (1 + a || id)", 1, {"id", "a:id"}),
+        ("y ~ a * b + (1 | id / a)", 1, {"id", "a:id"}),
+        ("y ~ a * b + (1 | id) + (1 | b:id)", 1, {"id", "b:id"}),
+        ("y ~ a * b + (1 | id) + (1 | id:a:b)", 2, {"id", "id:a:b"}),
+        ("y ~ a * b + (a:b | id)", 2, {"id", "a:id", "b:id", "a:b:id"}),
+        ("y ~ x + (1 | id) + (0 + x | id)", 1, {"id", "x:id"}),
+        ("y ~ x * a * group", 2, {"id", "a:id", "x:id", "x:a:id"}),
+        ("y ~ . - x", 1, {"id", "a:id", "b:id"}),
         ("y ~ a * b + id + b:id", 1, {"id", "b:id"}),
     ],
 )
@@ -49,13 +57,20 @@ def test_incomplete_rows_are_dropped_and_counted(simulate):
 
 def test_the_printed_study_names_every_scale_that_the_hypothesis_does_not(simulate):
     study = jf.Anova("y ~ a + x", simulate({"id": 4, "a": 3}), random="id", scales={"a": 2})
-    assert "factors a (scale 2), covariates x (scale 0.3536), random id (scale 1)" in str(study)
+    assert "factors a (scale 2), covariates x (scale 0.3536), random id + x:id (scale 1)" in str(study)
 
 
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
         ("y ~ a + a:b", {}, "needs b in the formula"),
+        ("y ~ a + (1 | a)", {}, "both a fixed term and a random one"),
+        ("y ~ x + (0 + x | id)", {}, r"needs \(1 \| id\)"),
+        ("y ~ a * (1 | id)", {}, "can only be added"),
+        ("y ~ a + (1 | log(row))", {}, "a random factor is a column"),
+        ("y ~ a + I(x * row)", {"random": "row"}, "computed from a random factor"),
+        ("y ~ a", {"covariates": "x"}, "not in the formula"),
+        ("y ~ a", {"covariates": "a"}, "holds labels"),
         ("y ~ a + copy", {}, "a and copy group the rows in the same way"),
         ("y ~ a + x + I(2 * x)", {}, "collinear"),
         ("y ~ a + one", {}, "one is constant"),
@@ -101,3 +116,60 @@ def test_too_many_levels_are_refused():
     data = pd.DataFrame({"y": np.arange(6000.0), "id": np.arange(6000) // 2})
     with pytest.raises(ValueError, match="random="):
         jf.Anova("y ~ C(id)", data)
+
+
+def log_bf(formula, data, **options):
+    return jf.bayes_factor(jf.Anova(formula, data, **options)).log_bf10
+
+
+@pytest.mark.parametrize("bars", ["(1 | subject) + (1 | subject:cue)", "(1 | subject / cue)"])
+def test_a_fixed_factor_after_a_bar_stays_fixed(bars):
+    rng = np.random.default_rng(1)
+    cells = [range(20), ["p", "q"], ["u", "v"], range(4)]
+    data = pd.MultiIndex.from_product(cells, names=["subject", "cue", "load", "rep"]).to_frame(index=False)
+    data["y"] = rng.normal(size=20)[data.subject] + (data.cue == "p") + rng.normal(size=len(data))
+    assert log_bf(f"y ~ cue + {bars}", data) == log_bf("y ~ cue + (cue | subject)", data)
+    assert np.exp(log_bf(f"y ~ cue + {bars}", data)) == pytest.approx(82_794, rel=1e-3)
+
+
+def test_subjects_numbered_within_groups(simulate):
+    data = simulate({"group": 2, "id": 6, "a": 3})
+    assert "6 levels of id (within: group, a)" in str(jf.Anova("y ~ group * a", data, random="id"))
+    nested = jf.Anova("y ~ group * a + (1 | group:id)", data)
+    assert "12 levels of group:id (within: a; between: group)" in str(nested)
+    unique = log_bf("y ~ group * a + (1 | id)", data.assign(id=data.group + data.id))
+    assert jf.bayes_factor(nested).log_bf10 == pytest.approx(unique, abs=1e-9)
+
+
+def test_a_quoted_name_may_have_a_bar(simulate):
+    data = simulate({"id": 5, "a": 2}, 2)
+    renamed = data.rename(columns={"a": "time (pre|post)"})
+    assert log_bf("y ~ `time (pre|post)` + (1 | id)", renamed) == log_bf("y ~ a + (1 | id)", data)
+
+
+def test_numbers_that_could_be_groups_must_be_declared():
+    data = pd.DataFrame({"g": np.repeat([1, 2, 3], 20)})
+    data["y"] = np.array([0, 1.2, 0])[data.g - 1] + np.random.default_rng(0).normal(size=60)
+    with pytest.raises(ValueError, match=r"C\(g\).*covariates=\['g'\]"):
+        jf.Anova("y ~ g", data)
+    assert log_bf("y ~ C(g)", data) == log_bf("y ~ g", data.assign(g=data.g.map({1: "p", 2: "q", 3: "r"})))
+    slope = jf.bayes_factor(jf.Regression("y ~ g", data)).log_bf10
+    assert log_bf("y ~ g", data, covariates="g") == pytest.approx(slope, abs=1e-4)
+
+
+def test_sham_groups_do_not_differ_in_slope():
+    """Under the null, a Bayes factor passes 10 at most one time in ten (Markov's inequality)."""
+    rng = np.random.default_rng(0)
+    data = pd.MultiIndex.from_product([range(18), range(10)], names=["id", "day"]).to_frame(index=False)
+    data["arm"], found = np.where(data.id < 9, "drug", "placebo"), []
+    for _ in range(20):
+        data["y"] = rng.normal(0, 25, 18)[data.id] + rng.normal(10, 9, 18)[data.id] * data.day
+        data["y"] += rng.normal(0, 25, len(data))
+        study = jf.Anova("y ~ day * arm", data, random="id", covariates="day")
+        found.append(jf.bayes_factor(study, None, jf.Terms(["day", "arm"])).bf10)
+    assert study.nuisance_terms == ("id", "day:id")
+    assert max(found) < 10
+
+
+def test_two_visits_leave_no_room_for_a_slope(simulate):
+    assert jf.Anova("y ~ x", simulate({"id": 8, "a": 2}), random="id").nuisance_terms == ("id",)

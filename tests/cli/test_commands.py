@@ -13,8 +13,7 @@ import jeffreys as jf
 
 COMMANDS = {
     **dict.fromkeys(["ttest", "binomial", "correlation"], "effects"),
-    **dict.fromkeys(["regression", "anova", "glm"], "models"),
-    **{name: name for name in ["contingency", "replicate", "plan"]},
+    **{name: name for name in ["regression", "anova", "glm", "contingency", "replicate", "plan"]},
 }
 
 
@@ -140,7 +139,7 @@ def test_regression_averages_and_tests(terminal, data):
 
 
 def test_anova_takes_codes_as_factors_unless_they_are_covariates(terminal, data):
-    for option, term in (("", "C(dose)"), ("--covariate dose", "dose")):
+    for option, term in (("", "C(dose)"), ("--covariate dose", "I(dose)")):
         facts = terminal.json(f"anova data.csv 'score ~ dose + age + (1 | site)' --null 1 {option}")
         same(facts, jf.bayes_factor(jf.Anova(f"score ~ {term} + age + (1 | site)", data)))
 

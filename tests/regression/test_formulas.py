@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jeffreys as jf
+from jeffreys.data.formulas import read_terms
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(RNG.uniform(1, 9, (40, 3)), columns=["y", "age", "b"]).assign(
@@ -31,11 +32,12 @@ def log_bf(formula, data=DATA):
         "y ~ poly(age, 3) + bs(b, df=4) + scale(dose)",
     ],
 )
-def test_columns_are_those_of_formulaics_own_materialiser(formula):
+def test_columns_span_those_of_formulaics_own_materialiser(formula):
     expected = formulaic.model_matrix(formula, DATA, context={}).rhs
     design = jf.Regression(formula, DATA).design
-    columns = expected.to_numpy(float)[:, 1:]
-    assert sorted(map(tuple, design.matrix().T.round(10))) == sorted(map(tuple, columns.T.round(10)))
+    own = np.column_stack([np.ones(len(DATA)), design.matrix()])
+    assert own.shape == expected.shape
+    assert_allclose(own @ np.linalg.lstsq(own, expected)[0], expected, atol=1e-9)
     assert_allclose(design.matrix(DATA[5:7]), design.matrix()[5:7], atol=1e-12)
 
 
@@ -103,13 +105,23 @@ def test_many_rows_give_the_r2_of_least_squares():
         ("y ~ . - agee", {}, "did you mean 'age'"),
         ("y ~ I(age * RNG)", {}, "no column 'RNG'"),
         ("y ~ lg(age)", {}, "no function 'lg'; did you mean 'log'"),
-        ("y ~ I(age^2)", {}, r"powers with \*\*"),
+        ("y ~ (age)^2", {}, r"I\(age\*\*2\)"),
+        ("y ~ age * age", {}, r"I\(age\*\*2\)"),
+        ("y ~ (age + 1)^2", {}, "bare 1"),
+        ("y ~ age - b", {}, r"I\(a - b\)"),
+        ("y ~ sqrt(age, b)", {}, "too many arguments"),
+        ("y ~ np.log(age, b)", {}, "too many arguments"),
+        ("y ~ I(age > age[1])", {}, "counts rows from 1"),
+        ("y ~ I(dose == '2' | age > 5)", {}, "text with a number"),
+        ("y ~ age + offset(b)", {}, "offset="),
+        ("y ~ f:age + h:age", {}, "both contain age"),
+        ("y ~ C(f, contr.poly, 1)", {}, "cannot evaluate"),
         ("y ~ age + age^2", {}, r"I\(age\*\*2\)"),
         ("y ~ age - 1", {}, "has an intercept"),
         ("age + b", {}, "one response"),
         ("y + b ~ age", {}, "one response"),
         ("y ~ age +", {}, "cannot read"),
-        ("y ~ age + (1 | f)", {}, "cannot read|one response"),
+        ("y ~ age + (1 | f)", {}, "only Anova has random terms"),
         ("f ~ age", {}, "one column of numbers"),
         ("y ~ log(age - 5)", {}, "is nan in row"),
         ("y ~ age", {"age": [np.inf, *range(39)]}, "age is inf in row 0"),
@@ -221,3 +233,49 @@ def test_dates_can_be_subtracted():
     start = pd.Timestamp("2020-01-01")
     data = DATA.assign(start=start, end=start + pd.to_timedelta(DATA.dose, "D"))
     assert_allclose(log_bf("y ~ I((end - start).dt.days)", data), log_bf("y ~ dose"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "response", "columns"),
+    [
+        ("y - age ~ f", DATA.y - DATA.age, [DATA.f]),
+        ("(y + age) / 2 ~ b", (DATA.y + DATA.age) / 2, [DATA.b]),
+        ("y / age - 1 ~ b", DATA.y / DATA.age, [DATA.b]),
+        ("y^2 ~ b", DATA.y**2, [DATA.b]),
+        ("log(y) - log(age) ~ . - f - h - dose", np.log(DATA.y / DATA.age), [DATA.b]),
+        ("y ~ exp10(age / 9)", DATA.y, [10 ** (DATA.age / 9)]),
+        ("y ~ log(age, b + 1)", DATA.y, [np.log(DATA.age) / np.log(DATA.b + 1)]),
+        ("y ~ I(age^2 + b)", DATA.y, [DATA.age**2 + DATA.b]),
+        ("y ~ I(age > 3 & b > 3 | !f == 'p')", DATA.y, [(DATA.age > 3) & (DATA.b > 3) | (DATA.f != "p")]),
+        ("y ~ age %in% b", DATA.y, [DATA.age * DATA.b]),
+        ("y ~ as.factor(dose)", DATA.y, ["dose " + DATA.dose.astype(str)]),
+        ("y ~ ifelse(age > mean(age), b, 0)", DATA.y, [DATA.b * (DATA.age > DATA.age.mean())]),
+    ],
+)
+def test_arithmetic_means_what_it_does_in_r(formula, response, columns):
+    """Each is set beside the same columns, worked out beforehand as R's manual defines them."""
+    computed = pd.DataFrame({"y": response, **{f"x{i}": column for i, column in enumerate(columns)}})
+    assert log_bf(formula) == pytest.approx(log_bf("y ~ .", computed), abs=1e-9)
+
+
+def test_a_term_is_found_under_the_spelling_that_was_typed():
+    study = jf.Regression("y ~ factor(dose) * I(age^2)", DATA)
+    assert study.term("I(age^2):factor(dose)") == "C(dose):I(age ** 2)"
+
+
+def test_a_sum_may_have_thousands_of_terms():
+    names = [f"x{i}" for i in range(1500)]
+    assert read_terms(" + ".join(names)) == names
+    with pytest.raises(ValueError, match="limit of 5,000 terms"):
+        read_terms(" * ".join(names[:40]))
+
+
+def test_main_effects_are_at_the_other_variables_means():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"age": rng.uniform(40, 70, 80), "g": np.repeat(["a", "b"], 40)})
+    data["y"] = (data.g == "b") * (1 + 0.045 * (data.age - 55)) + rng.normal(size=80)
+    found = jf.average(jf.Regression("y ~ age * g", data)).summary()
+    # The same model, from columns that were centred beforehand.
+    centred = data.assign(age=data.age - data.age.mean(), g=(data.g == "b") - 0.5)
+    assert_allclose(found, jf.average(jf.Regression("y ~ age * g", centred)).summary(), atol=1e-8)
+    assert_allclose(found.loc["g", ["mean", "lower", "upper"]], [0.75, 0.33, 1.16], atol=0.006)

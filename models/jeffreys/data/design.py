@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,8 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.data.formulas import Expression, Marked, parse
+from jeffreys.data.expressions import Expression, Factor
+from jeffreys.data.formulas import Formula, Term, margins, read_terms, sides
 from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.names import INTERCEPT, require_known
 
@@ -36,8 +38,8 @@ class Variable:
         self.levels: list[Any] | None = None
         self._contrasts: Any = None
         raw = expression.evaluate(data)
-        if isinstance(raw, Marked) or _is_factor(raw):
-            marked = raw if isinstance(raw, Marked) else Marked(raw)
+        if isinstance(raw, Factor) or _is_factor(raw):
+            marked = raw if isinstance(raw, Factor) else Factor(raw)
             observed = pd.Categorical(marked.values).remove_unused_categories().categories
             ordered = observed if marked.levels is None else [x for x in marked.levels if x in observed]
             self.levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in ordered]
@@ -72,7 +74,7 @@ class Variable:
     def _checked(self, raw: Any, rows: Rows) -> Any:
         if self.levels is None:
             return self._numbers(raw, rows)
-        labels = pd.Series(raw.values if isinstance(raw, Marked) else raw)
+        labels = pd.Series(raw.values if isinstance(raw, Factor) else raw)
         codes, found = pd.factorize(labels, use_na_sentinel=False)
         index = {level: code for code, level in enumerate(self.levels)}
         for label in found:
@@ -97,6 +99,12 @@ class Variable:
                 "correct or remove that row, or change the formula"
             )
         return values
+
+    def mean(self, coding: Array | None, weights: Array | None) -> Array:
+        """The mean of its columns. Contrasts that sum to zero stay centred on the levels, not on the rows."""
+        if coding is not None and np.allclose(coding.sum(0), 0):
+            return np.zeros(coding.shape[1])
+        return np.asarray(np.average(self.values if coding is None else coding[self.values], 0, weights))
 
     def coding(self, contrasted: bool) -> tuple[list[str], Array | None]:
         """Its columns' names and, for a factor, the matrix (level, column) of their values."""
@@ -127,6 +135,15 @@ def _is_factor(raw: Any) -> bool:
     return not pd.api.types.infer_dtype(raw).startswith(("date", "time", "period"))
 
 
+def require_margin(term: Term, margin: Sequence[str], earlier: Iterable[Term]) -> None:
+    """Refuse a term whose columns would depend on which other terms a model has, and on their order."""
+    for other in earlier:
+        if set(margin) < set(other):
+            raise ValueError(
+                f"{':'.join(other)} and {':'.join(term)} both contain {':'.join(margin)}: add it to the formula"
+            )
+
+
 def _too_wide(name: str) -> ValueError:
     return ValueError(
         f"the design passes the limit of {MAX_COLUMNS:,} columns at {name}: use fewer terms or levels"
@@ -141,7 +158,7 @@ class Design:
     formula, data
         As for `Regression`.
     extra
-        Further columns, such as an offset, to read for the same rows.
+        Further columns, such as an offset, to read for the same rows. A dot leaves them out.
 
     Attributes
     ----------
@@ -160,29 +177,33 @@ class Design:
         The rows kept, and those left out for a missing value.
     """
 
-    def __init__(self, formula: str, data: Any, extra: Iterable[str] = ()) -> None:
-        if not isinstance(formula, str):
-            raise ValueError("the formula comes first, and is a string such as 'y ~ a + b'")
+    _extra_role = "numbers"
+
+    def __init__(self, formula: str, data: Any, extra: Sequence[str] = ()) -> None:
+        sides(formula)  # Swapped arguments are named as such, before the data are blamed.
         frame = as_frame(data)
-        response, terms = parse(formula, list(frame.columns))
-        expressions = {expression.text: expression for term in terms for expression in term}
-        if INTERCEPT in expressions:
+        self._parsed = parsed = Formula(formula, list(frame.columns), extra)
+        if INTERCEPT in parsed.variables:
             raise ValueError(f"every model has its own {INTERCEPT}: remove or rename the column of that name")
-        self._reads = {name: expression.columns for name, expression in expressions.items()}
-        used = dict.fromkeys([*response.columns, *itertools.chain(*self._reads.values()), *extra])
-        self.data = {name: read_column(frame, name) for name in used}
+        self._reads = {each.text: each.columns for each in [parsed.response, *parsed.variables.values()]}
+        self.data = self._read(frame, extra)
         self.rows = rows = self._drop_incomplete(len(frame))
         self.formula, self.n, self.dropped = formula, len(rows), len(frame) - len(rows)
-        self.response = Variable(response, self.data, rows)
-        self.variables = {name: Variable(each, self.data, rows) for name, each in expressions.items()}
-        self.terms = {":".join(names): names for term in terms for names in [tuple(e.text for e in term)]}
-        if len(self.terms) < len(terms):
+        self.response = Variable(parsed.response, self.data, rows)
+        self.variables = {name: Variable(each, self.data, rows) for name, each in parsed.variables.items()}
+        self.terms = {":".join(term): term for term in parsed.terms}
+        if len(self.terms) < len(parsed.terms):
             raise ValueError("a column has the name of one of the formula's interactions: rename the column")
-        self._reads[response.text] = response.columns
         self._by_variables = {frozenset(names): term for term, names in self.terms.items()}
-        self._codings: dict[str, list[Array | None]] = {}
         self.columns: dict[str, list[str]] = {}
         self._name_columns()
+
+    def _read(self, frame: pd.DataFrame, extra: Sequence[str]) -> dict[str, pd.Series]:
+        self._roles = self._parsed.roles() | dict.fromkeys(extra, self._extra_role)
+        return {name: self._column(frame, name) for name in self._roles}
+
+    def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        return read_column(frame, name, labels=self._roles[name] == "labels")
 
     def _drop_incomplete(self, length: int) -> Rows:
         missing = {
@@ -197,31 +218,58 @@ class Design:
         return rows
 
     def _name_columns(self) -> None:
+        if self._parsed.bars:
+            raise ValueError("a term with a bar is random, and only Anova has random terms")
+        self._codings: dict[str, list[Array | None]] = {}
+        self._centres: dict[str, list[Array | float]] = {}
         total = 0
         for term, names in self.terms.items():
-            # A factor is contrasted where the term without it is also in the formula, as in R.
-            margins = [frozenset(names) - {name} for name in names]
-            codings = [
-                self.variables[name].coding(not margin or margin in self._by_variables)
-                for name, margin in zip(names, margins, strict=True)
-            ]
+            codings = [self.variables[name].coding(self._is_contrasted(name, names)) for name in names]
             total += math.prod(len(labels) for labels, _ in codings)
             if total > MAX_COLUMNS:
                 raise _too_wide(term)
             self._codings[term] = [matrix for _, matrix in codings]
             self.columns[term] = [":".join(each) for each in itertools.product(*(c[0] for c in codings))]
+        self.centre()
+
+    def _has(self, names: Iterable[str]) -> bool:
+        return not (chosen := frozenset(names)) or chosen in self._by_variables
+
+    def _is_contrasted(self, name: str, term: Term) -> bool:
+        """A factor is contrasted where the term without it is also in the formula, as in R."""
+        rest = [other for other in term if other != name]
+        if self._has(rest) or self.variables[name].levels is None:
+            return True
+        require_margin(term, rest, itertools.takewhile(term.__ne__, self.terms.values()))
+        return False
+
+    def centre(self, weights: Array | None = None) -> None:
+        """Centre the variables within interactions, so that a main effect means the same with and without them.
+
+        That is done only where the formula's other terms make up the difference, so no model's fit changes.
+        """
+        for term, names in self.terms.items():
+            movable = tuple(name for name in names if self._has(set(names) - {name}))
+            fixed = [name for name in names if name not in movable]
+            is_free = len(names) > 1 and all(self._has([*fixed, *kept]) for kept in margins(movable))
+            self._centres[term] = [
+                self.variables[name].mean(coding, weights) if is_free and name in movable else 0.0
+                for name, coding in zip(names, self._codings[term], strict=True)
+            ]
 
     def margins(self, term: str) -> list[str]:
         """The formula's lower-order terms that an interaction contains."""
-        names = self.terms[term]
-        subsets = (frozenset(c) for size in range(1, len(names)) for c in itertools.combinations(names, size))
+        subsets = map(frozenset, margins(self.terms[term]))
         return [self._by_variables[subset] for subset in subsets if subset in self._by_variables]
 
     def term(self, name: str) -> str:
         """The formula's spelling of a term, whatever the spacing, quoting and order of its variables."""
         if name not in self.terms:
+            spellings = [name]
+            with suppress(ValueError):
+                spellings += read_terms(name) if len(read_terms(name)) == 1 else []
             for term in self.terms:
-                if _spelling(term) == _spelling(name):
+                if _spelling(term) in map(_spelling, spellings):
                     return term
         require_known(name, self.terms, "term")
         return name
@@ -253,11 +301,11 @@ class Design:
         return np.array(response.values[:, 0])
 
     def matrix(self, data: Any = None) -> Array:
-        """The columns (row, column), uncentred and without the intercept, for the fitted or for new rows."""
+        """The columns (row, column), without the intercept, for the fitted or for new rows."""
         if data is None:
             return self._assemble({name: each.values for name, each in self.variables.items()}, self.n)
         frame = as_frame(data)
-        columns = {c: read_column(frame, c) for name in self.variables for c in self._reads[name]}
+        columns = {c: self._column(frame, c) for name in self.variables for c in self._reads[name]}
         for name, column in columns.items():
             if column.isna().any():
                 row = int(np.argmax(column.isna()))
@@ -277,6 +325,8 @@ class Design:
                 values[name] if coding is None else coding[values[name]]
                 for name, coding in zip(names, self._codings[term], strict=True)
             ]
+            if len(names) > 1:
+                blocks = [block - centre for block, centre in zip(blocks, self._centres[term], strict=True)]
             for first, *others in itertools.product(*(block.T for block in blocks)):
                 column = next(filled)
                 column[:] = first

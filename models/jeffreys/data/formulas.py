@@ -1,162 +1,252 @@
-"""Reading a formula, and evaluating its variables on a data frame and on nothing else."""
+"""A formula's response, terms and random terms, with the meaning that R's `lm` and lme4 give them.
+
+formulaic tokenises and parses. Its own algebra of terms is not used, as it departs from R's and has no bars.
+"""
 
 from __future__ import annotations
 
 import ast
 import itertools
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser.algos.tokenize import tokenize
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.layered_mapping import LayeredMapping
-from formulaic.utils.stateful_transforms import stateful_eval
+from formulaic.parser.algos.tokens_to_ast import tokens_to_ast
+from formulaic.parser.types import ASTNode, Operator, OperatorResolver, Token
 
-from jeffreys.data.names import require_known
+from jeffreys.data.expressions import Expression, parse_code
 
-_ONE = "1 (the column)"  # The parser takes a column named 1 for the intercept, even in quotes.
+MAX_TERMS = 5000
 
-
-class Marked(NamedTuple):
-    """Values that `C(...)` has marked as a factor."""
-
-    values: Any
-    contrasts: Any = None
-    levels: Sequence[Any] | None = None
+#: The names of the variables that are multiplied. The intercept has none.
+type Term = tuple[str, ...]
 
 
-FUNCTIONS: dict[str, Any] = {
-    **{name: function for name, function in TRANSFORMS.items() if name not in {"hashed", "lag", "Q"}},
-    **{name: getattr(np, name) for name in ("abs", "cos", "log1p", "sin", "sqrt")},
-    "C": Marked,
-}
+class RandomTerm(NamedTuple):
+    #: The columns whose combinations each get their own effects, and the variables of the slope.
+    units: Term
+    slope: Term
 
 
-class Expression:
-    """A column, or Python code on columns, that stands as one variable in a formula."""
-
-    def __init__(self, text: str, is_code: bool, available: Sequence[str]) -> None:
-        self.text, self._state = text, dict[str, Any]()
-        self._code: str | None = None
-        self._aliases = {text: text}
-        if is_code:
-            self._code, self._aliases = _with_aliases(text, available)
-        #: The data's columns that it reads.
-        self.columns = list(dict.fromkeys(self._aliases.values()))
-        for name in self.columns:
-            require_known(name, available, "column")
-
-    def evaluate(self, data: Mapping[str, pd.Series]) -> Any:
-        """Its values. Transforms such as `scale` keep what they learned from the first data they saw."""
-        if self._code is None:
-            return data[self.text]
-        # In double precision, so that a power cannot overflow an integer type or round a short float.
-        # Booleans that had gaps are objects, and their products with numbers would pass for labels.
-        values = {
-            alias: data[name].astype(float) if data[name].dtype.kind in "iuf" else data[name].infer_objects()
-            for alias, name in self._aliases.items()
-        }
-        scope = LayeredMapping(values, FUNCTIONS, {"_summand": _summand})
-        try:
-            with np.errstate(all="ignore"):
-                result = stateful_eval(self._code, scope, {}, self._state, None)
-        except Exception as error:
-            hint = "; write powers with **" if "^" in self.text else ""
-            raise ValueError(f"cannot evaluate {self.text} in the formula: {error}{hint}") from error
-        return getattr(result, "__wrapped__", result)
+class _Operators(OperatorResolver):  # type: ignore[misc]
+    @property
+    def operators(self) -> list[Operator]:
+        precedences = {"+": 1, "-": 1, "*": 2, "/": 2, "in": 3, ":": 4, "^": 5, "**": 5}
+        infix = partial(Operator, arity=2, associativity="left")
+        return [
+            *(infix(symbol, precedence=rank) for symbol, rank in precedences.items()),
+            *(Operator(sign, arity=1, precedence=1, fixity="prefix") for sign in "+-"),
+            *(infix(bar, precedence=0, accepts_context=lambda within: "(" in within) for bar in ("|", "||")),
+        ]
 
 
-def _summand(values: Any) -> Any:
-    """Booleans as 0 and 1, since NumPy takes their sum for "or"."""
-    return values.astype(float) if pd.api.types.is_bool_dtype(getattr(values, "dtype", object)) else values
+def _unreadable(text: str, error: FormulaicError) -> ValueError:
+    return ValueError(
+        f"cannot read {text.strip()!r} in the formula: {str(error).splitlines()[0]} Write arithmetic and "
+        "comparisons within I(...), and a random term in brackets, as in (1 | subject)"
+    )
 
 
-def _with_aliases(code: str, available: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """Rewrite code so that each column has a plain name that no function has, and list those names."""
-    aliases: dict[str, str] = {}
-
-    def alias(name: str) -> str:
-        aliases[plain := f"_column_{len(aliases)}"] = name
-        return plain
-
-    class Rename(ast.NodeTransformer):
-        def visit_Call(self, node: ast.Call) -> ast.AST:
-            if not isinstance(node.func, ast.Name):
-                return self.generic_visit(node)
-            if node.func.id == "Q" and node.args and isinstance(node.args[0], ast.Constant):
-                return ast.Name(alias(str(node.args[0].value)))
-            require_known(node.func.id, FUNCTIONS, "function")
-            node.args = [self.visit(argument) for argument in node.args]
-            node.keywords = [self.visit(keyword) for keyword in node.keywords]
-            return node
-
-        def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-            dotted = ast.unparse(node)
-            return ast.Name(alias(dotted)) if dotted in available else self.generic_visit(node)
-
-        def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-            self.generic_visit(node)
-            if isinstance(node.op, ast.Add | ast.Sub):
-                node.left = ast.Call(ast.Name("_summand"), [node.left], [])
-            return node
-
-        def visit_Name(self, node: ast.Name) -> ast.AST:
-            known = node.id in aliases or (node.id in FUNCTIONS and node.id not in available)
-            return node if known else ast.Name(alias(node.id))
-
-    tree = ast.parse(re.sub(r"`([^`]*)`", lambda match: alias(match[1]), code).strip(), mode="eval")
-    return ast.unparse(Rename().visit(tree)), aliases
-
-
-def parse(formula: str, available: Sequence[str]) -> tuple[Expression, list[list[Expression]]]:
-    """The response, and the variables of each term but the intercept, lower orders first."""
-    expressions: dict[str, Expression] = {}
-
-    def expression(factor: Any) -> Expression:
-        method = factor.eval_method.value
-        if method == "literal":
-            raise ValueError(f"the formula has a bare {factor.expr}: write arithmetic within I(...)")
-        if factor.expr not in expressions:
-            expressions[factor.expr] = Expression(_text(factor), method == "python", available)
-        return expressions[factor.expr]
-
-    left, right = _sides(formula, available)
-    response = expression(left)
-    # The parser can miss a column within code, and would then leave the response among the terms of a dot.
-    if any(_text(factor) in response.columns for term in right for factor in term.factors):
-        right = _sides(formula, available, response.columns)[1]
-    terms = [[expression(factor) for factor in term.factors] for term in right if term.degree]
-    return response, terms
-
-
-def _text(factor: Any) -> str:
-    return str(factor.expr).replace(_ONE, "1")
-
-
-def _sides(formula: str, available: Sequence[str], not_in_dot: Sequence[str] = ()) -> tuple[Any, Any]:
-    """formulaic's factor for the response, and its terms on the right."""
-    dot = [_ONE if name == "1" else name for name in available if name not in not_in_dot]
+def tokens(text: str) -> list[Token]:
     try:
-        # The parser passes over a misspelt name that is only subtracted, and reads x^2 as x.
-        tokens = list(tokenize(formula))
-        for token, following in itertools.zip_longest(tokens, map(str, tokens[1:])):
-            if token.kind.value == "name":
-                require_known(token.token, available, "column")
-            if token.kind.value in ("name", "python") and following in ("^", "**"):
-                raise ValueError(f"in a formula, powers make interactions: for a square write I({token}**2)")
-        renamed = formula.replace("`1`", f"`{_ONE}`")
-        parsed = Formula.from_spec(renamed, context={"__formulaic_variables_available__": dot})
-    except (FormulaicError, SyntaxError) as error:
-        hint = "; within code, Q('name') reads any column" if isinstance(error, SyntaxError) else ""
-        raise ValueError(f"cannot read the formula {formula!r}: {str(error).splitlines()[0]}{hint}") from None
-    left, right = getattr(parsed, "lhs", ()), getattr(parsed, "rhs", ())
-    if isinstance(left, tuple) or isinstance(right, tuple) or len(left) != 1 or len(left[0].factors) != 1:
-        raise ValueError(f"a formula is one response, then ~, then terms, as in 'y ~ a + b', not {formula!r}")
-    if not any(term.degree == 0 for term in right):
-        raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
-    return left[0].factors[0], right
+        return list(tokenize(text))
+    except FormulaicError as error:
+        raise _unreadable(text, error) from None
+
+
+def sides(formula: str) -> tuple[Token, str]:
+    """The response as one token, whatever arithmetic it has, and the text of the right side."""
+    if not isinstance(formula, str):
+        raise ValueError("the formula comes first, and is a string such as 'y ~ a + b'")
+    tildes = (each for each in tokens(formula) if each.kind is Token.Kind.OPERATOR and "~" in each.token)
+    at = next((formula.index("~", each.source_start) for each in tildes), 0)
+    left = tokens(formula[:at])
+    # R would add the columns of a + b, where other Python libraries fit a model to each.
+    if all(each.token == "+" for each in left[1::2]) and len(left) != 1:
+        raise ValueError(
+            f"a formula is one response, then ~, then terms, as in 'y ~ a + b' or 'I(x + y) ~ a', not {formula!r}"
+        )
+    return left[0] if len(left) == 1 else Token(formula[:at], kind="python"), formula[at + 1 :]
+
+
+def margins(term: Term) -> Iterator[Term]:
+    """Every term that it contains, the intercept first."""
+    return (each for size in range(len(term)) for each in itertools.combinations(term, size))
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    found: dict[frozenset[str], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+        if len(found) > MAX_TERMS:
+            raise ValueError(f"the formula passes the limit of {MAX_TERMS:,} terms: use fewer interactions")
+    return list(found.values())
+
+
+class TermReader:
+    """Expands sums of terms. A subclass says what a name, some code or a dot stands for."""
+
+    def __init__(self) -> None:
+        self.bars: list[list[RandomTerm]] = []
+        self._has_dot = False
+
+    def variable(self, token: Token) -> str:
+        return ast.unparse(parse_code(token.token)) if token.kind is Token.Kind.PYTHON else str(token.token)
+
+    def dot(self) -> list[Term]:
+        raise ValueError("a dot stands for columns only on the right of a whole formula")
+
+    def read(self, text: str) -> list[Term]:
+        """The terms, lower orders first, and so the intercept too unless it was taken out."""
+        try:
+            tree = tokens_to_ast(tokens(text), _Operators())
+        except FormulaicError as error:
+            raise _unreadable(text, error) from None
+        return sorted(self._sum(tree, [()], self.bars) if tree else [()], key=len)
+
+    def _sum(self, node: Any, terms: list[Term], bars: list[list[RandomTerm]] | None = None) -> list[Term]:
+        """Add a sum to `terms`. Only one that starts from the intercept can have a 0 or a 1."""
+        parts, is_whole = [], bool(terms)
+        while node is not None:  # A loop, as a sum may have thousands of parts.
+            is_sum = _symbol(node) in ("+", "-")
+            parts.append((_symbol(node) != "-", node.args[-1] if is_sum else node))
+            node = node.args[0] if is_sum and len(node.args) == 2 else None
+        for adds, part in reversed(parts):
+            if is_whole and _literal(part) in ("0", "1"):
+                terms = [()] * (adds == (_literal(part) == "1")) + [term for term in terms if term]
+            elif _symbol(part) in ("|", "||") and adds and bars is not None:
+                slopes, groupings = self._sum(part.args[0], [()]), self._groupings(part.args[1])
+                bars += [[RandomTerm(units, slope) for slope in slopes] for units in groupings]
+            elif adds:
+                terms = terms + self._terms(part)
+            else:
+                terms = self._without(terms, self._terms(part))
+        return _distinct(terms)
+
+    def _without(self, terms: list[Term], unwanted: list[Term]) -> list[Term]:
+        removed = set(map(frozenset, unwanted))
+        kept = [term for term in terms if frozenset(term) not in removed]
+        if unwanted and len(kept) == len(terms) and not self._has_dot:
+            raise ValueError(
+                f"a minus in a formula takes a term out, and {':'.join(unwanted[0])} is not in: for a "
+                "difference write I(a - b)"
+            )
+        return kept
+
+    def _groupings(self, node: Any) -> list[Term]:
+        if _symbol(node) not in ("", ":", "/"):
+            raise ValueError("after a bar come grouping columns, as in (1 | a), (1 | a:b) or (1 | a/b)")
+        return self._terms(node)
+
+    def _terms(self, node: Any) -> list[Term]:
+        if _literal(node) == ".":
+            self._has_dot = True
+            return self.dot()
+        if _literal(node):
+            raise ValueError(f"the formula has a bare {node.token}: write arithmetic within I(...)")
+        if not (symbol := _symbol(node)):
+            return [(self.variable(node),)]
+        if symbol in ("+", "-"):
+            return self._sum(node, [])
+        if symbol in ("|", "||"):
+            raise ValueError("a random term can only be added to the others, as in 'y ~ a + (a | subject)'")
+        left = self._terms(node.args[0])
+        is_power = symbol in ("^", "**")
+        right = left if is_power else self._terms(node.args[1])
+        if len(left) == 1 and left == right and not self._has_dot:  # R would read x^2 and x*x as x.
+            raise ValueError(f"in a formula, powers make interactions: for a square write I({left[0][0]}**2)")
+        if is_power:
+            return self._power(left, _literal(node.args[1]))
+        if symbol == "in":
+            return _distinct(term + sum(right, ()) for term in left)
+        products = (a + b for a in ([sum(left, ())] if symbol == "/" else left) for b in right)
+        return _distinct(itertools.chain({":": [], "/": left, "*": left + right}[symbol], products))
+
+    def _power(self, terms: list[Term], power: str) -> list[Term]:
+        if not power.isdecimal() or not int(power):
+            raise ValueError("a power in a formula is the order of its interactions, as in (a + b + c)**2")
+        sizes = range(1, min(int(power), len(terms)) + 1)
+        return _distinct(sum(each, ()) for size in sizes for each in itertools.combinations(terms, size))
+
+
+def _symbol(node: Any) -> str:
+    return str(node.operator.symbol) if isinstance(node, ASTNode) else ""
+
+
+def _literal(node: Any) -> str:
+    return str(node.token) if isinstance(node, Token) and node.kind is Token.Kind.VALUE else ""
+
+
+def read_terms(text: str) -> list[str]:
+    """The names of the terms in a sum such as "a * b + c". "1" has none."""
+    reader = TermReader()
+    terms = reader.read(text)
+    if reader.bars or () not in terms:
+        raise ValueError(f'cannot read {text!r} as terms, such as "a + b + a:b", or "1" for none')
+    return [":".join(term) for term in terms if term]
+
+
+class Formula(TermReader):
+    """A formula on these columns. A dot leaves out the response's, the random factors' and `not_in_dot`.
+
+    Attributes
+    ----------
+    response : Expression
+    terms : list of Term
+        The fixed terms but the intercept, lower orders first.
+    bars : list of list of RandomTerm
+        What each bar states for each of its groupings.
+    variables : dict
+        The `Expression` of each name in `terms` and in the slopes of `bars`.
+    units : list of str
+        The columns that come after a bar.
+    """
+
+    def __init__(self, text: str, available: Sequence[str], not_in_dot: Collection[str] = ()) -> None:
+        super().__init__()
+        self._available, self._found = dict.fromkeys(available), dict[str, Expression]()
+        left, right = sides(text)
+        self.response = Expression(left.token, left.kind is not Token.Kind.NAME, available)
+        self._not_in_dot, self.units = {*self.response.columns, *not_in_dot}, list[str]()
+        terms = self.read(right)
+        if self._has_dot and self.units:  # The bars were met after the dot.
+            self.bars = []
+            terms = self.read(right)
+        if () not in terms:
+            raise ValueError("every model has an intercept: remove the 0 or the -1 from the formula")
+        self.terms = terms[1:]
+        used = [*self.terms, *(term.slope for bar in self.bars for term in bar)]
+        self.variables = {name: self._found[name] for term in used for name in term}
+
+    def variable(self, token: Token) -> str:
+        expression = Expression(token.token, token.kind is Token.Kind.PYTHON, self._available)
+        return self._found.setdefault(expression.text, expression).text
+
+    def dot(self) -> list[Term]:
+        names = [name for name in self._available if name not in self._not_in_dot and name not in self.units]
+        return [(self.variable(Token(name, kind="name")),) for name in names]
+
+    def _groupings(self, node: Any) -> list[Term]:
+        groupings = [tuple(map(self._unit, term)) for term in super()._groupings(node)]
+        self.units = list(dict.fromkeys(itertools.chain(self.units, *groupings)))
+        return groupings
+
+    def _unit(self, name: str) -> str:
+        expression = self._found[name]
+        if expression.columns != [name] and not expression.is_marked_column:
+            raise ValueError(f"a random factor is a column, which {name} is not: add it to the data")
+        return expression.columns[0]
+
+    def roles(self) -> dict[str, str]:
+        """What each column must hold: "numbers" in arithmetic, "labels" as a factor alone, or "either"."""
+        roles = dict.fromkeys(self.units, "labels")
+        for each in [self.response, *self.variables.values()]:
+            for name in each.columns:
+                if each.is_marked_column:
+                    roles.setdefault(name, "labels")
+                elif roles.get(name) != "numbers":
+                    may_be_text = each.text == name or "'" in each.text or '"' in each.text
+                    roles[name] = "either" if may_be_text else "numbers"
+        return roles

@@ -65,13 +65,16 @@ class Anova(TermStudy[AnovaModel]):
     ----------
     formula
         Such as ``"y ~ a * b + age"``. Text, boolean and categorical columns are factors, as is ``C(column)``.
-        Any other column of numbers is a covariate.
+        Any other column of numbers is a covariate, but see `covariates`.
     data
         A pandas or polars frame with one row for each observation. Rows with a missing value are left out.
     random
         The columns that are random factors. One that the formula does not name gets an intercept and slopes
-        for the factors that vary within it. One that the formula names gets just the terms stated there:
+        for what varies within it. One that the formula names gets just the terms stated there:
         ``"y ~ a * b + subject"`` has a random intercept alone, as does ``"y ~ a * b + (1 | subject)"``.
+    covariates
+        Columns of numbers that get a slope, though they have so few values (up to 10) that they could be
+        groups. Such a column is refused unless it is named here or written as ``C(column)``.
     fixed_scale, random_scale, covariate_scale
         The Cauchy scale for each kind of term. A hypothesis with ``ZellnerSiow(scale)`` replaces the first.
     scales
@@ -91,12 +94,15 @@ class Anova(TermStudy[AnovaModel]):
         data: Any,
         *,
         random: str | Iterable[str] = (),
+        covariates: str | Iterable[str] = (),
         fixed_scale: float = 0.5,
         random_scale: float = 1.0,
         covariate_scale: float = 2**0.5 / 4,
         scales: Mapping[str, float] | None = None,
     ) -> None:
-        self.design = design = AnovaDesign(formula, data, term_names(() if random is None else random))
+        self.design = design = AnovaDesign(
+            formula, data, *(term_names(() if each is None else each) for each in (random, covariates))
+        )
         self.n, self.dropped = design.n, design.dropped
         self._response = design.numeric_response()
         require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
@@ -123,7 +129,19 @@ class Anova(TermStudy[AnovaModel]):
         parts += [
             f"{kind} {self._with_scales(terms, self._fixed_scale)}" for kind, terms in kinds.items() if terms
         ]
-        return ", ".join(parts)
+        return ", ".join(
+            [*parts, *map(self._layout, dict.fromkeys(units for units, _ in design.random.values()))]
+        )
+
+    def _layout(self, units: tuple[str, ...]) -> str:
+        """Shows the slip of numbering each group's subjects from 1, as the groups then vary within them."""
+        design, within = self.design, self.design.within(units)
+        between = [term for term in design.fixed if term in design.variables and term not in within]
+        sides = {"within": within, "between": between}
+        varying = "; ".join(f"{side}: {', '.join(names)}" for side, names in sides.items() if names)
+        return f"{design.cells(units).max() + 1} levels of {':'.join(units)}" + f" ({varying})" * bool(
+            varying
+        )
 
     @property
     def nuisance_terms(self) -> tuple[str, ...]:

@@ -6,28 +6,23 @@ import copy
 import functools
 import itertools
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.data.design import Design
+from jeffreys.data.formulas import RandomTerm, Term
+from jeffreys.data.names import require_known
+from jeffreys.studies.random_terms import stated_terms
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000
 MAX_WITHIN_FACTORS = 6
-
-# Such as (1 | subject) or (a + log(x) | subject).
-_BAR = re.compile(r"\(((?:[^()|]|\([^()|]*\))+)\|([^()|]+)\)")
-
-
-class RandomTerm(NamedTuple):
-    #: The random factors whose combinations each get their own effects, and the variables of the slope.
-    units: tuple[str, ...]
-    slope: tuple[str, ...]
+# Groups are often coded 1, 2, 3. A column with more values than this is taken to be measured.
+MOST_CODES = 10
 
 
 def contrasts(levels: int) -> Array:
@@ -59,40 +54,36 @@ class AnovaDesign(Design):
         The `RandomTerm` of each random term, stated or implied.
     """
 
-    def __init__(self, formula: str, data: Any, random: Sequence[str]) -> None:
-        plain = formula
-        if isinstance(formula, str):
-            barred = [
-                unit.strip(" `") for _, units in _BAR.findall(formula) for unit in re.split("[:/]", units)
-            ]
-            random = list(dict.fromkeys([*random, *barred]))
-            plain = _BAR.sub(_without_bar, formula)
-        self._random_columns = random
-        super().__init__(plain, data, extra=random)
-        self.formula = formula
+    _extra_role = "labels"
+
+    def __init__(self, formula: str, data: Any, random: Sequence[str], covariates: Sequence[str]) -> None:
+        self._named_random, self._named_covariates = random, covariates
+        super().__init__(formula, data, extra=random)
+
+    def _read(self, frame: pd.DataFrame, extra: Sequence[str]) -> dict[str, pd.Series]:
+        data, roles = super()._read(frame, extra), self._roles
+        for name in self._named_covariates:
+            require_known(name, frame.columns, "column")
+            if roles.get(name, "labels") == "labels":
+                raise ValueError(
+                    f"the covariate {name!r} is not in the formula; add it, as in 'y ~ a + {name}'"
+                )
+            if data[name].dtype.kind not in "iuf":
+                raise ValueError(f"the covariate {name!r} holds labels: convert it to numbers")
+        for name in self._parsed.variables:
+            if roles.get(name) == "either" and name not in self._named_covariates:
+                _refuse_codes(name, data[name])
+        return data
 
     def _name_columns(self) -> None:
-        if self.response.name in self._random_columns:
+        if {*self._named_random, *self._parsed.units}.intersection(self._reads[self.response.name]):
             raise ValueError(f"{self.response.name} is the response, so it cannot be a random factor")
+        units = {name: self._reads[name][0] for name in self.variables if self._is_random(name)}
+        self.variables = {name: each for name, each in self.variables.items() if name not in units}
         self._codes = {name: v.values for name, v in self.variables.items() if v.levels is not None}
-        stated = {name for name in self.variables if self._is_random(name)}
-        implied = [c for c in self._random_columns if not any(self._reads[name] == [c] for name in stated)]
-        for name, column in [
-            *((name, self._reads[name][0]) for name in stated),
-            *zip(implied, implied, strict=True),
-        ]:
-            self._codes[name] = pd.factorize(self.data[column])[0]
-        for name, codes in self._codes.items():
-            if codes.max() == 0:
+        for name in [*self._codes, *self._named_random, *self._parsed.units]:
+            if self.cells([name]).max() == 0:
                 raise ValueError(f"{name} is constant, with one level: remove it")
-        self.fixed = [term for term, names in self.terms.items() if not stated.intersection(names)]
-        self.random = {
-            term: RandomTerm(
-                tuple(sorted(stated.intersection(names))), tuple(n for n in names if n not in stated)
-            )
-            for term, names in self.terms.items()
-            if term not in self.fixed
-        }
         self._covariates = {
             name: (v.values.mean(0), v.values.std(0, ddof=1))
             for name, v in self.variables.items()
@@ -101,34 +92,83 @@ class AnovaDesign(Design):
         for name, (mean, sd) in self._covariates.items():
             if np.any(sd <= 100 * self.rounding([name]) * np.abs(mean)):
                 raise ValueError(f"{name} is constant: remove it")
-        for unit in implied:
-            self._add_slopes(
-                unit, [name for name in self.variables if name in self._codes and name not in stated]
+        self.fixed = [term for term, names in self.terms.items() if not units.keys() & names]
+        self.random = {
+            term: RandomTerm(
+                tuple(sorted(units[name] for name in names if name in units)),
+                tuple(name for name in names if name not in units),
             )
+            for term, names in self.terms.items()
+            if term not in self.fixed
+        }
+        self._add_random_terms(set(units.values()))
         self._check_terms()
         self.columns = {term: self._effect_names(term) if term in self.fixed else [] for term in self.terms}
 
     def _is_random(self, name: str) -> bool:
+        """Whether a variable outside any bar stands for a column that `random` names."""
         reads = self._reads[name]
-        if len(reads) != 1 or reads[0] not in self._random_columns:
+        if not set(reads).intersection(self._named_random):
             return False
-        if name != reads[0] and not name.startswith("C("):
-            raise ValueError(f"{reads[0]} is a random factor, so the formula cannot compute {name} from it")
+        if reads != [name] and not self._parsed.variables[name].is_marked_column:
+            raise ValueError(f"{name} is computed from a random factor, which only labels the rows")
         return True
 
-    def _add_slopes(self, unit: str, factors: list[str]) -> None:
-        """Give each unit an intercept, and a slope for every term made of factors that vary within it."""
-        within = [name for name in factors if self.cells([unit, name]).max() > self._codes[unit].max()]
-        if len(within) > MAX_WITHIN_FACTORS:
+    def _add_random_terms(self, in_formula: set[str]) -> None:
+        """Those that the bars state, and the default ones of each random factor that the formula does not name."""
+        fixed_factors = {
+            self._reads[name][0]: name
+            for name in self._codes
+            if name in self.fixed and (name in self.data or self._parsed.variables[name].is_marked_column)
+        }
+        terms = stated_terms(self._parsed.bars, self._codes, fixed_factors)
+        for units, _ in terms:
+            if self._by_variables.get(frozenset(fixed_factors.get(name, "") for name in units)) in self.fixed:
+                raise ValueError(
+                    f"{':'.join(units)} is both a fixed term and a random one: remove either; for subjects "
+                    "within fixed groups write (1 | group:subject)"
+                )
+        for unit in self._named_random:
+            if unit not in in_formula and unit not in self._parsed.units:
+                terms += [RandomTerm((unit,), slope) for slope in self._default_slopes(unit)]
+        for units, slope in terms:
+            random = RandomTerm(tuple(sorted(units)), slope)
+            if random not in self.random.values():
+                name = ":".join([*slope, *units])
+                name = f"({':'.join(slope) or 1} | {':'.join(units)})" if name in self.terms else name
+                self.terms[name], self.random[name] = (*slope, *units), random
+
+    def within(self, units: Term) -> list[str]:
+        """The variables of fixed terms that vary within these units."""
+        cells = self.cells(units)
+        first = np.unique(cells, return_index=True)[1][cells]
+        used = dict.fromkeys(name for term in self.fixed for name in self.terms[term] if name not in units)
+        # A transform may round equal values differently.
+        return [
+            name
+            for name in used
+            for values in [self.variables[name].values]
+            if np.any(np.abs(values - values[first]) > 1e-12 * np.ptp(values, axis=0))
+        ]
+
+    def _default_slopes(self, unit: str) -> list[Term]:
+        """The intercept, every term of the factors that vary within the unit, and each covariate's terms."""
+        within = self.within((unit,))
+        factors = [name for name in within if name in self._codes]
+        if len(factors) > MAX_WITHIN_FACTORS:
             raise ValueError(
                 f"more than {MAX_WITHIN_FACTORS} factors vary within {unit}: state its terms in the formula"
             )
-        for size in range(len(within) + 1):
-            for slope in itertools.combinations(within, size):
-                # With one observation a cell, a slope could not be told from the residual.
-                if not slope or self.cells([unit, *slope]).max() + 1 < self.n:
-                    term = ":".join([*slope, unit])
-                    self.terms[term], self.random[term] = (*slope, unit), RandomTerm((unit,), slope)
+        slopes = [each for size in range(len(factors)) for each in itertools.combinations(factors, size + 1)]
+        slopes += [
+            self.terms[t] for t in self.fixed if self.has_covariate(t) and set(self.terms[t]) <= {*within}
+        ]
+
+        def leaves_residual(slope: Term) -> bool:
+            rows = np.bincount(self.cells([unit, *(name for name in slope if name in self._codes)]))
+            return bool(rows.max() > math.prod(1 + self.width([n]) for n in slope if n in self._covariates))
+
+        return [(), *filter(leaves_residual, slopes)]
 
     def _check_terms(self) -> None:
         for term in self.fixed:
@@ -180,7 +220,8 @@ class AnovaDesign(Design):
         """Each row's index among the observed combinations of these factors."""
         codes = np.zeros(self.n, dtype=np.intp)
         for name in factors:
-            codes = pd.factorize(codes * self.n + self._codes[name])[0]
+            own = self._codes[name] if name in self._codes else pd.factorize(self.data[name])[0]
+            codes = pd.factorize(codes * (own.max() + 1) + own)[0]
         return codes
 
     def width(self, names: Iterable[str]) -> int:
@@ -228,9 +269,10 @@ class AnovaDesign(Design):
         return Design.matrix(fixed, data)
 
 
-def _without_bar(match: re.Match[str]) -> str:
-    slopes, units = match[1].strip(), match[2].strip()
-    slopes, has_zero = re.subn(r"^0\s*\+|[-]\s*1$", "", slopes)
-    slopes = re.sub(r"^1\s*(\+|$)", "", slopes).strip()
-    parts = [*([] if has_zero else [f"({units})"]), *([f"({slopes}):({units})"] if slopes else [])]
-    return f"({' + '.join(parts)})"
+def _refuse_codes(name: str, column: pd.Series) -> None:
+    if column.dtype.kind in "iuf" and 1 < column.nunique() <= min(MOST_CODES, column.count() / 2):
+        written = name if name.isidentifier() else f"`{name}`"
+        raise ValueError(
+            f"{name} has only {column.nunique()} different numbers, which could be groups or a quantity: "
+            f"write C({written}) in the formula for a factor, or pass covariates=[{name!r}] for a slope"
+        )

@@ -11,9 +11,6 @@ from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.cli.terms import File, Formula, ModelHypotheses, analysed, response_column
 
-# An ANOVA's groups are often coded 1, 2, 3. A column with more values than this is taken to be measured.
-_MOST_CODES = 10
-
 
 def anova(
     file: File,
@@ -58,12 +55,11 @@ def anova(
     """
 
     def analyse() -> Analysis:
-        from jeffreys.cli.formulas import random_factors
+        from jeffreys.studies.anova_design import MOST_CODES
 
-        script, units = Script(), [*dict.fromkeys([*(random or ()), *random_factors(formula)])]
-        numbers = [*(response_column(formula) or ()), *(covariate or ())]
+        script, numbers = Script(), [*(response_column(formula) or ()), *(covariate or ())]
         data = reading.read(
-            script, file, formula=formula, numbers=numbers, labels=units or None, most_codes=_MOST_CODES
+            script, file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES
         )
         scales = {
             "fixed_scale": fixed_scale,
@@ -72,13 +68,7 @@ def anova(
         }
 
         def study() -> Code:
-            found = jf.call("Anova", formula, data, random=random, **scales)
-            for name in covariate or ():
-                if not any(name in term for term in found.value.terms):
-                    raise ValueError(
-                        f"the covariate {name!r} is not in the formula; add it, as in 'y ~ a + {name}'"
-                    )
-            return found
+            return jf.call("Anova", formula, data, random=random, covariates=covariate, **scales)
 
         return analysed("Bayesian ANOVA", script, study, data, hypotheses, computing, order)
 
