@@ -81,7 +81,7 @@ class ModelSpace:
         too_many = 2**free > MAX_SCREENED and not self.is_capped and study.least_squares() is None
         if too_many or max(depths, default=0) > _MAX_NEEDS:
             raise ValueError(
-                f"{len(self.optional)} terms make at least 2^{free} models, which are too many to weigh: "
+                f"{len(self.optional)} terms make at least 2^{free} models, which are too many to fit: "
                 "use fewer terms or interactions of lower order, or name some terms in always="
             )
 
