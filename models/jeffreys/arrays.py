@@ -28,7 +28,9 @@ def as_number(value: object, name: str) -> Number:
 
 
 def _unmasked(value: object) -> object:
-    """NumPy would convert the number that lies under a mask."""
+    """NumPy would convert the number that lies under a mask, or under a null in an Arrow dictionary."""
+    if hasattr(value, "to_pylist"):
+        return value.to_pylist()
     if isinstance(value, (list, tuple)) and not set(map(type, value)) <= {float, int}:
         return [_unmasked(each) for each in value]
     if type(value) is not np.ndarray and isinstance(value, np.ndarray):

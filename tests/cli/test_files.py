@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -40,6 +41,14 @@ SAME = {
     "thousands points": GERMAN.replace("1234", "1.234"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "Excel's UTF-8": "\ufeffsep=;\r\n" + GERMAN.replace("\n", "\r\n"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "long field": CLEAN.replace("3,a", "3" * 140_000 + ",a"),
+    "comment of two lines": CLEAN.replace("3,a", '"third,\nlate",a'),
+    "Qualtrics": CLEAN.replace(
+        "score\n", "score\nID,Arm?,Score?\n" + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"
+    ),
+    "Qualtrics workbook": CLEAN.replace("score\n", "score\nResponse ID,Arm,Your score\n"),
     "old Mac": CLEAN.replace("\n", "\r"),
     "title": "Scores, by arm; wave 1\n\n" + CLEAN,
     "two-row header": "Who,,What\n" + CLEAN,
@@ -90,7 +99,8 @@ def test_ordinary_forms(read, form):
         ("arm,score\na,\nb,\n", "'score' has no values"),
         ("\n", "empty"),
         (CLEAN.replace("a,", "é,").encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.replace("2,b", '2,"b').replace("4,b", '4,b"'), "row 3 join several rows"),
+        (CLEAN.replace("2,b", '"2,b"'), "row 3 join several cells"),
     ],
 )
 def test_refusals_name_the_cause(read, text, message):
@@ -100,7 +110,7 @@ def test_refusals_name_the_cause(read, text, message):
 
 def test_options_settle_what_the_file_leaves_open(read):
     roles = {"numbers": ["score"], "labels": ["arm"]}
-    is_clean(read(CLEAN.encode("utf-16"), encoding="utf-16", **roles))
+    is_clean(read(CLEAN.replace("id", "é").encode("latin-1"), encoding="latin-1", **roles))
     is_clean(read(CLEAN.replace("5,a,", "5,a,-99.0"), missing=["-99"], **roles))
     assert read(CLEAN.replace("3,a", "3,A"), label=["A"], **roles)["arm"].nunique() == 3
     for mark, value in ((",", 1.234), (".", 1234)):
@@ -212,7 +222,7 @@ def test_spss_value_labels_and_user_missing_codes(tmp_path):
     np.testing.assert_array_equal(found["rating"], [1, 2, np.nan, 2, 1, 1])
 
 
-@pytest.mark.parametrize("name", ["data.xlsx", "data.sav"])
+@pytest.mark.parametrize("name", ["data.xlsx", "data.ods", "data.sav", "data.dta"])
 def test_a_damaged_file(tmp_path, name):
     (tmp_path / name).write_text(CLEAN)
     with pytest.raises(ValueError, match="cannot be read"):
@@ -243,3 +253,102 @@ def test_a_code_for_an_unknown_column_is_refused(tmp_path):
     (path := tmp_path / "coded.csv").write_text("id,score\n1,2.5\n2,-1\n")
     with pytest.raises(ValueError, match=r"--missing.*did you mean 'score'"):
         read_table(path, numbers=["score"], missing=["scroe=-1"])
+
+
+def write_ods(path, rows, merged=False):
+    def cell(value):
+        if value is None:
+            return "<table:covered-table-cell/>" if merged else "<table:table-cell/>"
+        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        span = ' table:number-rows-spanned="2"' * (merged and value == "a")
+        return f"<table:table-cell office:value-type={kind}{span}><text:p>{value}</text:p></table:table-cell>"
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"'
+        for each in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet><table:table "
+            f'table:name="One">{body}</table:table></office:spreadsheet></office:body></office:document-content>',
+        )
+
+
+def test_opendocument(tmp_path):
+    scores = [None if np.isnan(each) else each for each in SCORES]
+    write_ods(path := tmp_path / "data.ods", [("arm", "score"), *zip("ababab", scores, strict=True)])
+    is_clean(read_table(path, numbers=["score"], labels=["arm"]))
+    write_ods(path, [("arm", "score"), ("a", 1), (None, 2), ("b", 3)], merged=True)
+    with pytest.raises(ValueError, match="row 3 has an empty cell, which may be merged"):
+        read_table(path)
+
+
+def test_stata_value_labels_and_missing_values(tmp_path):
+    frame = pd.DataFrame({"arm": [1, 2, 1, 2, 1, 2, "r"], "score": [*SCORES, 1]})
+    labels = {"arm": {1: "a", 2: "b", "r": "refused"}}
+    path = tmp_path / "data.dta"
+    pyreadstat.write_dta(frame, path, variable_value_labels=labels, missing_user_values={"arm": ["r"]})
+    found = read_table(path, formula="score ~ arm")
+    is_clean(found.head(6))
+    assert found["arm"].isna().sum() == 1
+
+
+def test_error_cells_are_missing_labels(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("y", "g"), *enumerate([*"abcabcabc", "#REF!", "#VALUE!", "#VALUE!", "#DIV/0!", "#NAME?"])]:
+        book.active.append(row)
+    book.save(tmp_path / "errors.xlsx")
+    groups = read_table(tmp_path / "errors.xlsx", formula="y ~ g")["g"]
+    assert (groups.cat.categories.tolist(), groups.isna().sum()) == (["a", "b", "c"], 5)
+
+
+@pytest.mark.parametrize("codes", [(-99, -98), (999, 888), (-9, -8), (-99, 999)])
+def test_each_of_several_codes_must_be_declared(read, codes):
+    text = "score\n" + "\n".join(map(str, [41, 55, 47, 60, 52, 49, *codes]))
+    for declared in ([], codes[:1], codes[1:]):
+        with pytest.raises(ValueError, match="code for a missing value"):
+            read(text, numbers=["score"], missing=declared)
+    assert read(text, missing=codes)["score"].count() == 6
+    assert read(text, label=list(map(str, codes)))["score"].count() == 8
+
+
+TABLE = {("drug", "no"): 18, ("drug", "yes"): 7, ("placebo", "no"): 11, ("placebo", "yes"): 14}
+ROWS = "".join(f"{arm},{well}\n" * n for (arm, well), n in TABLE.items())
+COUNTS = "".join(f"{arm},{well},{n}\n" for (arm, well), n in TABLE.items())
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal", "remedy"),
+    [
+        ('a,b\nWhich arm?,Well?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n' + ROWS, None, ""),
+        ("a,b\nWhich arm?,Well?\n" + ROWS, "second header", "--missing 'Which arm?' --missing Well?"),
+        ("a,b\n" + ROWS + "drug,-99\n", "-99", "--missing -99"),
+        ("a,b\n" + ROWS.replace("no", "0").replace("yes", "1") + "drug,-99\n", "-99", "--missing -99"),
+        ("a,b,patients\n" + COUNTS, "--counts patients", "--counts patients"),
+        ("a,b,n\n" + COUNTS + "drug,Total,25\nplacebo,Total,25\n", None, "--counts n"),
+    ],
+)
+def test_tables_as_they_are_exported(terminal, tmp_path, text, refusal, remedy):
+    (tmp_path / "q.csv").write_text(text)
+    command = "contingency q.csv --rows a --columns b --fixed rows "
+    if refusal:
+        assert refusal in terminal.error(command)
+    # R's contingencyTableBF gives 2.371.
+    assert np.exp(terminal.json(command + remedy)["log_bf10"]) == pytest.approx(2.371, abs=5e-4)
+
+
+def test_typed_totals(terminal):
+    command = "contingency --table '18,7; 11,14; 29,21' --fixed rows"
+    assert "--no-totals" in terminal.error(command)
+    assert "3 × 2" in terminal.text(command + " --no-totals")
+
+
+def test_a_binomial_file_of_counts(terminal, tmp_path):
+    (tmp_path / "b.csv").write_text("well,people\nyes,62\nno,38\n")
+    assert "--counts people" in terminal.error("binomial b.csv --value well")
+    assert "62 successes in 100 trials" in terminal.text("binomial b.csv --value well --counts people")
+    assert "1 successes in 2 trials" in terminal.text("binomial b.csv --value well --label people")

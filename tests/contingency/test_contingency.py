@@ -156,7 +156,7 @@ def test_a_frame_gives_the_sequence_of_its_tables(fixed):
         ([[0, 0], [0, 0]], None, "empty"),
         (WIDE, "both", "2 × 2"),
         (SQUARE, "cols", "fixed must be"),
-        (pd.crosstab(pd.Series([*"aabb"]), pd.Series([*"xyxx"]), margins=True), "total", "are totals"),
+        ([[1, 1, 2], [2, 0, 2], [3, 1, 4]], "total", "are totals"),
     ],
 )
 def test_bad_tables_are_refused(table, fixed, message):

@@ -32,7 +32,7 @@ class TTestDesign(Design):
     title, prior, effect = "Bayesian t test", "Cauchy", "Effect size δ"
 
     file: Path | None = None
-    "A CSV, TSV, Excel or SPSS file."
+    "A CSV, TSV, Excel, SPSS or Stata file."
     _: KW_ONLY
     value: str | None = None
     "The column of observations. Alone, it gives a one-sample test."
@@ -110,12 +110,14 @@ class BinomialDesign(Design):
     title, prior, effect = "Bayesian binomial test", "Beta", "Proportion θ"
 
     file: Path | None = None
-    "A CSV, TSV, Excel or SPSS file with one row for each trial."
+    "A CSV, TSV, Excel, SPSS or Stata file with one row for each trial."
     _: KW_ONLY
     value: str | None = None
     "The column of outcomes."
     success: str | None = None
     "The outcome that counts as a success. By default 1, true or yes."
+    counts: str | None = None
+    "A column that says how many trials each row of the file stands for."
     successes: Whole = None
     "The number of successes."
     trials: Annotated[Whole, Parameter(alias="--n")] = None
@@ -124,10 +126,13 @@ class BinomialDesign(Design):
     "The proportion under H0. By default 0.5."
 
     def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
-        require_one_form(vars(self), "successes trials [test_value]", "file value [success] [test_value]")
+        require_one_form(
+            vars(self), "successes trials [test_value]", "file value [success] [counts] [test_value]"
+        )
         if self.file is None or self.value is None:
             return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value), []
-        data = reading.read(script, self.file, name, labels=[self.value])
+        numbers = None if self.counts is None else [self.counts]
+        data = reading.read(script, self.file, name, numbers=numbers, labels=[self.value])
         labels = at_most_two_labels(data.value[self.value])
         if self.success is not None:
             success = find_label(self.success, labels, "--success")
@@ -137,7 +142,12 @@ class BinomialDesign(Design):
         else:
             raise ValueError(f"say which of {labels} in column {self.value!r} is a success, with --success")
         outcomes = data.column(self.value).call("map", codes).call("astype", "float")
-        study = jf.call("Binomial.from_outcomes", outcomes, test_value=self.test_value)
+        study = jf.call(
+            "Binomial.from_outcomes",
+            outcomes,
+            counts=self.counts and data.column(self.counts),
+            test_value=self.test_value,
+        )
         use = [f"A success is {self.value} = {label}." for label, code in codes.items() if code]
         return study, [Source(data, study.value.dropped, use)]
 
@@ -148,7 +158,7 @@ class CorrelationDesign(Design):
     title, prior, effect = "Bayesian correlation", "StretchedBeta", "Correlation ρ"
 
     file: Path | None = None
-    "A CSV, TSV, Excel or SPSS file."
+    "A CSV, TSV, Excel, SPSS or Stata file."
     _: KW_ONLY
     x: str | None = None
     "One column."

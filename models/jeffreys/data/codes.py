@@ -17,10 +17,11 @@ INSIST = f"if it is real, give a pandas frame or series with attrs[{AS_WRITTEN!r
 _NINES = {sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1)}
 _USUAL = _NINES | {-9, 99.9, 99.99, 999.9, 999.99, 9999.9, -99.9, -99.99, -999.9, -999.99, -9999.9}
 # Surveys give "refused" and "not asked" the codes beside the nines: 98, 97, 88, 77, 66.
-_BESIDE = {round(each * digit / 9) for each in _NINES for digit in (6, 7, 8)} | {
-    each - step * (1 if each > 0 else -1) for each in _NINES for step in (1, 2, 3)
+_REPEATED = {each // 9 * digit for each in _NINES for digit in (6, 7, 8)}
+_NEAR = {
+    each - step * (1 if each > 0 else -1) for each in _NINES for step in range(1, 4 if each == 99 else 10)
 }
-_CODES = _USUAL | _BESIDE | {-8, -7, -1, 8, 9}
+_CODES = _USUAL | _REPEATED | _NEAR | {-8, -7, -1, 8, 9}
 
 
 def is_as_written(data: Any) -> bool:
@@ -56,12 +57,13 @@ def likely_codes(values: Array, *, labels: bool = False) -> list[float]:
             is_scale = low in (0, 1) and len(levels) > 1 and np.array_equal(levels, np.arange(low, high + 1))
             unused = min(each for each in ends if each > high) - high - 1 if code > high else 0
             return bool(is_scale and 9 in ends and unused * counts[-1] >= 12)
-        if is_usual and code < 0 <= low and all(each <= -7 for each in negatives):
+        is_lone_sign = code < 0 <= low and (-1 not in negatives or code < -9)
+        if is_lone_sign and (is_usual or times > 1 or gap > span / 2):
             return True
         if len(levels) == 1 and abs(code) < 999:
             return False
         is_heap = is_usual and 2 < times < rest.size / 2 and len(levels) > 5
-        return bool(gap > span * (0.5 if is_heap else 2 if is_usual else 5))
+        return bool(gap > span * (0.5 if is_heap else 2 if is_usual or abs(code) > 99 else 5))
 
     return [code for code, times in ends.items() if stands_apart(code, times)]
 

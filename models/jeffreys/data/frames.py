@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,7 +23,7 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame of observations, with text for its column names."""
-    frame = _to_pandas(data)
+    frame = to_pandas(data)
     names = pd.Index([str(name) for name in frame.columns], dtype="str")
     if names.has_duplicates:
         raise ValueError(f"the data have two columns named {names[names.duplicated()][0]!r}: rename one")
@@ -50,7 +49,7 @@ def read_column(frame: pd.DataFrame, name: str, *, labels: bool = False) -> pd.S
         column = text_numbers(column, called, advice)
     is_factor = isinstance(column.dtype, pd.CategoricalDtype)
     if (column.cat.categories if is_factor else column).dtype.kind in "iuf" and not is_as_written(frame):
-        require_observations(column.astype(float).to_numpy(), called, labels=labels or is_factor)
+        require_observations(column.astype(float).to_numpy(np.float64), called, labels=labels or is_factor)
     return column
 
 
@@ -66,14 +65,14 @@ def read_numbers(values: Any, name: str) -> Array:
     return column.to_numpy(float, copy=True, na_value=np.nan)
 
 
-def _to_pandas(data: Any) -> pd.DataFrame:
+def to_pandas(data: Any) -> pd.DataFrame:
+    """Any frame in pandas' form, with every row and column that it came with."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return _spread(data.to_frame())
     if hasattr(data, "dims"):
-        is_table = getattr(data, "ndim", 0) == 2 and data.name is None
-        return data.to_pandas() if is_table else _spread(data.to_dataframe())  # type: ignore[no-any-return]
+        return _from_xarray(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if not isinstance(data, Mapping):
@@ -90,8 +89,21 @@ def _to_pandas(data: Any) -> pd.DataFrame:
     return pd.DataFrame({name: (columns | scalars)[name] for name in data}, index)
 
 
+def _from_xarray(data: Any) -> pd.DataFrame:
+    if len({frozenset(each.dims) for each in getattr(data, "data_vars", {}).values()}) > 1:
+        raise ValueError(
+            "the Dataset's variables have different dimensions, so rows would repeat observations: select "
+            "those that you need, and make any that describe a whole row or column coordinates with set_coords"
+        )
+    is_table = not hasattr(data, "data_vars") and data.ndim == 2 and data.name is None
+    frame: pd.DataFrame = data.to_pandas() if is_table else _spread(data.to_dataframe())
+    return frame
+
+
 def _spread(frame: pd.DataFrame) -> pd.DataFrame:
-    """With a column for each named level of the index, as xarray's dimensions are."""
+    """With a column for each named level of the index, unless it only numbers the rows."""
+    if frame.index.nlevels == 1 and frame.index.is_unique:
+        return frame
     return frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
 
 
@@ -135,7 +147,7 @@ def _series(values: Any, name: str) -> pd.Series:
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return _series(pd.Series(values), name)
     if hasattr(values, "columns") and len(values.columns) == 1:
-        return _series(_to_pandas(values).iloc[:, 0], name)
+        return _series(to_pandas(values).iloc[:, 0], name)
     if isinstance(values, list | tuple):
         values = np.array([None if each is np.ma.masked else each for each in values], dtype=object)
     array = np.atleast_1d(np.asanyarray(values))
@@ -181,8 +193,7 @@ def _observations(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame[is_kept].apply(_inferred)
     for names in (frame.index, pd.Index(frame.iloc[:, 0])):
         last = names[-1] if len(names) else None
-        is_total = isinstance(last, str) and re.fullmatch(f"{spelling.TOTAL}:?", last.strip(), re.IGNORECASE)
-        if is_total and (names == last).sum() == 1:
+        if spelling.is_total(last) and (names == last).sum() == 1:
             raise ValueError(f"the last row, {last!r}, holds totals: leave it out; {INSIST}")
     return frame
 

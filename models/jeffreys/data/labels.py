@@ -20,7 +20,7 @@ _SCALARS = (float, int, type(None))
 def _index(values: Any) -> pd.Index | None:
     """The labels of a Series, a pandas frame's rows, or a DataArray's one dimension."""
     if hasattr(values, "dims"):
-        return values.indexes.get(values.dims[0]) if values.ndim else None  # type: ignore[no-any-return]
+        return values.indexes.get(values.dims[0]) if values.ndim else None
     return values.index if hasattr(values, "iloc") else None
 
 
@@ -54,7 +54,7 @@ def _like(index: pd.Index, first: pd.Index) -> pd.Index:
     """In the other index's order of levels, and as numbers or as text if that is."""
     if index.nlevels > 1:
         is_permuted = index.names != first.names and set(index.names) == set(first.names)
-        return index.reorder_levels(first.names) if is_permuted else index  # type: ignore[attr-defined,no-any-return]
+        return index.reorder_levels(first.names) if is_permuted else index  # type: ignore[attr-defined]
     if {index.inferred_type, first.inferred_type} == {"integer", "string"}:
         spelt = {str(label): label for label in first}
         return index.map(lambda label: spelt.get(str(label), label))
@@ -90,6 +90,16 @@ def _joined(indexes: Mapping[Any, pd.Index]) -> pd.Index | None:
     return rows
 
 
+def _matched_summaries(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Frames match by row, and then by column, the axis along which a Series broadcasts."""
+    named = {f"argument {at + 1}": each for at, each in enumerate(inputs)}
+    frames = {name: each for name, each in named.items() if hasattr(each, "iloc") and each.ndim == 2}
+    named |= {name: each.T for name, each in zip(frames, matched(frames)[1], strict=True)}
+    return tuple(
+        each.T if name in frames else each for name, each in zip(named, matched(named)[1], strict=True)
+    )
+
+
 def aligned(*inputs: Any) -> tuple[xr.DataArray | None, tuple[Any, ...]]:
     """A template with the dimensions of any DataArray inputs, and the inputs broadcast by dimension name."""
     for each in inputs:
@@ -98,7 +108,7 @@ def aligned(*inputs: Any) -> tuple[xr.DataArray | None, tuple[Any, ...]]:
     else:
         return None, inputs
     if not any(hasattr(each, "dims") for each in inputs):
-        return None, tuple(matched({f"argument {at + 1}": each for at, each in enumerate(inputs)})[1])
+        return None, _matched_summaries(inputs)
     import xarray as xr
 
     if any(np.ndim(each) and not isinstance(each, xr.DataArray) for each in inputs):

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
 
 def read_sample(values: Any, name: str) -> Array:
     """A one-dimensional array of floats, with NaN for missing values."""
-    sample = _floats(values, name)
+    sample = read_floats(values, name)
     if np.isinf(sample).any():
         require(~np.isinf(sample), f"{name} must hold finite values", sample)
     if not is_as_written(values):
@@ -39,7 +39,8 @@ def read_sample(values: Any, name: str) -> Array:
     return sample
 
 
-def _floats(values: Any, name: str) -> Array:
+def read_floats(values: Any, name: str) -> Array:
+    """As `read_sample`, for numbers that are not measurements and so need no search for codes."""
     # Plain numbers need no pandas, which takes longer to load than a test takes to run.
     is_array = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
     if is_array or (type(values) is list and set(map(type, values)) <= {float, int}):

@@ -74,6 +74,10 @@ def quoted(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
+def is_total(label: object) -> bool:
+    return isinstance(label, str) and bool(re.fullmatch(f"{TOTAL}:?", label.strip(), re.IGNORECASE))
+
+
 def label_key(label: object) -> str:
     """What is left of a label without its case, a closing full stop, or the spelling of its number."""
     text = unicodedata.normalize("NFKC", tidy(str(label))).casefold().removesuffix(".")

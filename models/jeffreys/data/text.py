@@ -21,7 +21,7 @@ def text_numbers(column: pd.Series, name: str, advice: str = "") -> pd.Series:
     fits = spelling.fitting(cells)
     mark = spelling.shown_mark(fits)
     if not (fit := fits[mark or "."]).all():
-        row = fit.idxmin()
+        row = fit.index[int(fit.argmin())]
         raise ValueError(
             f"{name} must be numeric, but has {cells[row][:60]!r} in row {row} (counting from 0): correct it, "
             f"or replace it with NaN{advice}"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
-from jeffreys.data.labels import aligned
-from jeffreys.data.samples import read_sample
+from jeffreys.data.labels import aligned, matched
+from jeffreys.data.samples import read_floats
 from jeffreys.hypotheses.effects import Point, show
 from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import PROPORTION
@@ -52,13 +52,21 @@ class Binomial(EffectStudy):
             self._set_shape()
 
     @classmethod
-    def from_outcomes(cls, outcomes: Any, *, test_value: float = 0.5) -> Self:
-        """From each trial's outcome (1 or True for a success) in the order collected, as `sequential` needs."""
-        given = read_sample(outcomes, "outcomes")
+    def from_outcomes(cls, outcomes: Any, *, counts: Any = None, test_value: float = 0.5) -> Self:
+        """From each trial's outcome (1 or True for a success) in the order collected, as `sequential` needs.
+
+        With `counts`, each outcome stands for that many trials, and their order is unknown.
+        """
+        if counts is not None:
+            outcomes, counts = matched({"outcomes": outcomes, "counts": counts})[1]
+        given = read_floats(outcomes, "outcomes")
         require(np.isin(given, (0, 1)) | np.isnan(given), "outcomes must be 0 or 1", given)
-        kept = given[~np.isnan(given)]
-        study = cls(kept.sum(), len(kept), test_value=test_value)
-        study._outcomes, study.dropped = kept, len(given) - len(kept)
+        weights = np.ones(len(given)) if counts is None else read_floats(counts, "counts")
+        require(len(weights) == len(given), "counts must have one number for each outcome")
+        complete = ~np.isnan(given + weights)
+        kept, weights = given[complete], count(weights[complete], "each of the counts", 0)
+        study = cls(kept @ weights, weights.sum(), test_value=test_value)
+        study._outcomes, study.dropped = kept if counts is None else None, len(given) - len(kept)
         return study
 
     def __str__(self) -> str:

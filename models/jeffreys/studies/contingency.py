@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, count, plain, require
+from jeffreys.data.codes import is_as_written
+from jeffreys.data.names import require_known
+from jeffreys.data.tables import count_column, read_counts
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.nulls import PointNull
@@ -53,51 +56,95 @@ class Contingency(Study[Cells]):
     Parameters
     ----------
     table
-        Counts in r rows and c columns, without totals: nested lists, an array or a ``pandas.crosstab``.
+        Counts in r rows and c columns: nested lists, an array, or a frame such as a ``pandas.crosstab``.
+        Totals that are labelled as such are left out.
     fixed : {None, "total", "rows", "columns", "both"}
         The totals that the design set in advance. None is Poisson sampling; "both" is for 2 × 2 tables.
+    check_totals : bool
+        Refuse a first or last row or column that is the sum of the others. False takes the table as it is.
     """
 
     batched = ("_step",)
     #: Which of `_tables` this is. A sequential analysis has one for each observation.
     _step: Number = 0.0
     _sequence: NDArray[np.intp] | None = None
+    #: Categories of a frame's two variables that no complete row has, and that the table leaves out.
+    empty_categories: Sequence[str] = ()
 
-    def __init__(self, table: Any, *, fixed: Fixed) -> None:
+    def __init__(self, table: Any, *, fixed: Fixed, check_totals: bool = True) -> None:
         if not isinstance(fixed, str | None) or fixed not in _DESIGNS:
             raise ValueError(f'fixed must be None, "total", "rows", "columns" or "both", not {fixed!r}')
-        counts = np.asarray(count(table, "each count in the table", 0))
-        if counts.ndim != 2 or min(counts.shape) < 2:
-            raise ValueError(f"a table needs at least 2 rows and 2 columns, not the shape {counts.shape}")
+        counts, self.dropped = read_counts(table, check_totals=check_totals)
         require(counts.any(), "the table is empty: every count is 0")
-        if hasattr(table, "index") and hasattr(table, "columns"):
-            _refuse_totals(table, counts)
         if fixed == "both" and counts.shape != (2, 2):
             raise ValueError('fixed="both" is for 2 × 2 tables only; for a larger one fix a single margin')
         self.fixed, self._tables = fixed, counts[None]
         self.tested = "log_odds_ratio" if counts.shape == (2, 2) else "cramers_v"
 
     @classmethod
-    def from_frame(cls, data: Any, rows: str, columns: str, *, fixed: Fixed) -> Self:
+    def from_frame(
+        cls,
+        data: Any,
+        rows: str,
+        columns: str,
+        *,
+        fixed: Fixed,
+        counts: str | None = None,
+        check_totals: bool = True,
+    ) -> Self:
         """From a frame with one row for each observation, in the order collected, as `sequential` needs.
 
-        `rows` and `columns` name the two variables. Their levels are in category order, or else sorted.
+        Parameters
+        ----------
+        rows, columns : str
+            The two variables. Their levels are in category order, or else sorted. A category that no row
+            has is left out, and the study says so.
+        counts : str, optional
+            A column that says how many observations each row stands for.
+        fixed, check_totals
+            As for `Contingency`. Only `counts` can bring in totals.
         """
-        from jeffreys.data.frames import as_frame, read_column
+        import pandas as pd
 
-        frame = as_frame(data)
-        first, second = (read_column(frame, str(name), labels=True) for name in (rows, columns))
-        complete = first.notna() & second.notna()
+        from jeffreys.data.frames import as_frame, read_column, read_numbers
+
+        frame, names = as_frame(data), [str(rows), str(columns)]
+        variables = [read_column(frame, name, labels=True) for name in names]
+        complete = variables[0].notna().to_numpy() & variables[1].notna().to_numpy()
+        if counts is not None:
+            require_known(str(counts), frame.columns, "column")
+            weights = read_numbers(frame[str(counts)], f"column {counts!r}")
+            complete &= ~np.isnan(weights)
+        elif not is_as_written(frame) and (found := count_column(frame, names)):
+            raise ValueError(
+                f"column {found!r} seems to say how many observations each row stands for: give "
+                f"counts={found!r} or, if each row is one observation, leave that column out"
+            )
         down, across = (
-            each[complete].astype("category").cat.remove_unused_categories().cat for each in (first, second)
+            each[complete].astype("category").cat.remove_unused_categories().cat for each in variables
         )
         height, width = len(down.categories), len(across.categories)
         require(
             height * width <= _MAX_CELLS, f"a table may have at most {_MAX_CELLS:,} cells", height * width
         )
         sequence = down.codes.to_numpy(np.intp) * width + across.codes.to_numpy(np.intp)
-        study = cls(np.bincount(sequence, minlength=height * width).reshape(height, width), fixed=fixed)
-        study._sequence, study.dropped = sequence, int((~complete).sum())
+        if counts is None:
+            table = np.bincount(sequence, minlength=height * width).reshape(height, width)
+            study = cls(table, fixed=fixed, check_totals=False)
+            study._sequence = sequence
+        else:
+            sums = np.bincount(
+                sequence, count(weights[complete], f"each count in column {counts!r}", 0), height * width
+            )
+            labelled = pd.DataFrame(sums.reshape(height, width), down.categories, across.categories)
+            labelled.attrs = frame.attrs
+            study = cls(labelled, fixed=fixed, check_totals=check_totals)
+        study.dropped = int((~complete).sum())
+        study.empty_categories = [
+            f"{name} = {level}"
+            for name, variable, kept in zip(names, variables, (down, across), strict=True)
+            for level in variable.astype("category").cat.categories.difference(kept.categories, sort=False)
+        ]
         return study
 
     @property
@@ -113,7 +160,8 @@ class Contingency(Study[Cells]):
     def __str__(self) -> str:
         height, width = self._tables.shape[1:]
         n = self.table.sum((-2, -1)).max()
-        return f"{height} × {width} contingency table, n = {n:.0f}, {_DESIGNS[self.fixed]}"
+        empty = f" (dropped as empty: {', '.join(self.empty_categories)})" if self.empty_categories else ""
+        return f"{height} × {width} contingency table, n = {n:.0f}, {_DESIGNS[self.fixed]}{empty}"
 
     def default_alternative(self) -> Hypothesis:
         return Dirichlet()
@@ -225,17 +273,3 @@ class Contingency(Study[Cells]):
         growing._step = np.arange(float(n))
         growing._set_shape()
         return growing._step + 1, growing
-
-
-def _refuse_totals(frame: Any, counts: Array) -> None:
-    """`pandas.crosstab(..., margins=True)` gives both the totals one label."""
-    sums = np.array_equal(counts[-1], counts[:-1].sum(0)) and np.array_equal(
-        counts[:, -1], counts[:, :-1].sum(1)
-    )
-    if (
-        sums
-        and min(counts.shape) > 2
-        and isinstance(label := frame.index[-1], str)
-        and label == frame.columns[-1]
-    ):
-        raise ValueError(f"the last row and column, {label!r}, are totals: leave them out")

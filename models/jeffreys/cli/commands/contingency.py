@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from jeffreys.arrays import count
 from jeffreys.cli.analysis import Analysis, Source, deliver
 from jeffreys.cli.hypotheses import read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, require_one_form
@@ -28,6 +27,7 @@ def contingency(
     columns: Annotated[str | None, Parameter(group=DATA)] = None,
     counts: Annotated[str | None, Parameter(group=DATA)] = None,
     table: Annotated[str | None, Parameter(group=DATA)] = None,
+    no_totals: Annotated[bool, Parameter(group=DATA)] = False,
     alternative: Annotated[str, Parameter(group=HYPOTHESES)] = "Dirichlet(1)",
     null: Annotated[str, Parameter(group=HYPOTHESES)] = "PointNull",
     computing: Computing = Computing(),
@@ -45,7 +45,7 @@ def contingency(
     Parameters
     ----------
     file
-        A CSV, TSV, Excel or SPSS file with one row for each observation, or with --counts.
+        A CSV, TSV, Excel, SPSS or Stata file with one row for each observation, or with --counts.
     fixed
         Required: the totals that were set before the data came in. In JASP's words, `rows` and `columns` are
         independent multinomial, `total` is joint multinomial, `none` is Poisson and `both` is hypergeometric.
@@ -57,6 +57,8 @@ def contingency(
         A column that says how many observations each row of the file stands for.
     table
         The counts, without totals: commas between cells, and semicolons between rows.
+    no_totals
+        Take a row or column as a real category, though it is the sum of the others.
     alternative
         H1: `Dirichlet(a)`, where a is JASP's prior concentration.
     null
@@ -72,19 +74,17 @@ def contingency(
                 "assumes), columns, total, none or both"
             )
         script, sources, design = Script(), [], Code("None", None) if fixed == "none" else fixed
-        if file is None:
-            study = jf.call("Contingency", _typed_table(str(table)), fixed=design)
-        elif counts is None:
-            data = reading.read(script, file, labels=[rows, columns])
-            study = jf.call("Contingency.from_frame", data, rows, columns, fixed=design)
-            sources = [Source(data, study.value.dropped, _layout(data, rows, columns))]
-        else:
-            data = reading.read(script, file, numbers=[counts], labels=[rows, columns])
-            complete = data.call("dropna")
-            count(complete.value[counts], f"each count in column {counts!r}", 0)
-            summed = complete.call("pivot_table", counts, rows, columns, aggfunc="sum", fill_value=0)
-            study = jf.call("Contingency", summed, fixed=design)
-            sources = [Source(data, len(data.value) - len(complete.value), _layout(data, rows, columns))]
+        options = {"fixed": design, "check_totals": False if no_totals else None}
+        try:
+            if file is None:
+                study = jf.call("Contingency", _typed_table(str(table)), **options)
+            else:
+                numbers = None if counts is None else [counts]
+                data = reading.read(script, file, numbers=numbers, labels=[rows, columns])
+                study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
+                sources = [Source(data, study.value.dropped, _layout(data, rows, columns))]
+        except ValueError as error:
+            raise ValueError(str(error).replace("check_totals=False", "--no-totals")) from None
         arguments = [
             script.let("study", study),
             script.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),

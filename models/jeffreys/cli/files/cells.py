@@ -54,7 +54,10 @@ class CellReader:
         whole = [float(code) for code in self._declared(cells) if re.fullmatch("0|-?[1-9][0-9]*", code)]
         values = values[~values.isin(whole)]
         self._refuse_undeclared_codes(values)
-        if ends_in_total(values.to_numpy()) and (total := f"{values.iloc[-1]:.15g}") not in self.literal:
+        if (
+            ends_in_total(values.to_numpy(np.float64))
+            and (total := f"{values.iloc[-1]:.15g}") not in self.literal
+        ):
             raise ValueError(
                 f"row {values.index[-1]} holds the sum of the rows above it in column {cells.name!r}; delete "
                 f"it, or keep it with --label {total}"
@@ -113,6 +116,10 @@ class CellReader:
             )
         labels: list[Any] = sorted(counts.index)
         if value_labels:
+            if unused := [each for each in value_labels.values() if each not in counts]:
+                self.notes.append(
+                    f"Column {cells.name!r} has no row of {', '.join(map(repr, unused))}: dropped."
+                )
             labels = [each for each in dict.fromkeys([*value_labels.values(), *labels]) if each in counts]
         column = present.reindex(cells.index).astype(pd.CategoricalDtype(labels))
         if values := spelling.label_values(labels):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from jeffreys.cli.files.labels import name_key
 from jeffreys.cli.files.sheets import Sheet, open_sheet
 from jeffreys.data.codes import AS_WRITTEN
 from jeffreys.data.names import unknown
-from jeffreys.data.spelling import ROW_NAMES, TOTAL, tidy
+from jeffreys.data.spelling import ROW_NAMES, TOTAL, is_total, tidy
+from jeffreys.data.tables import count_column
 
 _SUMMARY = rf"({TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
 _CLOSING_ROWS = 6
@@ -33,7 +35,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or SPSS file as the command line does.
+    """Read a CSV, TSV, Excel, OpenDocument, SPSS or Stata file as the command line does.
 
     Parameters
     ----------
@@ -50,7 +52,7 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, where the file leaves it open.
     sheet, encoding
-        A workbook's sheet, and the encoding of a text file that is not UTF-8.
+        A workbook's sheet, and the encoding of a text file that is not UTF-8 and has no byte-order mark.
 
     Returns
     -------
@@ -104,6 +106,8 @@ def read_table(
             columns[name] = cells
         frame = pd.DataFrame(columns).rename_axis("row")
         _refuse_unlabelled_summary(frame, table)
+        if labels and not numbers and formula is None:
+            _refuse_counts(table, positions, labels, label)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
     # The checks that a study makes of a frame are done, and `label` has answered them.
@@ -139,13 +143,27 @@ def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
     if not first.drop(summaries.index).str.fullmatch("[-0-9.,]*").all():
         summaries = summaries[~summaries.duplicated(keep=False)]
     for row, text in summaries.items():
-        if row != first.index[-1] or not re.fullmatch(f"{TOTAL}:?", text, re.IGNORECASE):
+        if row != first.index[-1] or not is_total(text):
             raise ValueError(
                 f"row {row} starts with {text[:60]!r}, like a summary of other rows; delete it, or keep it "
                 "as an observation with --label"
             )
         table.cells = table.cells.iloc[:-1]
         table.notes.append(f"Row {row} holds totals, and is left out.")
+
+
+def _refuse_counts(
+    table: Sheet, positions: dict[str, int], labels: Sequence[str], literal: Sequence[str]
+) -> None:
+    """An analysis of labels alone counts the rows, which is wrong if they were counted already."""
+    cells = pd.DataFrame(
+        {name: table.cells[at] for name, at in positions.items() if name not in literal or name in labels}
+    )
+    if found := count_column(cells, labels):
+        raise ValueError(
+            f"column {found!r} seems to say how many observations each row stands for; give --counts "
+            f"{shlex.quote(found)} or, if each row is one observation, --label {shlex.quote(found)}"
+        )
 
 
 def _refuse_unlabelled_summary(frame: pd.DataFrame, table: Sheet) -> None:

@@ -1,0 +1,122 @@
+"""Tables of counts: read without their totals, and told from rows of observations."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, count
+from jeffreys.data.labels import matched
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A line that is the sum of the others is taken for a real category if chance gives that more often than this.
+# Totals seldom come first, so it takes more to suspect them there.
+_COINCIDENCE = {-1: 0.02, 0: 0.004}
+_SIDES = ("row", "column")
+_COUNT_NAMES = r"n|counts?|freq|frequency|frequencies|n[_ .]?obs|tally"
+
+
+def read_counts(table: Any, *, check_totals: bool) -> tuple[Array, int]:
+    """The counts, and how many observations had a missing label."""
+    is_labelled = hasattr(table, "columns") or hasattr(table, "dims") or isinstance(table, dict)
+    values, dropped = _labelled_counts(table, check_totals) if is_labelled else (_rows_matched(table), 0)
+    counts = np.asarray(count(values, "each count in the table", 0))
+    if counts.ndim != 2 or min(counts.shape) < 2:
+        raise ValueError(f"a table needs at least 2 rows and 2 columns, not the shape {counts.shape}")
+    for side, lines in (("row", counts), ("column", counts.T)) if check_totals else ():
+        for end, at in (("last", -1), ("first", 0)):
+            if _is_total(lines, at):
+                raise ValueError(
+                    f"the counts in the {end} {side} are totals of the other {side}s: leave it out or, if it "
+                    "is a real category, give check_totals=False"
+                )
+    return counts, dropped
+
+
+def _rows_matched(table: Any) -> Any:
+    """Rows such as those of `value_counts` list the same categories, each in its own order."""
+    if not isinstance(table, list | tuple):
+        return table
+    return matched({f"row {at + 1}": row for at, row in enumerate(table)})[1]
+
+
+def _is_total(lines: Array, at: int) -> bool:
+    total, others = lines[at], np.delete(lines, at, axis=0)
+    if others.any(axis=1).sum() < 2 or not np.array_equal(total, others.sum(0)):
+        return False
+    has_both_margins = (
+        len(total) > 2 and 2 * total[at] == total.sum() and (2 * others[:, at] == others.sum(1)).all()
+    )
+    # Two Poisson counts of mean m are equal with a chance of about 1 / √(4πm).
+    log_chance = -np.log(4 * math.pi * total[total > 0]).sum() / 2
+    return bool(has_both_margins or log_chance < math.log(_COINCIDENCE[at]))
+
+
+def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int]:
+    import pandas as pd
+
+    from jeffreys.data import spelling
+    from jeffreys.data.codes import is_as_written
+    from jeffreys.data.frames import read_numbers, to_pandas
+    from jeffreys.data.text import require_real_labels
+
+    frame = (
+        table.to_pandas() if getattr(table, "ndim", 0) == 2 and hasattr(table, "dims") else to_pandas(table)
+    )
+    if isinstance(frame.index, pd.RangeIndex) and frame.size and isinstance(frame.iloc[0, 0], str):
+        first = frame.iloc[:, 0]
+        if not spelling.label_values(first.dropna().astype("str").tolist()):  # The rows' labels.
+            frame = frame.iloc[:, 1:].set_axis(pd.Index(first))
+    columns = [read_numbers(each, "each count in the table") for _, each in frame.items()]
+    counts = np.array(columns).reshape(frame.shape[::-1]).T
+    sides = [[str(each).strip() for each in side] for side in (frame.index, frame.columns)]
+    # pandas.crosstab(..., margins=True) gives both totals one name.
+    margin = "All" if counts.size and sides[0][-1] == sides[1][-1] == "All" else None
+    totals = [
+        np.array([check_totals and (e == margin or spelling.is_total(e)) for e in side], bool)
+        for side in sides
+    ]
+    for side, labels, found, lines in zip(_SIDES, sides, totals, (counts, counts.T), strict=True):
+        if not (lines[found] == lines[~found].sum(0)).all():
+            raise ValueError(
+                f"the {side} {labels[int(found.argmax())]!r} is named like a total, but is not the sum of the "
+                "others: leave it out or, if it is a real category, give check_totals=False"
+            )
+    frame = pd.DataFrame(counts, frame.index, frame.columns).loc[~totals[0], ~totals[1]]
+    known = frame.loc[frame.index.to_flat_index().notna(), frame.columns.to_flat_index().notna()]
+    for side, sizes in zip(_SIDES, (known.sum(axis=1), known.sum()), strict=True):
+        if not is_as_written(table):
+            require_real_labels(sizes.clip(lower=0).astype(int), f"the table's {side} index")
+    return known.to_numpy(), int(frame.sum().sum() - known.sum().sum())
+
+
+def count_column(frame: pd.DataFrame, variables: Sequence[Any]) -> Any:
+    """The column that says how many observations each row stands for, if the frame seems to have one."""
+    import pandas as pd
+
+    others = [name for name in frame.columns if name not in variables]
+    for name in others:
+        is_named = re.fullmatch(_COUNT_NAMES, str(name), re.IGNORECASE)
+        # Observations are many, and repeat their categories.
+        if not is_named and len(frame) > 10_000:
+            continue
+        values = pd.to_numeric(frame[name].astype(object), errors="coerce").astype(float)
+        is_whole = len(values) > 1 and values.ge(0).all() and (values % 1 == 0).all()
+        if not is_whole or values.max() < 2 or (len(values) > 2 and values.diff().iloc[1:].eq(1).all()):
+            continue
+        sizes = frame.drop(columns=name).astype("str").nunique(dropna=False)
+        strata = [each for each in others if each != name and 1 < sizes[each] <= len(frame) / 2]
+        has_identifier = any(sizes[each] == len(frame) for each in others if each != name)
+        if is_named and not has_identifier:
+            return name
+        for keys, least in ((list(variables), 0.5), ([*variables, *strata], 1)):
+            is_crossed = len(frame) >= least * math.prod(map(int, sizes[keys]))
+            if (is_named or is_crossed) and not frame.duplicated(keys).any():
+                return name
+    return None
