@@ -30,6 +30,7 @@ def test_unlabelled_totals_are_refused_unless_the_call_insists(container, table)
     [
         pd.crosstab(ROWS.arm, ROWS.well, margins=True),
         pd.crosstab([*ROWS.arm, None], [pd.Series([*ROWS.well, "no"])], dropna=False),
+        pd.DataFrame([*TABLE, [1, 1]], ["a", "b", "#REF!"]),
         pd.DataFrame(TOTALS[:2], columns=["no", "yes", "Total"]),
         xr.DataArray(TOTALS[:, :2], {"arm": ["a", "b", "Sum"], "well": ["no", "yes"]}),
         pl.DataFrame({"arm": ["a", "b", "Total"], "no": TOTALS[:, 0], "yes": TOTALS[:, 1]}),

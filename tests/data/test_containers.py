@@ -169,3 +169,14 @@ def test_a_missing_summary_is_no_number(gappy):
     for make in (jf.TTest.from_t, jf.Correlation.from_r, jf.Binomial, lambda t, n: jf.PoissonRate(n, t)):
         with pytest.raises(ValueError, match=r"not nan \(at index \[1\]\)"):
             make(gappy, 30)
+
+
+def test_long_identifiers_stay_apart_beside_a_null():
+    identifiers = [10**17 + each // 2 for each in range(11)] + [None]
+    data = pl.DataFrame({"y": np.arange(12.0) ** 2, "time": [1, 2] * 6, "id": identifiers})
+    assert jf.TTest.from_frame(data, "y", "time", subject="id").n == 5
+
+
+def test_a_null_that_is_an_entry_of_an_arrow_dictionary():
+    arms = pa.array(["a", "b", None] * 4).dictionary_encode(null_encoding="encode")
+    assert jf.TTest.from_frame(pa.table({"y": np.arange(12), "arm": arms}), "y", "arm").dropped == 4

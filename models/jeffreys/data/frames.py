@@ -49,7 +49,7 @@ def read_column(frame: pd.DataFrame, name: str, *, labels: bool = False) -> pd.S
         column = text_numbers(column, called, advice)
     is_factor = isinstance(column.dtype, pd.CategoricalDtype)
     if (column.cat.categories if is_factor else column).dtype.kind in "iuf" and not is_as_written(frame):
-        require_observations(column.astype(float).to_numpy(np.float64), called, labels=labels or is_factor)
+        require_observations(np.asarray(column.astype(float), float), called, labels=labels or is_factor)
     return column
 
 
@@ -60,9 +60,10 @@ def read_numbers(values: Any, name: str) -> Array:
         column = text_numbers(column, name)
     elif isinstance(column.dtype, pd.CategoricalDtype):
         column = _plain(column.astype(object), name)
-    if column.dtype.kind not in "biuf" and pd.api.types.infer_dtype(column) != "boolean":
-        raise ValueError(f"{name} must hold real numbers, not {column.dtype}")
-    return column.to_numpy(float, copy=True, na_value=np.nan)
+    if column.dtype.kind in "biuf" or column.dtype == object:
+        with suppress(TypeError, ValueError):
+            return column.to_numpy(float, copy=True, na_value=np.nan)
+    raise ValueError(f"{name} must hold real numbers, not {column.dtype}")
 
 
 def to_pandas(data: Any) -> pd.DataFrame:
@@ -135,15 +136,15 @@ def _series(values: Any, name: str) -> pd.Series:
             return values
         values = pa.array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        is_dictionary = pa.types.is_dictionary(values.type)
-        if is_dictionary and not values.type.ordered:
+        if pa.types.is_dictionary(values.type) and not values.type.ordered:
             # Its dictionary is in order of appearance, which nobody chose.
-            return _plain(values.to_pandas().astype(object), name).astype("category")
-        return values.to_pandas()  # type: ignore[no-any-return]
+            return _plain(values.cast(values.type.value_type), name).astype("category")
+        return values.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)  # type: ignore[no-any-return]
     if isinstance(series := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
         if isinstance(series.dtype, nw.Enum):
             return pd.Series(series.to_list(), dtype=pd.CategoricalDtype(list(series.dtype.categories)))
-        return pd.Series(series.to_list()) if series.dtype == nw.Object else _series(series.to_arrow(), name)
+        is_beyond_arrow = series.dtype in (nw.Object, nw.Int128, nw.UInt128)
+        return _series(series.to_list() if is_beyond_arrow else series.to_arrow(), name)
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return _series(pd.Series(values), name)
     if hasattr(values, "columns") and len(values.columns) == 1:
@@ -154,7 +155,9 @@ def _series(values: Any, name: str) -> pd.Series:
     if array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must be one column of observations, but has shape {array.shape}")
     array = array.reshape(-1)
-    column = pd.Series(np.ma.getdata(array).astype(str if array.dtype.kind == "S" else array.dtype))
+    if array.dtype.kind == "S" or not array.dtype.isnative:
+        array = array.astype(str if array.dtype.kind == "S" else array.dtype.newbyteorder())
+    column = pd.Series(np.ma.getdata(array))
     if np.ma.is_masked(array):
         column = (column.astype(object) if array.dtype == bool else column).mask(np.ma.getmaskarray(array))
     return column.infer_objects()
@@ -169,6 +172,8 @@ def _plain(values: Any, name: str) -> pd.Series:
     kind = column.dtype.kind
     if kind not in "biuf" or isinstance(column.dtype, np.dtype):
         return column
+    if kind in "iu" and column.hasnans and column.dropna().gt(2**53).any():
+        return column.astype("category")  # Identifiers, which would run together as floats.
     if kind != "f" and column.hasnans:
         return column.astype(object).where(column.notna(), np.nan) if kind == "b" else column.astype(float)
     return column.astype(getattr(column.dtype, "numpy_dtype", bool if kind == "b" else float))
@@ -191,7 +196,7 @@ def _observations(frame: pd.DataFrame) -> pd.DataFrame:
         is_kept &= frame.ne(list(frame.columns)).any(axis=1).to_numpy() | (len(frame.columns) == 1)
     if not is_kept.all():
         frame = frame[is_kept].apply(_inferred)
-    for names in (frame.index, pd.Index(frame.iloc[:, 0])):
+    for names in (frame.index.get_level_values(0), frame.iloc[:, 0].array):
         last = names[-1] if len(names) else None
         if spelling.is_total(last) and (names == last).sum() == 1:
             raise ValueError(f"the last row, {last!r}, holds totals: leave it out; {INSIST}")

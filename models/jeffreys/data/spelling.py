@@ -15,6 +15,8 @@ MISSING = _DOUBTFUL | {"", "none", "#n/a", "#null!"}
 #: A spreadsheet's errors, in any language: #REF!, #NAME?, #WERT!, Err:502.
 ERROR = r"#[^a-z\s]{3,}[!?]|#[Nn]/?[AaVD]|#null!|#GETTING_DATA|Err:[0-9]+|###+"
 TOTAL = r"(grand |sub-?|row |column )?(totals?|sum)"
+#: How each cell starts in the last of Qualtrics' header rows.
+IMPORT_ID = r"""\{["']ImportId["']"""
 #: What pandas and R call a column of row names that had no name.
 ROW_NAMES = r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__"
 #: A number that any library would have read as one.
@@ -125,7 +127,7 @@ def extra_headers(cells: pd.DataFrame) -> int:
     """How many rows Qualtrics has put between the column names and the answers."""
     rows = [[str(cell) for cell in row] for row in cells.head(2).to_numpy(object)]
     for at, row in enumerate(rows):
-        if any(re.match(r"""\{["']ImportId["']""", cell) for cell in row):
+        if any(re.match(IMPORT_ID, cell) for cell in row):
             return at + 1
     # Its workbooks have the questions alone.
     return int(bool(rows) and ("Response ID" in rows[0] or {"Start Date", "End Date"} <= set(rows[0])))

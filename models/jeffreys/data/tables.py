@@ -64,7 +64,6 @@ def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int]:
     from jeffreys.data import spelling
     from jeffreys.data.codes import is_as_written
     from jeffreys.data.frames import read_numbers, to_pandas
-    from jeffreys.data.text import require_real_labels
 
     frame = (
         table.to_pandas() if getattr(table, "ndim", 0) == 2 and hasattr(table, "dims") else to_pandas(table)
@@ -90,10 +89,24 @@ def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int]:
             )
     frame = pd.DataFrame(counts, frame.index, frame.columns).loc[~totals[0], ~totals[1]]
     known = frame.loc[frame.index.to_flat_index().notna(), frame.columns.to_flat_index().notna()]
-    for side, sizes in zip(_SIDES, (known.sum(axis=1), known.sum()), strict=True):
-        if not is_as_written(table):
-            require_real_labels(sizes.clip(lower=0).astype(int), f"the table's {side} index")
+    if not is_as_written(table):
+        known = known.loc[_are_categories(known.sum(axis=1)), _are_categories(known.sum())]
     return known.to_numpy(), int(frame.sum().sum() - known.sum().sum())
+
+
+def _are_categories(sizes: pd.Series) -> list[bool]:
+    """Which of the rows or columns with these totals have a label that is not a mark for a missing value."""
+    from jeffreys.data import spelling
+    from jeffreys.data.text import require_real_labels
+
+    labels = [str(each) for each in sizes.index]
+    if any(re.match(spelling.IMPORT_ID, each) for each in labels):
+        raise ValueError("the table counts Qualtrics' header rows as answers: use Contingency.from_frame")
+    sizes = sizes.clip(lower=0).astype(int).set_axis(labels).groupby(level=0).sum()
+    # Of only two, each must be a category, whatever its name.
+    missing = spelling.missing_labels(sizes)[0] if len(sizes) > 2 else []
+    require_real_labels(sizes.drop(missing), "the table's index")
+    return [each not in missing for each in labels]
 
 
 def count_column(frame: pd.DataFrame, variables: Sequence[Any]) -> Any:

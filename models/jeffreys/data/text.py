@@ -43,7 +43,7 @@ def holds_numbers(column: pd.Series, name: str, advice: str) -> bool:
     # A stray mark explains why numbers were read as text. Without one, someone may have made them labels.
     is_plain = distinct.str.fullmatch(spelling.PLAIN).all()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return numbers > _MOST_CODES and not is_plain
+        return numbers > _MOST_CODES and not distinct.str.fullmatch("[0-9]+").all()
     if numbers < len(cells):
         is_measure = len(cells) > spelling.MOST_NUMBER_LIKE_LABELS
         return numbers > 2 or bool(is_measure and cells.str.match(spelling.NUMBER_LIKE).all())

@@ -55,7 +55,7 @@ class CellReader:
         values = values[~values.isin(whole)]
         self._refuse_undeclared_codes(values)
         if (
-            ends_in_total(values.to_numpy(np.float64))
+            ends_in_total(np.asarray(values, float))
             and (total := f"{values.iloc[-1]:.15g}") not in self.literal
         ):
             raise ValueError(
