@@ -150,16 +150,17 @@ def test_glm_with_an_offset(terminal, data):
 
 
 def test_replication(terminal, data):
-    facts = terminal.json("replicate --original t=-2,n1=47,n2=43 --new data.csv value=score group=arm")
+    facts = terminal.json(
+        "replicate --original t=-2,n1=47,n2=43 --new data.csv value=score group=arm order=drug,placebo"
+    )
     same(facts, jf.replication(jf.TTest.from_t(-2, 47, 43), jf.TTest.from_frame(data, "score", "arm")))
     pooled = terminal.json("replicate --original mean=2 sd=3 n=20 --new mean=1 sd=4 n=30 --share all")
     same(
         pooled, jf.replication(jf.TTest.from_summary(2, 3, 20), jf.TTest.from_summary(1, 4, 30), share="all")
     )
     study = "data.csv value=score group=arm"
-    assert "opposite orders" in terminal.error(
-        f"replicate --original {study} --new {study} order=placebo,drug"
-    )
+    turned = terminal.json(f"replicate --original {study} --new {study} order=placebo,drug")
+    same(turned, jf.replication(*[jf.TTest.from_frame(data, "score", "arm")] * 2))
 
 
 def test_planning(terminal):

@@ -94,3 +94,11 @@ def test_a_lone_number_must_be_named(prior):
 def test_numbers_that_can_mean_one_thing_need_no_name():
     priors = jf.Cauchy(0), jf.Cauchy(loc=0.3), jf.Cauchy(-0.3), jf.Cauchy(0.3, scale=1)
     assert [each.loc for each in priors] == [0, 0.3, -0.3, 0.3]
+
+
+def test_a_file_beside_a_summary_needs_its_order(terminal, data):
+    file = "data.csv value=score group=arm"
+    assert "order=drug,placebo" in terminal.error(f"replicate --original t=2 n1=47 n2=43 --new {file}")
+    assert "order=drug,placebo" in terminal.error(f"replicate --original {file} --new t=2 n1=47 n2=43")
+    pairs = "replicate --original data.csv paired=after,before --new data.csv paired=before,after"
+    assert "opposite orders" in terminal.error(pairs)

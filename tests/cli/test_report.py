@@ -26,7 +26,7 @@ def python_in(page):
         "contingency data.csv --rows arm --columns improved --counts visits --fixed none",
         "regression data.csv 'score ~ . - id'",
         "glm data.csv 'improved ~ arm' --family binomial",
-        "replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm",
+        "replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo",
         "plan --effect 0.5 --groups 2",
         "plan correlation --effect 0.3 --n 20",
         "plan --effect 0.5 --sequential --max-n 20",

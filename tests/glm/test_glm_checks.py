@@ -23,7 +23,7 @@ def sound(rng):
     predictor = rng.normal(0, 0.6) * data["x"] + rng.normal() * data["arm"]
     if n > 30 and rng.random() < 0.4:
         sites = rng.integers(0, min(n // 3, 40), n)
-        data["site"], predictor = sites.astype(str), predictor + rng.normal(size=40)[sites]
+        data["site"], predictor = pd.Categorical(sites), predictor + rng.normal(size=40)[sites]
     form = rng.choice(["plain", "exposure", "offset", "trials"])
     if form == "trials":
         trials = rng.integers(1, np.exp(rng.uniform(1, 7)), n)

@@ -100,7 +100,8 @@ def read_hypothesis(text: str, option: str, names: tuple[str, ...]) -> Code:
     except (SyntaxError, AttributeError):
         pass
     except (ValueError, TypeError, ArithmeticError) as error:
-        raise ValueError(f"{option} {text!r}: {str(error).replace('.__init__()', '')}{hint}") from None
+        cause = str(error).replace(".__init__()", "") + hint * isinstance(error, TypeError)
+        raise ValueError(f"{option} {text!r}: {cause}") from None
     raise ValueError(
         f"{option} {text!r} is not of the form Name(numbers), for one of {', '.join(names)}{hint}"
     )

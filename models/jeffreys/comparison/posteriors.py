@@ -17,6 +17,7 @@ from jeffreys.progress import quiet_on_request
 from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
+from jeffreys.studies.group_order import Groups, is_opposite
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -108,7 +109,7 @@ class Posterior(EffectHypothesis):
         )
 
     def describe(self, space: Space) -> str:
-        return self._name()
+        return self._name() + ", with its sign reversed" * is_opposite(self.groups, space.groups)
 
     def _name(self) -> str:
         if not self.sources or not self.study:
@@ -150,7 +151,16 @@ class Posterior(EffectHypothesis):
                 for weight, piece, part in parts
                 if np.any(part[0] > -np.inf)
             ]
+        if is_opposite(self.groups, space.groups):
+            return [(log_weight, piece.mirrored()) for log_weight, piece in updated]
         return updated
+
+    @property
+    def groups(self) -> Groups:
+        """The labels of the first and second group, from this study or else from one behind its prior."""
+        pieces = [piece for _, source in self.sources for _, piece in source.pieces]
+        studies = [self.study, *(each for piece in pieces for each in getattr(piece, "earlier", ()))]
+        return next((each.groups for each in studies if isinstance(each, EffectStudy) and each.groups), None)
 
 
 @quiet_on_request

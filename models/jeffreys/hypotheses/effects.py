@@ -24,6 +24,8 @@ class Space(NamedTuple):
     test_value: Number
     n: Number
     default: EffectHypothesis
+    #: If the effect is a difference between labelled groups, the first and the second.
+    groups: Sequence[object] | None = None
 
 
 def show(number: Number, digits: int | None = None) -> str:

@@ -89,7 +89,8 @@ class ZellnerSiow(PriorOnG):
     Parameters
     ----------
     scale
-        The Cauchy scale. The default is that of JASP and of R's BayesFactor; R's BAS uses 1.
+        The Cauchy scale. The default is that of R's BayesFactor, which JASP's linear regression rounds to
+        0.354; R's BAS uses 1.
     """
 
     def __init__(self, scale: Number = 2**0.5 / 4) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -43,6 +44,10 @@ class Likelihood(Batched, ABC):
     @abstractmethod
     def baseline(self) -> Number: ...
 
+    def mirrored(self) -> Self:
+        """The same data as a study of minus the effect, which for two groups is their other order."""
+        raise ValueError(f"the effect of a {type(self).__name__} has no sign to reverse")
+
 
 class Density(Batched, ABC):
     """A prior density, normalised over its natural support. The effect is given by its coordinate."""
@@ -70,6 +75,25 @@ class Density(Batched, ABC):
         return self, 0.0
 
 
+class _Mirror(Density):
+    """The density of minus an effect that is its own coordinate."""
+
+    batched = ("density",)
+
+    def __init__(self, density: Density) -> None:
+        self.density, self.shape = density, density.shape
+        self.support = -density.support[1], -density.support[0]
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        return self.density.log_density(-coordinate, parameter)
+
+    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+        return self.density.symbolic(branch, -coordinate, parameter)
+
+    def bumps(self, parameter: Parameter) -> Bumps:
+        return [(-centre, width) for centre, width in self.density.bumps(parameter)]
+
+
 class Atom(Batched):
     """All the mass on one value. `shrinking` marks the limit of a density that narrows with n."""
 
@@ -90,6 +114,9 @@ class Atom(Batched):
     def updated(self, study: Likelihood, evidence: Integral) -> Self:
         return self
 
+    def mirrored(self) -> Atom:
+        return Atom(0 - self.value, shrinking=self.shrinking)
+
 
 class _Spread(Batched):
     """A prior that has no point mass, times the likelihoods of `earlier` studies, over `exp(log_mass)`."""
@@ -106,6 +133,12 @@ class _Spread(Batched):
         posterior.log_mass, posterior.error = self.log_mass + evidence[0], self.error + evidence[1]
         posterior._set_shape()
         return posterior
+
+    def mirrored(self) -> Self:
+        """The same belief about minus the effect."""
+        mirror = copied(self)
+        mirror.earlier = tuple(study.mirrored() for study in self.earlier)
+        return mirror
 
 
 class Slab(_Spread):
@@ -139,6 +172,11 @@ class Slab(_Spread):
         part.log_mass = 0.0
         part.log_mass, part.error = part.integral()
         return log_constant + part.log_mass - self.log_mass, part
+
+    def mirrored(self) -> Self:
+        mirror = super().mirrored()
+        mirror.density, mirror.lower, mirror.upper = _Mirror(self.density), -self.upper, -self.lower
+        return mirror
 
     def _closed_form_log_mass(self) -> Number | None:
         start = None if self.earlier else self.density.tails(self.lower)
@@ -227,6 +265,14 @@ class Program(HoldsGraphs, _Spread):
 
     def __init__(self, model: Any, effect: Any) -> None:
         self.model, self.effect = model, effect
+
+    def mirrored(self) -> Self:
+        mirror = super().mirrored()
+        own = deepcopy(Program(self.model, self.effect))
+        if own.effect.name == "effect":  # The draws under that name must be those of the mirror.
+            own.effect.name = "reversed_effect"
+        mirror.model, mirror.effect = own.model, -own.effect
+        return mirror
 
     def cut(self, lower: float, upper: float, *, closed: bool) -> tuple[Number, Self] | None:
         raise ValueError(

@@ -109,7 +109,10 @@ class StudentT(DensityHypothesis):
 
 
 class Cauchy(StudentT):
-    """Jeffreys's prior on effect size. Half of its mass lies within `scale` of `loc`."""
+    """Jeffreys's prior on effect size. Half of its mass lies within `scale` of `loc`.
+
+    Name a lone number, as in ``Cauchy(scale=1)``.
+    """
 
     @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5) -> None:

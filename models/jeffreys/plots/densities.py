@@ -20,6 +20,7 @@ from jeffreys.hypotheses.pieces import Atom, Program, Slab
 from jeffreys.plots.frame import Column, Frame
 from jeffreys.plots.style import BLUE, GREY, ORANGE, factor, minus, number
 from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
+from jeffreys.studies.group_order import is_opposite
 
 type Law = Posterior | Distribution
 # The interval's lower end, the median and the upper end.
@@ -117,8 +118,9 @@ def _posterior(found: Evidence, parameter: str | None) -> Posterior:
 
 def _prior(found: Evidence) -> Law | None:
     """The prior on the effect, if the hypothesis is one that can be evaluated or drawn from."""
-    if isinstance(found.hypothesis, Posterior):
-        return found.hypothesis
+    prior = found.hypothesis
+    if isinstance(prior, Posterior) and not is_opposite(prior.groups, getattr(found.study, "groups", None)):
+        return prior
     parts: list[tuple[float, Component]] = []
     for log_weight, piece in found.pieces:
         if isinstance(piece, Atom):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from jeffreys.quadrature import Integral
 from jeffreys.quadrature.adaptive import ROUNDING
 from jeffreys.quadrature.distributions import Component, PointMass
 from jeffreys.studies.base import Pieces, Study
+from jeffreys.studies.group_order import Groups, is_opposite
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -35,6 +36,8 @@ class EffectStudy(Study[Piece], Likelihood):
     test_value: float = 0.0
     #: The number of observations (or pairs) in all groups.
     n: Number
+    #: The labels of the first and second group, if the effect is their difference.
+    groups: Groups = None
     #: The effect whose marginal likelihood is the baseline, if there is a fixed one.
     baseline_at: float | None = None
     #: Bounds the error of `log_ratio` and of `shortcut`, beyond rounding.
@@ -44,7 +47,7 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @property
     def space(self) -> Space:
-        return Space(self.parameter, self.test_value, self.n, self.default)
+        return Space(self.parameter, self.test_value, self.n, self.default, self.groups)
 
     @property
     def estimate(self) -> Number:
@@ -168,6 +171,10 @@ class EffectStudy(Study[Piece], Likelihood):
                 f"{verb} needs one test value, but the studies have {self.test_value:g} and {other.test_value:g}"
             )
         broadcast(self.shape, other.shape)
+
+    def in_order(self, groups: Groups) -> Self:
+        """This study, mirrored if it takes these groups the other way round."""
+        return self.mirrored() if is_opposite(self.groups, groups) else self
 
     def extended(self, *data: Any, **named: Any) -> Study[Any]:
         return self.pooled(type(self)(*data, **named))

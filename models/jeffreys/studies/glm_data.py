@@ -12,7 +12,7 @@ from scipy.special import gammaln
 
 from jeffreys.arrays import MAX_COUNT, Array, Rows, as_number, require
 from jeffreys.data.design import Design, Variable
-from jeffreys.data.formulas import Expression
+from jeffreys.data.expressions import Expression
 from jeffreys.data.frames import as_frame, read_column
 from jeffreys.studies.glm_likelihood import Counts, Outcomes, Successes
 from jeffreys.studies.least_squares import LeastSquares

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Joint(EffectStudy):
     Parameters
     ----------
     studies : iterable of studies
-        All of the same kind of effect, with the same test value.
+        All of the same kind of effect, with the same test value. A t test that has the groups of an earlier
+        one in the opposite order is turned to match it.
     """
 
     batched = ("studies", "n")
@@ -42,7 +43,8 @@ class Joint(EffectStudy):
             )
         for study in given:
             first.require_same_effect(study, "combining studies")
-        self.studies = given
+        self.groups = next((study.groups for study in given if study.groups), None)
+        self.studies = tuple(study.in_order(self.groups) for study in given)
         self.parameter, self.default, self.test_value = first.parameter, first.default, first.test_value
         self.n = sum(study.n for study in given)
         self.kernel_error = sum(study.kernel_error for study in given)
@@ -73,6 +75,9 @@ class Joint(EffectStudy):
         ((_, prior),) = self.bind(self.default)
         assert isinstance(prior, Slab)
         return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])
+
+    def mirrored(self) -> Self:
+        return type(self)(study.mirrored() for study in self.studies)
 
     def observations(self) -> Array | str:
         each = [study.observations() for study in self.studies]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, as_number, count, finite, maths, plain, require
+from jeffreys.arrays import Array, Number, as_number, copied, count, finite, maths, plain, require
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import (
     Moments,
@@ -57,8 +57,6 @@ class TTest(EffectStudy):
     n1: Number
     n2: Number | None
     paired, mu = False, 0.0
-    #: The labels of the first and second group, when they came from a frame.
-    groups: Sequence[Any] | None = None
     #: The pooled standard deviation. A study given as t and n has no units, and is read as having 1.
     sd: Number = 1.0
     _means: tuple[Number, ...] | None = None
@@ -288,8 +286,20 @@ class TTest(EffectStudy):
         require(len(own) == len(more), 'one sample cannot be pooled with two; use share="effect"')
         return self._like([first.joined(second) for first, second in zip(own, more, strict=True)])
 
+    def mirrored(self) -> Self:
+        def other_way(each: Any) -> Any:
+            return each and (each[::-1] if each[1:] else (-each[0],))
+
+        study = copied(self)
+        study.t, study.mu = -self.t, 0 - self.mu
+        study.groups, study._means, study._samples = map(other_way, (self.groups, self._means, self._samples))
+        if self.n2 is not None:
+            study.n1, study.n2 = self.n2, self.n1
+            study._in_second = None if self._in_second is None else ~self._in_second
+        return study
+
     def pooled(self, other: Study[Any]) -> Study[Any]:
-        if not isinstance(other, TTest) or other.mu != self.mu:
+        if not isinstance(other, TTest) or (other := other.in_order(self.groups)).mu != self.mu:
             raise ValueError('only t tests with the same mu can be pooled; use share="effect"')
         self.require_same_effect(other, "pooling")
         return self._joined(other._moments())

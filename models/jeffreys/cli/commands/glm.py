@@ -55,9 +55,12 @@ def glm(
         from jeffreys.cli.formulas import code_columns
 
         script, response = Script(), response_column(formula) or []
-        given = {"trials": trials, "exposure": exposure, "offset": offset}
-        extras = {name: _number_or_text(text) for name, text in given.items()}
-        extras["allow_overdispersion"] = allow_overdispersion or None
+        extras: dict[str, Any] = {
+            "trials": int(trials) if trials and trials.isdecimal() else trials,
+            "exposure": exposure,
+            "offset": offset,
+            "allow_overdispersion": allow_overdispersion or None,
+        }
         is_count = family == "poisson" or trials is not None
         numbers = [*response] if is_count else []
         for text in extras.values():
@@ -77,9 +80,3 @@ def glm(
         )
 
     deliver(analyse, output)
-
-
-def _number_or_text(text: str | None) -> Any:
-    if text is None or not re.fullmatch(r"-?\d+(\.\d+)?", text):
-        return text
-    return int(text) if text.isdecimal() else float(text)

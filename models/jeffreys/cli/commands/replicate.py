@@ -14,6 +14,7 @@ from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTes
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, EffectHypotheses, Output, Reading
 from jeffreys.cli.script import Script
 from jeffreys.cli.testing import weighed
+from jeffreys.studies.group_order import Groups, is_opposite, spelt_alike
 
 _DESIGNS: list[Any] = [TTestDesign, BinomialDesign, CorrelationDesign]
 
@@ -30,13 +31,14 @@ def replicate(
 ) -> None:
     """The evidence that a replication adds to an original study.
 
-    Each study takes the data options of `ttest`, `binomial` or `correlation`, written as name=value.
+    Each study takes the data options of `ttest`, `binomial` or `correlation`, written as name=value. A file's
+    groups need `order=`, unless the other study has the same labels; then both take the original's order.
 
     ```
     jeffreys replicate --original t=2 n1=47 n2=43 --new t=-0.4 n1=120 n2=118
     jeffreys replicate --original r=0.4 n=40 --new r=0.15 n=200 --direction greater
     jeffreys replicate --original successes=15 trials=20 --new successes=58 trials=100
-    jeffreys replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm
+    jeffreys replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo
     ```
 
     Parameters
@@ -57,11 +59,7 @@ def replicate(
             study, files = design.study(script, reading, f"{name}_data")
             studies.append(script.let(name, study))
             sources += files
-        first, second = (getattr(study.value, "groups", None) for study in studies)
-        if first and second and _folded(first) == _folded(second)[::-1]:
-            raise ValueError(
-                f"the studies take their groups in opposite orders; give both order={first[0]},{first[1]}"
-            )
+        _require_known_order(list(designs.values()), [study.value.groups for study in studies])
         arguments = [*studies, *hypotheses.read(script, design.prior)]
         title = "Replication Bayes factor"
         return weighed(
@@ -79,8 +77,19 @@ def replicate(
     deliver(analyse, output)
 
 
-def _folded(labels: list[Any]) -> list[str]:
-    return [str(label).casefold() for label in labels]
+def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:
+    """A file's groups come sorted, which has no bearing on the sign of another study's difference."""
+    columns = [getattr(each, "paired", None) or getattr(each, "independent", None) for each in designs]
+    named = [labels or names for labels, names in zip(groups, columns, strict=True)]
+    if not all(groups) and is_opposite(*named):
+        raise ValueError("the studies take their columns in opposite orders: give both the same order")
+    keys = [each and set(spelt_alike(each)) for each in named]
+    for design, labels in zip(designs, groups, strict=True):
+        if labels and keys[0] != keys[1] and not getattr(design, "order", None):
+            raise ValueError(
+                "the other study does not name the same groups, so say which comes first in its difference: "
+                f"add order={labels[0]},{labels[1]} or order={labels[1]},{labels[0]} to the file"
+            )
 
 
 def _design(words: list[str], option: str) -> Design:
