@@ -101,3 +101,9 @@ def test_levels_that_two_factors_share_need_the_factor_named():
     data = pd.DataFrame({"y": [1.0, 3, 2, 6, 4], "a": list("xxyyy"), "b": list("xyxyx")})
     with pytest.raises(ValueError, match="fits a and b"):
         jf.evidence(jf.Anova("y ~ a + b", data), jf.Terms(["a", "b"], order="x < y"))
+
+
+def test_the_default_null_of_an_order_keeps_the_other_terms():
+    against_the_data = jf.Terms(["supp", "dose"], order="OJ < VC")
+    result = jf.bayes_factor(TEETH, against_the_data)
+    assert result.log_bf10 == jf.bayes_factor(TEETH, against_the_data, jf.Terms(["dose"])).log_bf10 < 0

@@ -144,6 +144,14 @@ def test_anova_takes_codes_as_factors_unless_they_are_covariates(terminal, data)
         same(facts, jf.bayes_factor(jf.Anova(f"score ~ {term} + age + (1 | site)", data)))
 
 
+def test_an_order_takes_no_evidence_from_other_terms(terminal):
+    (teeth := jf.datasets.tooth_growth()).to_csv("teeth.csv", index=False)
+    facts = terminal.json("anova teeth.csv 'len ~ supp * dose' --order 'OJ < VC'")
+    ordered = jf.Terms(["supp", "dose"], order="OJ < VC")
+    same(facts, jf.bayes_factor(jf.Anova("len ~ supp * dose", teeth), ordered, jf.Terms(["dose"])))
+    assert facts["bf10"] < 0.1
+
+
 def test_glm_with_an_offset(terminal, data):
     facts = terminal.json("glm data.csv 'visits ~ arm' --family poisson --offset 'log(age)' --null 1")
     same(facts, jf.bayes_factor(jf.GLM("visits ~ arm", data, family="poisson", offset="log(age)")))

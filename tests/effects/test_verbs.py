@@ -157,3 +157,15 @@ def test_names_stay_text_in_the_html_table():
     comparison = jf.compare(STUDY, {"<b>null</b>": jf.PeriNull(0.1), "any": jf.Cauchy()})
     assert "<b>" not in comparison._repr_html_()
     assert "&lt;b&gt;null" in comparison._repr_html_()
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 6])
+def test_the_moments_of_sigma_in_tiny_samples(n):
+    """Under the point null σ² is inverse gamma, with shape n/2 and scale Σx²/2."""
+    x = np.array([0.4, 1.9, -0.7, 1.1, 0.2, 2.3])[:n]
+    sigma, scale = jf.posterior(jf.TTest(x), jf.PointNull(), parameter="sigma"), x @ x / 2
+    mean = math.sqrt(scale) * math.gamma((n - 1) / 2) / math.gamma(n / 2)
+    assert sigma.mean() == pytest.approx(mean, rel=1e-3)
+    assert sigma.sd() == pytest.approx(
+        math.sqrt(scale / (n / 2 - 1) - mean**2) if n > 2 else math.inf, rel=1e-3
+    )

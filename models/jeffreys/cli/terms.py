@@ -15,7 +15,7 @@ from jeffreys.cli.options import DATA, HYPOTHESES, Computing
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.cli.testing import weighed
 
-File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel or SPSS file.")]
+File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel, SPSS or Stata file.")]
 Formula = Annotated[
     str,
     Parameter(
@@ -96,8 +96,20 @@ def analysed(
         return averaged(title, script, study, priors, computing, sources)
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
-    alternative = script.let(
-        "alternative", hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
-    )
-    null = script.let("null", hypotheses.model(hypotheses.null or "1", "--null", study))
+    alternative = hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
+    if order is None or hypotheses.null is not None:
+        null = hypotheses.model(hypotheses.null or "1", "--null", study)
+    else:
+        null = jf.call(
+            "Terms", list(study.value.default_null(alternative.value).names), g_prior=hypotheses.prior()
+        )
+        if hypotheses.alternative is None:
+            # The ordered factor's interactions would lend H1 evidence that is not the order's.
+            terms = [
+                term
+                for term in study.value.terms
+                if term in null.value.names or not study.value.margins(term)
+            ]
+            alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
+    alternative, null = script.let("alternative", alternative), script.let("null", null)
     return weighed(title, script, [study, alternative, null], computing, sources, sweeps=["robustness"])

@@ -172,7 +172,7 @@ def with_defaults(
 ) -> tuple[Hypothesis, Hypothesis]:
     require_study(study)
     if null is None:
-        null = study.default_null()
+        null = study.default_null(alternative)
     elif not isinstance(null, Hypothesis):
         raise ValueError(f"null must be a hypothesis, such as PointNull(), not {null!r}")
     return null.rival(study.default_alternative()) if alternative is None else alternative, null

@@ -169,6 +169,17 @@ class Draws:
         return np.where(inside, total / (len(centres) * bandwidth * np.sqrt(2 * np.pi)), 0)
 
 
+class WithoutVariance:
+    """A component whose nodes stop short of tails that make its variance infinite."""
+
+    def __init__(self, body: Component) -> None:
+        self._body = body
+        self.pdf, self.cdf, self.quantile = body.pdf, body.cdf, body.quantile
+
+    def moments(self) -> tuple[float, float]:
+        return self._body.moments()[0], np.inf
+
+
 def _weighted_moments(values: Array, weights: Array) -> tuple[float, float]:
     mean = float(weights @ values)
     return mean, float(weights @ (values - mean) ** 2)

@@ -18,11 +18,11 @@ from jeffreys.hypotheses.orders import Order, read_order
 from jeffreys.hypotheses.terms import Terms, term_names
 from jeffreys.progress import track
 from jeffreys.quadrature import Integral
-from jeffreys.quadrature.distributions import Component, PointMass
+from jeffreys.quadrature.distributions import Component, PointMass, WithoutVariance
 from jeffreys.studies.anova_columns import Columns
 from jeffreys.studies.anova_design import AnovaDesign
 from jeffreys.studies.anova_fit import Fit
-from jeffreys.studies.anova_posterior import AnovaPosterior, WithoutVariance
+from jeffreys.studies.anova_posterior import AnovaPosterior
 from jeffreys.studies.base import Pieces, Study
 from jeffreys.studies.term_study import TermStudy
 from jeffreys.studies.zellner import null_log_marginal
@@ -161,6 +161,19 @@ class Anova(TermStudy[AnovaModel]):
 
     def default_model_prior(self) -> ModelPrior:
         return Bernoulli(0.5)
+
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
+        """Against an order, the other terms stay in, so that their evidence is not taken for the order's."""
+        if not isinstance(alternative, Terms) or alternative.order is None:
+            return super().default_null()
+        terms = self.resolve(alternative)
+        ordered = set(self._order(terms) or ())
+        others = [
+            term
+            for term in terms.names
+            if term in self.design.random or ordered.isdisjoint(self.design.terms[term])
+        ]
+        return Terms(others, alternative.g_prior)
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[AnovaModel]:
         terms = self.resolve(hypothesis)

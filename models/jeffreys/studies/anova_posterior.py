@@ -13,17 +13,6 @@ from jeffreys.studies.anova_fit import Fit
 from jeffreys.studies.student_mixture import StudentMixture
 
 
-class WithoutVariance:
-    """A component whose nodes stop short of tails that make its variance infinite."""
-
-    def __init__(self, body: Component) -> None:
-        self._body = body
-        self.pdf, self.cdf, self.quantile = body.pdf, body.cdf, body.quantile
-
-    def moments(self) -> tuple[float, float]:
-        return self._body.moments()[0], math.inf
-
-
 class AnovaPosterior:
     """About as precise as `size` independent draws, and the same each time.
 

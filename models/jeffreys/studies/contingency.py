@@ -166,7 +166,7 @@ class Contingency(Study[Cells]):
     def default_alternative(self) -> Hypothesis:
         return Dirichlet()
 
-    def default_null(self) -> Hypothesis:
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return PointNull()
 
     def matched(self, hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:

@@ -61,7 +61,7 @@ class EffectStudy(Study[Piece], Likelihood):
     def default_alternative(self) -> Hypothesis:
         return self.default
 
-    def default_null(self) -> Hypothesis:
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return _POINT_NULL
 
     def bind(self, hypothesis: Hypothesis) -> WeightedPieces:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -57,7 +56,10 @@ class Observations:
         given = {"trials": trials, "offset": offset, "exposure": exposure}
         self.extras = {name: _expression(each, frame) for name, each in given.items()}
         self._shift = "offset" if exposure is None else "exposure"
-        self.design = design = _design(formula, frame, self.extras)
+        read = [
+            name for each in self.extras.values() if isinstance(each, Expression) for name in each.columns
+        ]
+        self.design = design = Design(formula, frame, read)
         rows, name = design.rows, f"the response {design.response.name}"
         self.response, self.success = _response(design.response, rows, kind, has_trials=trials is not None)
         sizes = _per_row("trials", self.extras["trials"], design.data, rows, len(frame), 1)
@@ -77,6 +79,7 @@ class Observations:
         require(width <= MAX_COLUMNS, f"a GLM may have at most {MAX_COLUMNS} columns", width)
 
         seen = sizes > 0
+        design.centre(sizes)
         table = np.column_stack([design.matrix(), shifts])[seen]
         groups = pd.DataFrame(table).groupby(list(range(width + 1)), sort=False).ngroup().to_numpy()
         distinct = table[np.unique(groups, return_index=True)[1]]
@@ -149,19 +152,7 @@ def _expression(given: Any, frame: Any) -> Any:
     if not isinstance(given, str):
         return given
     names = list(frame.columns)
-    try:
-        return Expression(given, given not in names, names)
-    except SyntaxError:
-        return Expression(given, False, names)
-
-
-def _design(formula: str, frame: Any, extras: dict[str, Any]) -> Design:
-    read = [name for each in extras.values() if isinstance(each, Expression) for name in each.columns]
-    # A dot stands for the other columns, which those of the trials and the offset are not among.
-    has_dot = isinstance(formula, str) and re.search(r"[~+(]\s*\.(?![\w.])", formula)
-    design = Design(formula + "".join(f" - `{name}`" for name in read) if has_dot else formula, frame, read)
-    design.formula = formula
-    return design
+    return Expression(given, given not in names, names)
 
 
 def _per_row(

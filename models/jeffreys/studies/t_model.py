@@ -74,8 +74,9 @@ def nuisance_posterior(study: TTest, effect: Component, parameter: str) -> Compo
     delta, m, total = effect.quantile(levels[0]), study.df + 1, study.df + study.t**2
     s = np.arcsinh(delta * study.t * math.sqrt(study.n_effective / (4 * m * total)))
     sharpness = m * np.exp(2 * s)
-    # A logistic proposal for log U = log(√total·sd/σ), with tails no lighter than the target's.
-    offset = logit(levels[1]) * 0.8 / np.sqrt(m + sharpness)
+    # A logistic proposal for log U = log(√total·sd/σ), with tails no lighter than the target's
+    # times σ², so that the moments converge too.
+    offset = logit(levels[1]) * (0.8 + 2.4 / max(m - 2, 1) ** 2) / np.sqrt(m + sharpness)
     log_weights = t_kernels.log_tilted_chi(offset, m, sharpness) - np.log(levels[1] * (1 - levels[1]))
     weights = np.exp(log_weights - t_kernels.laplace_correction(m, np.tanh(s)))
     sigma = study.sd * np.sqrt(total / sharpness) * np.exp(-offset)

@@ -87,7 +87,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
     def default_alternative(self) -> Hypothesis:
         return self.default_g_prior()
 
-    def default_null(self) -> Hypothesis:
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return Terms(self.nuisance_terms)
 
     def resolve(self, hypothesis: Hypothesis) -> Terms:

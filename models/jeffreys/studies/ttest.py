@@ -24,7 +24,7 @@ from jeffreys.hypotheses.limits import SPACES
 from jeffreys.hypotheses.parameters import EFFECT_SIZE
 from jeffreys.hypotheses.pieces import Slab
 from jeffreys.hypotheses.priors import Cauchy, Normal
-from jeffreys.quadrature.distributions import Component
+from jeffreys.quadrature.distributions import Component, PointMass, WithoutVariance
 from jeffreys.studies import t_kernels
 from jeffreys.studies.base import Study
 from jeffreys.studies.effect import EffectStudy
@@ -242,7 +242,9 @@ class TTest(EffectStudy):
     def nuisance_posterior(self, effect: Component, parameter: str) -> Component:
         from jeffreys.studies.t_model import nuisance_posterior
 
-        return nuisance_posterior(self, effect, parameter)
+        found = nuisance_posterior(self, effect, parameter)
+        # The posterior of σ falls as σ^(−df − 2).
+        return found if self.df > 1 or isinstance(found, PointMass) else WithoutVariance(found)
 
     @property
     def means(self) -> tuple[Number, ...]:

@@ -51,7 +51,8 @@ def anova(
     covariate_scale
         The r scale of covariates. By default 0.354.
     order
-        Restrict H1 to an order of one factor's levels, such as "low < medium < high".
+        Restrict H1 to an order of one factor's levels, such as "low < medium < high". By default H0 has
+        the other terms, and neither has that factor's interactions.
     """
 
     def analyse() -> Analysis:

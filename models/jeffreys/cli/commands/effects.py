@@ -17,7 +17,7 @@ def ttest(
     output: Output = Output(),
     reading: Reading = Reading(),
 ) -> None:
-    """One-sample, paired or two-sample t test. The default prior on δ is JASP's Cauchy(0, 0.707).
+    """One-sample, paired or two-sample t test. The default prior on δ is Cauchy(0, 1/√2).
 
     ```
     jeffreys ttest --t 2 --n1 47 --n2 43

@@ -29,7 +29,7 @@ def regression(
 ) -> None:
     """Linear regression, averaged over models.
 
-    The defaults are JASP's: the JZS prior of scale 0.354, and a beta-binomial(1, 1) prior over models.
+    The defaults are the JZS prior of scale √2/4, and a beta-binomial(1, 1) prior over models.
 
     ```
     jeffreys regression data.csv "score ~ . - id"
