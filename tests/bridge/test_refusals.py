@@ -1,8 +1,6 @@
 """Models and traces that have no right answer are refused, with the cause and the fix."""
 
-import bambi
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -87,7 +85,7 @@ def test_a_declaration_vouches_only_for_what_it_covers():
             pm.Potential(
                 "likelihood", -((pm.Flat("mu") - pm.Normal("x", transform=transforms.log, initval=1)) ** 2)
             )
-        declare(model, observations="token", improper=["mu"], **options)
+        declare(model, observations="token", improper={"mu": "location"}, **options)
         return model
 
     # The Gaussian integral over mu is √π; the log transform keeps half of x's prior, unless that is mended.
@@ -203,25 +201,6 @@ def test_a_trace_with_a_variable_missing_or_not_finite(trace):
     posterior["beta"][1, 7, 1] = np.nan
     with pytest.raises(ValueError, match=r"Draw 7 of chain 1 of beta\[1\]"):
         marginal_likelihood(regression(), posterior)
-
-
-@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Raised by Bambi's own use of xarray.
-def test_bambi():
-    def fit(centred):
-        priors = {
-            "Intercept": bambi.Prior("Normal", mu=0, sigma=2),
-            "x": bambi.Prior("Normal", mu=0, sigma=2),
-            "sigma": 1,
-        }
-        model = bambi.Model(
-            "y ~ x", pd.DataFrame({"y": Y, "x": np.arange(5.0)}), priors=priors, center_predictors=centred
-        )
-        return model, model.fit(chains=2, cores=1, random_seed=1, progressbar=False, omit_offsets=False)
-
-    estimate = marginal_likelihood(*fit(centred=False), random_seed=1)
-    assert estimate.log_marginal == pytest.approx(TRUTH, abs=4 * estimate.error)
-    with pytest.raises(ValueError, match=r"center_predictors=False.*omit_offsets=False"):
-        marginal_likelihood(*fit(centred=True))
 
 
 def test_centred_eight_schools_is_not_reliable():

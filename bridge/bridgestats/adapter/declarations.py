@@ -1,6 +1,6 @@
 """What a library can say about a model that it builds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bridgestats._types import Floats
 
 _ATTRIBUTE = "_bridgestats_declaration"
+ROLES = ("location", "log scale", "log rate", "log odds")
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,19 @@ class Declaration:
     """`terms` are those that the model had when declared, and `vouched` those that are normalised as meant."""
 
     observations: Floats | str | None = None
-    improper: frozenset[str] = frozenset()
+    discrete: bool = False
+    roles: tuple[str, ...] = ()
     vouched: frozenset[str] = frozenset()
     terms: frozenset[str] = frozenset()
 
 
 def declare(
-    model: Any, *, observations: ArrayLike | str, improper: Iterable[str] = (), unchecked: Iterable[str] = ()
+    model: Any,
+    *,
+    observations: ArrayLike | str,
+    discrete: bool = False,
+    improper: Mapping[str, str] | None = None,
+    unchecked: Iterable[str] = (),
 ) -> None:
     """Vouch that a finished model's log density is normalised as meant, and say what data it is of.
 
@@ -35,17 +42,25 @@ def declare(
         The model, which may use sufficient statistics in place of its observations.
     observations : array_like or str
         The raw observed values in any order, or a token for data known only by summaries.
-    improper : iterable of str
-        The Flat variables that stand for improper nuisance priors: one for dσ/σ, or two for dμ dσ/σ.
+    discrete : bool
+        Whether the likelihood is a probability, as for counts, and not a density.
+    improper : mapping of str to str
+        The variables that stand for improper priors, each with what its prior is flat in: "location" for dμ,
+        "log scale" for dσ/σ, "log rate" or "log odds".
     unchecked : iterable of str
         Terms that are not vouched for, such as a user's own prior. They get the usual checks.
     """
     terms = frozenset(term.name for term in (*model.basic_RVs, *model.potentials))
-    improper, unchecked = as_names(improper), as_names(unchecked)
-    if unknown := (improper - terms) | (unchecked - set(model.named_vars)):
+    improper, unchecked = {} if improper is None else improper, as_names(unchecked)
+    if not isinstance(improper, Mapping) or not all(role in ROLES for role in improper.values()):
+        raise ValueError(
+            f"improper must give each variable one of the roles {ROLES}, as in {{'mu': 'location'}}, not {improper!r}."
+        )
+    if unknown := (set(improper) - terms) | (unchecked - set(model.named_vars)):
         raise ValueError(f"The model has no variable named {min(unknown)!r}. Declare it once it is complete.")
     values = observations if isinstance(observations, str) else np.array(observations, dtype=float).ravel()
-    setattr(model, _ATTRIBUTE, Declaration(values, improper, terms - unchecked, terms))
+    roles = tuple(improper.values())
+    setattr(model, _ATTRIBUTE, Declaration(values, discrete, roles, terms - unchecked, terms))
 
 
 def declaration_of(model: Any) -> Declaration:

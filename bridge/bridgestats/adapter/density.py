@@ -17,7 +17,7 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 
 from bridgestats._types import Floats
-from bridgestats.adapter.graphs import Graph, Structure, graph_work, uncompiled
+from bridgestats.adapter.graphs import Graph, Structure, agree, graph_work, uncompiled
 from bridgestats.batches import in_batches
 from bridgestats.tape.recorder import NotRecordableError, Tape
 from bridgestats.tape.tracing import record
@@ -50,14 +50,15 @@ class Density:
 
     def __init__(self, graph: Graph, layout: Layout) -> None:
         self.graph, self.layout = graph, layout
-        self.tape: Tape | None
+        self.tape = self._record()
+
+    def _record(self) -> Tape | None:
+        structure = self.graph.structure
         try:
             with graph_work():
-                self.tape = record(
-                    graph.structure.inputs, graph.structure.outputs[0], layout.shapes, graph.data
-                )
+                return record(structure.inputs, structure.outputs[0], self.layout.shapes, self.graph.data)
         except NotRecordableError:
-            self.tape = None
+            return None
 
     def __call__(self, points: Floats) -> Floats:
         if self.tape is not None:
@@ -65,14 +66,31 @@ class Density:
         function = self._value
         return np.array([function(point)[0] for point in np.array(points, order="C")], dtype=float)
 
-    def verify(self, point: Floats) -> None:
-        """Check the fast evaluation against PyTensor's plain one, which shares no arithmetic with it."""
-        (plain,), (fast,) = self.graph(*self.layout.split(point)), self(point[None])
-        tolerance = 1e-7 if pytensor.config.floatX == "float64" and plain.dtype == np.float64 else 1e-3
-        if not np.isclose(fast, plain, rtol=tolerance, atol=100 * tolerance):
+    def mend(self, points: Floats) -> bool:
+        """Check the values at a few points against PyMC's graph as written, and say whether they had to change.
+
+        That graph may be the one at fault, as it is not stabilised. So the judge of a difference is the graph
+        rewritten afresh; and the tape is given up if it still differs from that.
+        """
+        before = self(points)
+        if all(self.graph.confirms(self.layout.split(p), [v]) for p, v in zip(points, before, strict=True)):
+            return False
+        self.graph.unshare()
+        self.tape = self._record()
+        for compiled in ("_value", "value_and_gradient"):
+            vars(self).pop(compiled, None)
+        if not all(map(self._is_stable, points)):
+            self.tape = None
+        return not agree(before, self(points))
+
+    def _is_stable(self, point: Floats) -> bool:
+        return agree(self.graph(*self.layout.split(point))[0], self(point[None])[0])
+
+    def require_stable(self, point: Floats) -> None:
+        if not self._is_stable(point):
             raise ValueError(
-                f"Two evaluations of the log density at one draw gave {fast} and {plain}. It is numerically "
-                "unstable or random: rescale the data, or rewrite the term that loses precision."
+                "Two evaluations of the log density at one draw differ. It is numerically unstable or random: "
+                "rescale the data, or rewrite the term that loses precision."
             )
 
     @cached_property

@@ -42,6 +42,7 @@ class Fitter:
     def sample_and_bridge(
         self, start: Floats, chains: int, draws: int, precision: Precision
     ) -> tuple[Estimate, Run]:
+        self.density.mend(start[None])
         starts = starting_points(self.density, start, chains, self.rng)
         most_draws = max(draws, _MAX_STORED_ELEMENTS // starts.size)
         plans = [
@@ -60,6 +61,9 @@ class Fitter:
                 # Chains go on from where they were, so that modes on which they disagreed are not forgotten.
                 here = runs.pop().points[:, -1] if runs else starts
                 runs.append(run := sample(self.density, here, settings, self.rng, self.report))
+                if self.density.mend(run.points[[0, -1], -1]) and len(plans) > 1:
+                    plans.pop(0)
+                    continue
                 estimate = self.bridge(run.points, int(run.statistics["diverging"].sum()), evaluations)
                 estimate = _judged_against(estimate, divergent)
                 if estimate.diagnostics.divergences:

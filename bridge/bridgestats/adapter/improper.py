@@ -1,11 +1,11 @@
 """Describes a model's improper priors and Potentials, so that those of two models can be matched.
 
 Names do not settle the matter: a flat prior on log σ is the same as 1/σ on σ, whatever each is called, and a flat
-prior on log σ² is not. So each variable is nudged, to see whether it acts as the data's location or log scale and
-at what rate, and its prior is then read off in those natural units.
+prior on log σ² is not. So each prior is read off in the units of what its variable does to the data's distribution,
+and each Potential is evaluated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,146 +13,154 @@ import numpy as np
 from bridgestats._types import Floats
 from bridgestats.adapter import terms
 from bridgestats.adapter.declarations import declaration_of
+from bridgestats.adapter.graphs import Graph
 from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.roles import Role, roles
 
-_PROBES = np.array([-1.3, 0.6, 2.1])
+_PROBES = np.outer([-1, 1], np.geomspace(0.05, 50, 8)).ravel()
+_POTENTIAL_PROBES = 1024
 _TOLERANCE = 1e-5
-# Where the location and scale are among the parameters of the families that have them.
-_LOCATION_AND_SCALE = {
-    **dict.fromkeys(["NormalRV", "LaplaceRV", "CauchyRV", "LogisticRV", "GumbelRV", "SkewNormalRV"], (0, 1)),
-    "StudentTRV": (1, 2),
-}
 
 
 @dataclass(frozen=True)
 class _Prior:
-    """One improper variable: the log of its prior density at some probes, less that at zero."""
+    """One improper element, which moves its `role` at `rate`.
+
+    `pattern` says how that differs between observations, and `profile` is the log prior density at some probes,
+    less that at zero.
+    """
 
     name: str
-    size: int
-    profile: Floats
-    role: str | None = None
+    role: str
     rate: float = 1.0
-    natural_profile: Floats | None = None
+    pattern: Floats = field(default_factory=lambda: np.empty(0))
+    profile: Floats = field(default_factory=lambda: 0 * _PROBES)
 
     def matches(self, other: "_Prior") -> bool:
-        if self.natural_profile is not None and other.natural_profile is not None:
-            return self.role == other.role and _close(self.natural_profile, other.natural_profile)
-        if self.role and other.role and self.role != other.role:
-            return False
-        return (self.name, self.size) == (other.name, other.size) and _close(self.profile, other.profile)
+        return (
+            self.role == other.role
+            and _close(self.pattern, other.pattern)
+            and _close(self.profile, other.profile)
+        )
 
     def __str__(self) -> str:
-        if self.natural_profile is None:
-            return repr(self.name)
-        shape = "flat" if _close(self.natural_profile, 0 * _PROBES) else "not flat"
-        return f"{self.name!r} ({shape} in the {self.role})"
+        if self.pattern.size:
+            return f"{self.name} (part of the {self.role})"
+        return f"{self.name} ({'' if _close(self.profile, 0 * _PROBES) else 'not '}flat in the {self.role})"
 
 
 @dataclass(frozen=True)
 class ImproperPart:
-    """`constant` is the log prior density at zero; `potentials` are those that involve proper parameters too."""
+    """`constant` is the log prior density at zero.
+
+    `potentials` are those that involve proper parameters too, and `tilt` is their sum at some probes.
+    """
 
     priors: list[_Prior]
-    constant: float
-    potentials: frozenset[str]
+    constant: float = 0.0
+    potentials: tuple[str, ...] = ()
+    tilt: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def log_factor(self) -> float:
+        return self.constant - float(np.log([abs(prior.rate) for prior in self.priors]).sum())
 
     def cancels(self, other: "ImproperPart") -> bool:
-        unmatched, gap = list(other.priors), self.constant - other.constant
+        unmatched = list(other.priors)
         for prior in self.priors:
             partner = next((i for i, candidate in enumerate(unmatched) if prior.matches(candidate)), None)
             if partner is None:
                 return False
-            match = unmatched.pop(partner)
-            if prior.natural_profile is not None and match.natural_profile is not None:
-                gap -= np.log(abs(prior.rate / match.rate))
-        return not unmatched and abs(gap) < _TOLERANCE and self.potentials == other.potentials
+            del unmatched[partner]
+        return (
+            not unmatched
+            and abs(self.log_factor - other.log_factor) < _TOLERANCE
+            and _close(self.tilt, other.tilt)
+        )
 
     def __str__(self) -> str:
-        listed = ", ".join([*map(str, self.priors), *map(repr, sorted(self.potentials))]) or "none"
-        factor = np.exp(self.constant) / np.prod([abs(prior.rate) for prior in self.priors])
-        return listed if abs(factor - 1) < _TOLERANCE else f"{listed} with a constant factor of {factor:.4g}"
+        listed = ", ".join(dict.fromkeys([*map(str, self.priors), *map(repr, self.potentials)])) or "none"
+        if abs(self.log_factor) < _TOLERANCE:
+            return listed
+        return f"{listed} with a constant factor of exp({self.log_factor:.4g})"
 
 
-def _close(first: Any, second: Any) -> bool:
-    return bool(np.allclose(first, second, rtol=_TOLERANCE, atol=_TOLERANCE, equal_nan=True))
+def _close(first: Floats, second: Floats) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, _TOLERANCE, _TOLERANCE, equal_nan=True)
 
 
 def improper_part(model: Any, allowed: frozenset[str]) -> ImproperPart:
-    priors = _declared(model)
-    variables, potentials = terms.improper_priors(model, allowed), terms.unvouched(model, model.potentials)
+    part = ImproperPart([_Prior("a declared prior", role) for role in declaration_of(model).roles])
+    variables = terms.improper_priors(model, allowed)
+    potentials = [] if terms.constraints(model, allowed) else terms.unvouched(model, model.potentials)
     if not variables and not potentials:
-        return ImproperPart(priors, 0.0, frozenset())
+        return part
     parameters = Parameters(model)
     indices = [parameters.variables.index(variable) for variable in variables]
     pure = [potential for potential in potentials if set(parameters.parents([potential])) <= set(indices)]
-    mixed = frozenset(model.name_of(potential.name) for potential in potentials if potential not in pure)
+    if mixed := [potential for potential in potentials if potential not in pure]:
+        part = replace(part, potentials=tuple(each.name for each in mixed), tilt=_tilt(parameters, mixed))
     if not variables and not pure:
-        return ImproperPart(priors, 0.0, mixed)
-    density = parameters.density([*variables, *pure])
-    origin = np.zeros_like(parameters.start)
-
-    def profile(part: slice, values: Floats) -> Floats:
-        points = np.tile(origin, (len(values), 1))
-        points[:, part] = values[:, None]
-        return np.array([density.graph(*parameters.layout.split(point))[0] for point in points], dtype=float)
-
-    constant = float(profile(slice(0), np.zeros(1))[0])
-    for variable, index in zip(variables, indices, strict=True):
-        part = parameters.layout.slices[index]
-        size = part.stop - part.start
-        role, rate = _role(parameters, part) if size == 1 else (None, None)
-        natural = profile(part, _PROBES / rate) - constant if rate else None
-        priors.append(
-            _Prior(
-                model.name_of(variable.name),
-                size,
-                profile(part, _PROBES) - constant,
-                role,
-                rate or 1.0,
-                natural,
+        return part
+    elements = [
+        (parameters.layout.slices[index].start + offset, parameters.variables[index].name, role)
+        for index in indices
+        for offset, role in enumerate(roles(parameters, index))
+    ]
+    shifts = {role.kind for _, _, role in elements if role and _moves_all_alike(role)}
+    priors, origin = {}, np.zeros_like(parameters.start)
+    for element, name, role in elements:
+        priors[element] = _described(model.name_of(name), role, shifts)
+        if role and _moves_all_alike(role) and role.kind.endswith("log scale"):
+            origin[element] = -role.level / priors[element].rate
+    graph = Graph(parameters.values, [model.logp(vars=[*variables, *pure])])
+    constant = float(graph(*parameters.layout.split(origin))[0])
+    for element, prior in priors.items():
+        points = np.tile(origin, (len(_PROBES), 1))
+        points[:, element] += _PROBES / prior.rate
+        with np.errstate(invalid="ignore"):
+            priors[element] = replace(
+                prior, profile=graph.map(*parameters.layout.split(points))[0] - constant
             )
-        )
-    return ImproperPart(priors, constant, mixed)
+    return replace(part, priors=[*part.priors, *priors.values()], constant=constant)
 
 
-def _declared(model: Any) -> list[_Prior]:
-    """One variable stands for dσ/σ, and two for dμ dσ/σ. More can be matched only by another declaration."""
-    names = sorted(declaration_of(model).improper)
-    roles = {1: ["log scale"], 2: ["location", "log scale"]}.get(len(names), ["nuisance"] * len(names))
-    return [_Prior("a declared prior", 1, np.full(3, np.inf), role, 1.0, 0 * _PROBES) for role in roles]
+def _moves_all_alike(role: Role) -> bool:
+    return role.linear and bool(np.ptp(role.response) <= _TOLERANCE * np.abs(role.response).max())
 
 
-def _role(parameters: Parameters, part: slice) -> tuple[str | None, float | None]:
-    """Whether a variable moves the location or the log scale of every observation alike, and at what rate."""
-    expressions = []
-    for variable in parameters.model.observed_RVs:
-        node = terms.random_nodes(parameters.model, variable)[-1]
-        positions = _LOCATION_AND_SCALE.get(type(terms.core_op(node)).__name__)
-        if positions is None:
-            return None, None
-        inputs = (
-            node.op.dist_params(node) if hasattr(node.op, "dist_params") else node.inputs[-len(positions) :]
-        )
-        expressions += [inputs[position] for position in positions]
-    if not expressions:
-        return None, None
-    graph = parameters.graph(expressions)
-    # Away from the initial point, where other parameters are often zero and would hide a dependence on them.
-    base = parameters.start + np.random.default_rng(0).uniform(0.2, 0.7, len(parameters.start))
+def _described(name: str, role: Role | None, shifts: set[str]) -> _Prior:
+    """`shifts` are the kinds in which another improper prior moves every observation alike."""
+    if role is None:  # It acts only through Potentials, which are matched by their values.
+        return _Prior(repr(name), f"parameter {name!r}")
+    if _moves_all_alike(role):
+        return _Prior(repr(name), role.kind, float(role.response.mean()))
+    if not role.linear:
+        size = np.abs(role.response).max() or 1.0
+        return _Prior(repr(name), role.kind, pattern=np.r_[role.response / size, np.log(size)])
+    # Beside a flat intercept, centring a predictor changes nothing.
+    response = role.response - (role.kind in shifts) * role.response.mean()
+    rate = float(np.sqrt(np.mean(response**2)))
+    scores = (role.observed - role.observed.mean()) / (role.observed.std() or 1.0)
+    # These moments do not depend on the order of the observations.
+    moments = [
+        np.mean((response / rate) ** a * scores**b) for a, b in ((1, 0), (1, 1), (1, 2), (3, 0), (4, 0))
+    ]
+    return _Prior(repr(name), role.kind, rate, np.abs(moments))
 
-    def location_and_log_scale(step: float) -> tuple[Floats, int]:
-        point = base.copy()
-        point[part] += step
-        values = [np.ravel(value).astype(float) for value in graph(*parameters.layout.split(point))]
-        with np.errstate(all="ignore"):
-            return np.concatenate([*values[::2], *map(np.log, values[1::2])]), sum(map(len, values[::2]))
 
-    here, split = location_and_log_scale(0.0)
-    rates = np.array([(location_and_log_scale(step)[0] - here) / step for step in _PROBES])
-    of_location, of_scale = rates[:, :split], rates[:, split:]
-    role, moved = ("log scale", of_scale) if np.any(of_scale != 0) else ("location", of_location)
-    rate = float(moved.mean())
-    if rate == 0 or not _close(moved / rate, 1):
-        return f"part of the {role}", None
-    return role, rate
+def _tilt(parameters: Parameters, potentials: list[Any]) -> Floats:
+    """The Potentials at probes, near and far, of the variables that they involve.
+
+    The constant that normalises a tilted prior depends on that prior, so it is counted too; unless nothing is
+    observed, when the Potentials are the likelihood.
+    """
+    model, layout = parameters.model, parameters.layout
+    indices = sorted(parameters.parents(potentials), key=lambda index: layout.variables[index])
+    columns = np.r_[tuple(layout.slices[index] for index in indices)]
+    priors = [parameters.variables[index] for index in indices] if model.observed_RVs else []
+    points = np.tile(parameters.start * bool(priors), (_POTENTIAL_PROBES, 1))
+    steps = np.random.default_rng(0).normal(size=(len(points), len(columns)))
+    points[:, columns] += np.geomspace(1e-2, 1e3, len(points))[:, None] * steps
+    graph = Graph(parameters.values, [model.logp(vars=each) for each in (potentials, priors) if each])
+    return np.concatenate(graph.map(*layout.split(points)))

@@ -1,5 +1,6 @@
 """The marginal likelihood of a PyMC model."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
@@ -8,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from bridgestats._types import Floats, Seed
-from bridgestats.adapter import traces
+from bridgestats.adapter import bambi_models, cuts, traces
 from bridgestats.adapter.declarations import as_names
 from bridgestats.adapter.fitting import Fitter
 from bridgestats.adapter.graphs import graph_work
-from bridgestats.adapter.likelihoods import require_accurate_truncation, require_normalised_likelihoods
 from bridgestats.adapter.normalisation import missing_constant
+from bridgestats.adapter.observations import require_normalised_likelihoods
 from bridgestats.adapter.parameters import Parameters
-from bridgestats.adapter.terms import as_model, require_supported
+from bridgestats.adapter.terms import require_supported
 from bridgestats.adapter.transforms import require_constraining_transforms
+from bridgestats.adapter.truncations import require_accurate_truncation
 from bridgestats.draws import require_enough, require_tractable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
 from bridgestats.progress import reporter
@@ -48,7 +50,8 @@ def marginal_likelihood(
         with more care if the first fit is not reliable.
     allow_improper : iterable of str
         The Flat, HalfFlat, Potential and CustomDist terms to take as they stand. Names that the model
-        lacks are ignored, so that one list can serve several models.
+        lacks are ignored, so that one list can serve several models. Potentials that only rule out values of
+        proper priors need no naming, and those priors are renormalised.
     random_seed : int, SeedSequence or Generator, optional
         The same seed gives the same numbers.
     progressbar : bool
@@ -71,7 +74,8 @@ def marginal_likelihood(
         If the model's log density is not a normalised density and cannot be made one, or the trace is not
         from this model and these data.
     """
-    model, allowed = as_model(model), as_names(allow_improper)
+    source = bambi_models.built(model)
+    model, allowed = bambi_models.as_model(source), as_names(allow_improper)
     precision, rng = Precision(target_error, max_evaluations), generator(random_seed)
     if not all(isinstance(count, Integral) and count > 0 for count in (draws, chains)):
         raise ValueError(f"draws and chains must be positive integers, not {draws!r} and {chains!r}.")
@@ -101,18 +105,24 @@ def marginal_likelihood(
             points = run.points
             estimate = replace(estimate, _build_trace=parameters.trace_builder(points, run.statistics))
         else:
-            estimate, points = _from_trace(trace, parameters, fitter, precision)
-        if not estimate.reliable:
-            return estimate
+            estimate, points = _from_trace(traces.read(trace, source, parameters, density), fitter, precision)
         points = points.reshape(points.shape[0] * points.shape[1], -1)
-        if points.size:
-            density.verify(points[-1])
-        require_accurate_truncation(parameters, points)
-        require_normalised_likelihoods(parameters, points, allowed)
-        constant, error = missing_constant(parameters, points, allowed, precision, rng, report)
-    return replace(
-        estimate, log_marginal=estimate.log_marginal + constant, error=float(np.hypot(estimate.error, error))
-    )
+        try:
+            if points.size:
+                density.require_stable(points[-1])
+            require_accurate_truncation(parameters, points)
+            require_normalised_likelihoods(parameters, points, allowed)
+            constant, error = missing_constant(parameters, points, allowed, precision, rng, report)
+            share, share_error = cuts.log_share(parameters, density, points, allowed, rng)
+        except ValueError:
+            if estimate.reliable:
+                raise
+            # Poor draws may be the cause, and the verdict on them says more. Without its constant there is no value.
+            return replace(estimate, log_marginal=np.nan)
+    error = math.hypot(estimate.error, error, share_error)
+    if estimate.reliable and target_error is not None and error > target_error:
+        estimate = replace(estimate, diagnostics=replace(estimate.diagnostics, missed_target=target_error))
+    return replace(estimate, log_marginal=estimate.log_marginal + constant - share, error=error)
 
 
 def _exact(outputs: list[Any]) -> Estimate:
@@ -124,10 +134,7 @@ def _exact(outputs: list[Any]) -> Estimate:
     return Estimate(value, 0.0)
 
 
-def _from_trace(
-    trace: Any, parameters: Parameters, fitter: Fitter, precision: Precision
-) -> tuple[Estimate, Floats]:
-    reading = traces.read(trace, parameters, fitter.density)
+def _from_trace(reading: traces.Reading, fitter: Fitter, precision: Precision) -> tuple[Estimate, Floats]:
     estimate = precision.pursue(lambda count: fitter.bridge(reading.points, reading.divergences, count))
     if estimate.diagnostics.foreign_draws and not reading.confirmed:
         raise ValueError(

@@ -1,16 +1,15 @@
 """Supplies the constants that PyMC's log density leaves out."""
 
-from typing import Any
-
 import numpy as np
-from pymc.distributions.multivariate import CARRV
 
 from bridgestats._types import Floats
-from bridgestats.adapter import terms
+from bridgestats.adapter import distributions, terms
+from bridgestats.adapter.constants import omitted_constant
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.fitting import Fitter
 from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.line import log_mass
+from bridgestats.adapter.observations import require_no_atoms
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.transforms import known_log_mass, require_valid_transform
 from bridgestats.estimator import Precision
@@ -31,7 +30,8 @@ def missing_constant(
     """What to add to the log marginal likelihood so that every proper prior has mass 1, and its error."""
     model = parameters.model
     improper = terms.improper_priors(model, allowed)
-    constant = sum(_car_constant(parameters, v) for v in terms.unvouched(model, model.basic_RVs))
+    omitted = {v: omitted_constant(parameters, v, points) for v in terms.unvouched(model, model.basic_RVs)}
+    constant = sum(omitted.values())
     variance = 0.0
     for variable in terms.unvouched(model, parameters.variables):
         index = parameters.variables.index(variable)
@@ -40,30 +40,14 @@ def missing_constant(
             continue
         with graph_work():
             mass = known_log_mass(parameters, index, points)
-        if mass is None or terms.has_custom_density(model, variable):
+        if custom := distributions.has_custom_density(model, variable):
+            require_no_atoms(parameters, variable, points[-1])
+        if mass is None or custom:
             mass, error = _measure(parameters, index, points, precision, rng, report)
-            mass += _car_constant(parameters, variable)
+            mass += omitted[variable]
             variance += error**2
         constant -= mass
     return constant, float(np.sqrt(variance))
-
-
-def _car_constant(parameters: Parameters, variable: Any) -> float:
-    """The log determinant of the precision τ(D − αW) includes that of D, which PyMC drops along with 2π."""
-    if "CARRV" not in terms.kinds(parameters.model, variable):
-        return 0.0
-    node = variable.owner
-    if (
-        not isinstance(node.op, CARRV)
-        or variable.ndim != 1
-        or parameters.parents([node.op.dist_params(node)[1]])
-    ):
-        raise ValueError(
-            f"PyMC's CAR density for {variable.name!r} lacks a constant, which is supplied only for a single vector "
-            "with fixed weights. Write it as pm.MvNormal with precision tau * (D - alpha * W)."
-        )
-    (weights,) = Graph([], [node.op.dist_params(node)[1]])()
-    return float(np.log(weights.sum(axis=0) / (2 * np.pi)).sum() / 2)
 
 
 def _measure(
@@ -121,6 +105,7 @@ def _extremes(points: Floats, parts: list[slice], rng: np.random.Generator) -> F
 
 def _integrate(fitter: Fitter, start: Floats, scale: float, precision: Precision) -> tuple[float, float]:
     if len(start) == 1 and not fitter.periodic.any():
+        fitter.density.mend(start[None])
         nodes = 2**16 if fitter.density.tape is None else 2**20
         mass, error = log_mass(lambda offsets: fitter.density(start + offsets[:, None]), scale / 100, nodes)
         return float(mass), float(error)

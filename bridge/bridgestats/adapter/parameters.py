@@ -1,11 +1,13 @@
 """A model's free variables as one flat, unconstrained vector."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from arviz_base import from_dict
+from pymc.logprob import conditional_logp
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.sharedvar import TensorSharedVariable
@@ -39,6 +41,24 @@ class Parameters:
         with graph_work():
             return Density(Graph(self.values, [self.model.logp(vars=terms)]), self.layout)
 
+    @cached_property
+    def conditionals(self) -> dict[Any, tuple[Any, Any]]:
+        """Each variable's pointwise log density, and the stand-in for its value that these are written in."""
+        with graph_work():
+            stand_ins = {variable: variable.type() for variable in self.model.basic_RVs}
+            densities = conditional_logp(stand_ins)
+        return {variable: (densities[value], value) for variable, value in stand_ins.items()}
+
+    def in_values(self, expressions: Sequence[Any], but: Any = None) -> list[Any]:
+        """Expressions in those stand-ins, with the data and the unconstrained values put in for all but one."""
+        if not expressions:
+            return []
+        variables = [variable for variable in self.model.basic_RVs if variable is not but]
+        pairs = zip(variables, self.model.replace_rvs_by_values(variables), strict=True)
+        return list(
+            graph_replace(list(expressions), {self.conditionals[v][1]: new for v, new in pairs}, strict=False)
+        )
+
     def parents(self, expressions: Sequence[Any]) -> list[int]:
         """The positions of the free variables that these expressions depend on."""
         found = set(ancestors(expressions, blockers=self.model.observed_RVs))
@@ -53,10 +73,10 @@ class Parameters:
             mask[part] = getattr(self.model.rvs_to_transforms[variable], "name", None) == "circular"
         return mask
 
-    def unconstrain(self, draws: Sequence[Floats]) -> Floats:
-        """Flat points from each variable's draws, which lie along the first axis."""
+    def unconstrain(self, draws: Sequence[Floats], variables: Sequence[Any]) -> Floats:
+        """Flat points from these variables' draws, which lie along the first axis."""
         with graph_work():
-            stand_ins = {variable: variable.type() for variable in self.variables}
+            stand_ins = {variable: variable.type() for variable in variables}
             forward = [
                 stand_in if transform is None else transform.forward(stand_in, *variable.owner.inputs)
                 for variable, stand_in in stand_ins.items()

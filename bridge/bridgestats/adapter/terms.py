@@ -1,78 +1,30 @@
-"""What kind of distribution each term of a model is, and the refusals that need no draws."""
+"""How each term of a model is to be taken, and the refusals that need no draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.scalar as ps
+import pytensor.tensor as pt
 from pymc.data import MinibatchOp
-from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.basic import get_underlying_scalar_constant_value
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Sum
 
 from bridgestats.adapter.declarations import declaration_of
+from bridgestats.adapter.distributions import contains, core_op, has_custom_density, may_have_point_masses
 from bridgestats.adapter.graphs import Graph
 
-_IMPROPER = {"FlatRV", "HalfFlatRV"}
-_POINT_MASSES = {"CensoredRV", "_HurdleRV", "DiracDeltaRV"}
+_IMPROPER = (pm.Flat, pm.HalfFlat)
 _NO_DENSITY = {
-    "ICARRV": "an ICAR term, whose log density leaves out a term in sigma. Use pm.CAR, or write it with "
+    pm.ICAR: "an ICAR term, whose log density leaves out a term in sigma. Use pm.CAR, or write it with "
     "pm.ZeroSumNormal and a Potential that keeps every constant",
-    "SimulatorRV": "a Simulator, whose likelihood is random. Write the likelihood as a density",
+    pm.Simulator: "a Simulator, whose likelihood is random. Write the likelihood as a density",
 }
-
-
-def as_model(model: Any) -> Any:
-    """The PyMC model itself, or the one inside a Bambi model."""
-    inner = model if isinstance(model, pm.Model) else getattr(getattr(model, "backend", None), "model", None)
-    if not isinstance(inner, pm.Model):
-        raise ValueError(f"Expected a pm.Model or a built Bambi model, not {type(model).__name__}.")
-    return inner
-
-
-def core_op(node: Any) -> Any:
-    """A node's operation, without the wrapper that gives it named dimensions."""
-    return getattr(node.op, "core_op", node.op)
-
-
-def random_nodes(model: Any, variable: Any) -> list[Any]:
-    """The nodes of a variable's own distribution: itself last, after any components that it wraps."""
-    others = [other for other in model.basic_RVs if other is not variable]
-    nodes = toposort([variable], blockers=others)
-    return [node for node in nodes if isinstance(core_op(node), RandomVariable | SymbolicRandomVariable)]
-
-
-def _operations(model: Any, variable: Any) -> Iterator[Any]:
-    pending = [core_op(node) for node in random_nodes(model, variable)]
-    while pending:
-        yield (op := pending.pop())
-        if "CustomSymbolicDistRV" in _kinds_of(op) and op.inline_logprob:
-            inner = [core_op(node) for node in toposort(op.inner_outputs)]
-            pending += [part for part in inner if isinstance(part, RandomVariable | SymbolicRandomVariable)]
-        elif hasattr(op, "base_rv_op"):
-            pending.append(op.base_rv_op)
-
-
-def _kinds_of(op: Any) -> set[str]:
-    return {kind.__name__ for kind in type(op).__mro__}
-
-
-def kinds(model: Any, variable: Any) -> set[str]:
-    """The class names of a variable's distribution and of its components."""
-    return {kind for op in _operations(model, variable) for kind in _kinds_of(op)}
-
-
-def has_custom_density(model: Any, variable: Any) -> bool:
-    """Whether any part of its log density was written outside PyMC, and so need not integrate to 1."""
-
-    def is_custom(op: Any) -> bool:
-        if "CustomSymbolicDistRV" in _kinds_of(op):
-            return not op.inline_logprob
-        return "CustomDistRV" in _kinds_of(op) or not type(op).__module__.startswith(("pymc.", "pytensor."))
-
-    return any(map(is_custom, _operations(model, variable)))
 
 
 def unvouched(model: Any, terms: Sequence[Any]) -> list[Any]:
@@ -95,9 +47,49 @@ def improper_priors(model: Any, allowed: frozenset[str]) -> list[Any]:
     return [
         variable
         for variable in unvouched(model, model.free_RVs)
-        if kinds(model, variable) & _IMPROPER
+        if contains(model, variable, _IMPROPER)
         or (is_named(model, variable, allowed) and has_custom_density(model, variable))
     ]
+
+
+def constraints(model: Any, allowed: frozenset[str]) -> list[Any]:
+    """The Potentials, if they do nothing but rule out values of proper priors that have no hyperparameters.
+
+    Beside any other Potential they are taken as they stand, as that may hold their constant.
+    """
+    potentials, improper = unvouched(model, model.potentials), improper_priors(model, allowed)
+    if not (potentials and model.observed_RVs and all(map(_is_indicator, potentials))):
+        return []
+    random = set(model.basic_RVs)
+    involved = random.intersection(ancestors(potentials))
+    roots = [v for v in unvouched(model, model.free_RVs) if random.isdisjoint(ancestors(v.owner.inputs))]
+    return potentials if involved and involved <= set(roots) - set(improper) else []
+
+
+def constant_value(expression: Any) -> float | None:
+    """The one number that fills an expression, if there is one."""
+    value = get_underlying_scalar_constant_value(expression, raise_not_constant=False)
+    return None if isinstance(value, pt.Variable) else float(value)
+
+
+def _is_indicator(term: Any) -> bool:
+    """Whether a log factor can only be 0 or −∞."""
+    if (value := constant_value(term)) is not None:
+        return value in (0, -np.inf)
+    node = term.owner
+    op = node and core_op(node)
+    if isinstance(op, ps.Log):
+        return bool(node.inputs[0].dtype == "bool") or _is_zero_or_one(node.inputs[0])
+    if isinstance(op, ps.Switch):
+        return all(map(_is_indicator, node.inputs[1:]))
+    passes = node and (isinstance(node.op, Sum | DimShuffle) or isinstance(op, ps.Add | ps.Identity))
+    return bool(passes) and all(map(_is_indicator, node.inputs))
+
+
+def _is_zero_or_one(factor: Any) -> bool:
+    node = factor.owner
+    is_switch = node is not None and isinstance(core_op(node), ps.Switch)
+    return is_switch and all(constant_value(branch) in (0, 1) for branch in node.inputs[1:])
 
 
 def observed_values(model: Any, variables: Sequence[Any]) -> dict[str, Any]:
@@ -117,16 +109,18 @@ def require_supported(model: Any, allowed: frozenset[str]) -> None:
             "Give it all the observations, with no total_size."
         )
     for variable in model.free_RVs:
-        if not variable.type.dtype.startswith("float") or kinds(model, variable) & _POINT_MASSES:
+        if may_have_point_masses(model, variable):
             raise ValueError(
-                f"{variable.name!r} is a discrete latent variable, or has point masses, and bridge sampling needs "
-                "continuous ones. Marginalise it out, with pm.Mixture or pymc_extras.marginalize."
+                f"{variable.name!r} is a discrete latent variable, or may have point masses, and bridge sampling "
+                "needs continuous ones. Marginalise it out with pm.Mixture; or give it a continuous prior, and clip "
+                "or round it where it is used."
             )
     for variable in unvouched(model, model.basic_RVs):
-        for kind in kinds(model, variable) & _NO_DENSITY.keys():
-            raise ValueError(f"{variable.name!r} is {_NO_DENSITY[kind]}.")
-    unknown = [v for v in unvouched(model, model.basic_RVs) if kinds(model, v) & _IMPROPER]
-    unknown += unvouched(model, model.potentials)
+        for kind, reason in _NO_DENSITY.items():
+            if contains(model, variable, kind):
+                raise ValueError(f"{variable.name!r} is {reason}.")
+    unknown = [v for v in unvouched(model, model.basic_RVs) if contains(model, v, _IMPROPER)]
+    unknown += [] if constraints(model, allowed) else unvouched(model, model.potentials)
     if names := [term.name for term in unknown if not is_named(model, term, allowed)]:
         raise ValueError(
             f"The Flat, HalfFlat or Potential terms {names} leave the marginal likelihood with an unknown constant. "

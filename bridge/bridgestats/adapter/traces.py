@@ -10,14 +10,14 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.traversal import ancestors
 
 from bridgestats._types import Floats
+from bridgestats.adapter import bambi_models
 from bridgestats.adapter.density import Density
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.terms import observed_values
 from bridgestats.draws import require_enough, require_interior, require_variation
 
 _BAMBI_FIX = (
-    " Bambi's defaults change or drop draws: build the model with center_predictors=False, "
-    "and fit it with omit_offsets=False."
+    " Bambi changes and drops draws: pass the Bambi model itself with its whole trace, or pass no trace."
 )
 # A compound step stores the log density from before its other steps moved.
 _OTHER_STEPS = {"accept", "accepted", "scaling", "nstep_in", "p_jump"}
@@ -33,10 +33,11 @@ class Reading:
     confirmed: bool
 
 
-def read(trace: Any, parameters: Parameters, density: Density) -> Reading:
+def read(trace: Any, source: Any, parameters: Parameters, density: Density) -> Reading:
+    """`source` is the model as the user gave it."""
     tree = _as_tree(trace)
-    posterior = tree["posterior"].to_dataset()
-    fix = _BAMBI_FIX if posterior.attrs.get("modeling_interface") == "bambi" else ""
+    posterior = bambi_models.as_sampled(tree, source)["posterior"].to_dataset()
+    fix = _BAMBI_FIX if bambi_models.is_from_bambi(tree) else ""
     _require_same_data(tree, parameters.model)
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     require_enough(*shape)
@@ -45,10 +46,11 @@ def read(trace: Any, parameters: Parameters, density: Density) -> Reading:
         _draws_of(variable.name, example.shape, posterior, parameters.model, fix)
         for variable, example in zip(parameters.variables, constrained, strict=True)
     ]
-    points = parameters.unconstrain(draws).reshape(*shape, -1)
+    points = parameters.unconstrain(draws, parameters.variables).reshape(*shape, -1)
     require_interior(points, parameters.layout.names)
     require_variation(points, parameters.layout.names)
 
+    density.mend(points[[0, -1], -1])
     statistics = _statistics(tree, posterior)
     stored = next((statistics[name] for name in ("logp", "lp") if name in statistics), None)
     confirmed = stored is not None and _OTHER_STEPS.isdisjoint(statistics) and stored.shape == shape

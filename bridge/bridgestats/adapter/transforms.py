@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import Ordered, _default_transform
 from pymc.logprob.transforms import ChainedTransform
 from pytensor.graph.basic import equal_computations
 from pytensor.tensor.random.op import RandomVariable
 
 from bridgestats._types import Floats
-from bridgestats.adapter import terms
+from bridgestats.adapter import distributions, terms
 from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
 
@@ -31,7 +32,8 @@ def _default_of(node: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The user saw any warning when the model was built.
         return _default_transform(
-            terms.core_op(node), node.outputs[-1] if node.op.default_output is None else node.default_output()
+            distributions.core_op(node),
+            node.outputs[-1] if node.op.default_output is None else node.default_output(),
         )
 
 
@@ -50,24 +52,28 @@ def _is_default(transform: Any, node: Any, value: Any) -> bool:
     return bool(equal_computations(*([each.backward(value, *node.inputs)] for each in (transform, default))))
 
 
+def is_constrained(model: Any, variable: Any) -> bool:
+    """Whether a variable lives on a set such as the simplex."""
+    defaults = map(_default_of, distributions.random_nodes(model, variable)[-1:])
+    return any(default is not None and default.ndim_supp > 0 for default in defaults)
+
+
 def require_constraining_transforms(model: Any) -> None:
     for variable in terms.unvouched(model, model.free_RVs):
-        if model.rvs_to_transforms[variable] is None:
-            default = _default_of(terms.random_nodes(model, variable)[-1])
-            if default is not None and default.ndim_supp > 0:
-                raise ValueError(
-                    f"{variable.name!r} lives on a constrained set, and has no density without its "
-                    "transform. Leave its default transform in place."
-                )
+        if model.rvs_to_transforms[variable] is None and is_constrained(model, variable):
+            raise ValueError(
+                f"{variable.name!r} lives on a constrained set, and has no density without its "
+                "transform. Leave its default transform in place."
+            )
 
 
 def known_log_mass(parameters: Parameters, index: int, points: Floats) -> float | None:
     """The log of the prior mass that a variable's transform keeps, or None if it has to be measured."""
     model, variable, value = parameters.model, parameters.variables[index], parameters.values[index]
-    node = terms.random_nodes(model, variable)[-1]
+    node = distributions.random_nodes(model, variable)[-1]
     parts = _parts(model.rvs_to_transforms[variable])
     whole = bool(parts) and _is_default(parts[0], node, value)
-    if type(node.op).__name__ == "_LKJCholeskyCovRV" and parts[whole:] == []:
+    if isinstance(node.op, _LKJCholeskyCovRV) and parts[whole:] == []:
         return _positive_mass(parameters, node.inputs[-1], points)
     extra = parts[whole:]
     if not extra:

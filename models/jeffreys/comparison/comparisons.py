@@ -284,7 +284,7 @@ def compare_models(
     Parameters
     ----------
     models : dict
-        Each value is a model, or a (model, trace) pair to reuse its posterior draws.
+        Each value is a PyMC or Bambi model, or a (model, trace) pair to reuse its posterior draws.
     model_prior : dict or sequence of float, optional
         As for `compare`.
     allow_improper : collection of str
@@ -296,8 +296,6 @@ def compare_models(
     UnreliableEstimate
         If any model's estimate fails its checks.
     """
-    import pymc as pm
-
     import bridgestats
 
     require(method in ("auto", "bridge"), 'PyMC models are weighed by method="bridge" alone')
@@ -307,9 +305,9 @@ def compare_models(
         for name, each in models.items()
     }
     for name, pair in pairs.items():
-        if len(pair) != 2 or not isinstance(pair[0], pm.Model):
+        if len(pair) != 2 or isinstance(pair[0], Hypothesis):
             raise ValueError(
-                f"{name!r} must be a PyMC model or a (model, trace) pair; for hypotheses use compare"
+                f"{name!r} must be a PyMC or Bambi model, or a (model, trace) pair; for hypotheses use compare"
             )
     bridgestats.check_comparable({name: model for name, (model, _) in pairs.items()}, allow_improper)
     rng, fits = np.random.default_rng(random_seed), {}

@@ -33,6 +33,8 @@ class Branch:
         self.coordinates: list[str] = []
         self.reported: dict[str, Any] = {}
         self.user_variables: list[str] = []
+        self.roles: dict[str, str] = {}
+        self.counts: list[str] = []
 
     def within(self, scope: str) -> Branch:
         """The same branch, with a prefix on the names of a further study."""
@@ -45,15 +47,25 @@ class Branch:
             pm.Data(f"{self._scope}{name}{self._suffix}", np.float64(value)) for name, value in values.items()
         ]
 
+    def counted(self, **values: Number) -> list[Any]:
+        """The `numbers` of a likelihood that is a probability, and not a density."""
+        self.counts.extend(values)
+        return self.numbers(**values)
+
     def vector(self, name: str, values: Sequence[float]) -> list[Any]:
         """Numbers that are of no interest one by one, as one `pm.Data`."""
         data = pm.Data(f"{self._scope}{name}{self._suffix}", np.array(values, dtype=float))
         return [data[index] for index in range(len(values))]
 
-    def coordinate(self, name: str) -> Any:
-        """A free variable with no density of its own. Branches share it."""
+    def coordinate(self, name: str, flat_in: str | None = None) -> Any:
+        """A free variable with no density of its own. Branches share it.
+
+        If it stands for an improper prior, `flat_in` is its role, as `bridgestats.declare` takes it.
+        """
         name = f"{self._scope}{name}_z"
         self.coordinates.append(name)
+        if flat_in:
+            self.roles[name] = flat_in
         return self._model[name] if name in self._model.named_vars else pm.Flat(name)
 
     def report(self, **parameters: Any) -> None:
@@ -125,13 +137,13 @@ def build_model(
         (weight + share, part) for weight, piece in pieces for share, part in _one_mode_each(piece, study)
     ]
     with pm.Model(model=None) as model:
-        branches, terms, improper = [], [], []
+        branches, terms, improper = [], [], {}
         for index, (_, piece) in enumerate(pieces):
             branch = Branch(model, f"_{index}" if len(pieces) > 1 else "")
             coordinate, log_prior = _prior(branch, piece, parameter, study)
-            used = len(branch.coordinates)
+            branch.roles.clear()  # Those of earlier studies are part of a normalised prior.
             terms.append(log_prior + study.symbolic(branch, coordinate))
-            improper = branch.coordinates[used:]
+            improper = branch.roles
             branches.append(branch)
         if len(pieces) == 1:
             (log_joint,), reported = terms, branches[0].reported
@@ -144,7 +156,13 @@ def build_model(
             if name not in model.named_vars:
                 pm.Deterministic(name, value)
     unchecked = [name for branch in branches for name in branch.user_variables]
-    bridgestats.declare(model, observations=observations, improper=improper, unchecked=unchecked)
+    bridgestats.declare(
+        model,
+        observations=observations,
+        discrete=bool(branches[0].counts),
+        improper=improper,
+        unchecked=unchecked,
+    )
     return model
 
 

@@ -102,7 +102,9 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
         if names:
             model.add_coord("coefficient", list(names))
             pm.Deterministic("coefficients", effects[1:], dims="coefficient")
-    bridgestats.declare(model, observations=observations, improper=["intercept_z", "sigma_z"])
+    bridgestats.declare(
+        model, observations=observations, improper={"intercept_z": "location", "sigma_z": "log scale"}
+    )
     return model
 
 

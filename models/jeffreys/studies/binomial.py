@@ -116,7 +116,7 @@ class Binomial(EffectStudy):
     def symbolic(self, branch: Branch, coordinate: Any) -> Any:
         import pytensor.tensor as pt
 
-        successes, failures, log_orders = branch.numbers(
+        successes, failures, log_orders = branch.counted(
             data_successes=self.successes,
             data_failures=self.failures,
             data_log_orders=-_log_beta(self.successes + 1, self.failures + 1) - math.log(self.n + 1),

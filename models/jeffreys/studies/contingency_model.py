@@ -37,7 +37,7 @@ def build_model(table: Array, fixed: str | None, a: float, *, associated: bool) 
             pm.Potential("log_joint", log_prior + log_likelihood + pm.Data("data_log_orders", constant))
             if associated:
                 _report(table, fixed, log_cells)
-    bridgestats.declare(model, observations=table)
+    bridgestats.declare(model, observations=table, discrete=True)
     return model
 
 

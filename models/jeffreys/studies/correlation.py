@@ -136,12 +136,12 @@ class Correlation(EffectStudy):
         misfit = 1 - rho * r
         # Each log(σ/sd) is `level` ± `tilt`, which are nearly independent given ρ.
         tilt_spread, level_spread = pt.sqrt(misfit / (4 * n)), 1 / pt.sqrt(4 * n)
-        tilt = tilt_spread * branch.coordinate("sigma_ratio")
+        tilt = tilt_spread * branch.coordinate("sigma_ratio", "log scale")
         form = (2 * pt.sinh(tilt) ** 2 + misfit) / unshared
-        level = pt.log(form) / 2 + level_spread * branch.coordinate("sigma_level")
+        level = pt.log(form) / 2 + level_spread * branch.coordinate("sigma_level", "log scale")
         sigma_x, sigma_y = sd_x * pt.exp(level + tilt), sd_y * pt.exp(level - tilt)
         # The errors of the two means, whitened.
-        u, v = branch.coordinate("mean_x"), branch.coordinate("mean_y")
+        u, v = branch.coordinate("mean_x", "location"), branch.coordinate("mean_y", "location")
         branch.report(
             sigma_x=sigma_x,
             sigma_y=sigma_y,

@@ -57,7 +57,8 @@ def build_model(data: Observations, columns: Rows, prior: Atom | Slab) -> pm.Mod
         cumulant = pt.softplus(predictors) if isinstance(outcomes, Successes) else pt.exp(predictors)
         totals, sizes = pm.Data("data_totals", outcomes.totals), pm.Data("data_sizes", outcomes.sizes)
         pm.Potential("log_joint", log_prior + log_constant + pt.sum(totals * predictors - sizes * cumulant))
-    bridgestats.declare(model, observations=data.response, improper=["intercept_z"])
+    role = "log odds" if isinstance(outcomes, Successes) else "log rate"
+    bridgestats.declare(model, observations=data.response, discrete=True, improper={"intercept_z": role})
     return model
 
 

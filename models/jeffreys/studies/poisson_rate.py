@@ -72,7 +72,7 @@ class PoissonRate(EffectStudy):
     def symbolic(self, branch: Branch, coordinate: Any) -> Any:
         import pytensor.tensor as pt
 
-        events, exposure = branch.numbers(data_events=self.events, data_exposure=self.n)
+        events, exposure = branch.counted(data_events=self.events, data_exposure=self.n)
         return (
             events * (coordinate + pt.log(exposure)) - exposure * pt.exp(coordinate) - pt.gammaln(events + 1)
         )

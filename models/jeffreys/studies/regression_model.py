@@ -72,7 +72,9 @@ def build_model(piece: LinearModel, units: Units, observations: Array | str) -> 
         pm.Potential("log_joint", log_joint + log_jacobian + log_likelihood)
         pm.Deterministic("intercept", mean + pt.exp(log_jacobian) * intercept_z)
         pm.Deterministic("sigma", pt.exp(log_scale))
-    bridgestats.declare(model, observations=observations, improper=["intercept_z", "sigma_z"])
+    bridgestats.declare(
+        model, observations=observations, improper={"intercept_z": "location", "sigma_z": "log scale"}
+    )
     return model
 
 

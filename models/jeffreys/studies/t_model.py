@@ -31,7 +31,7 @@ def log_density(study: TTest, branch: Branch, effect: Any) -> Any:
     pull = effect * root_n * t / (2 * pt.sqrt((df + 1) * (df + t**2)))
     mode = pt.sqrt((df + 1) / (df + t**2)) * pt.exp(pt.arcsinh(pull))
     spread = 1 / pt.sqrt(df + 1 + mode**2 * (df + t**2))
-    precision = mode * pt.exp(-spread * branch.coordinate("sigma"))
+    precision = mode * pt.exp(-spread * branch.coordinate("sigma", "log scale"))
     sigma = sd / precision
     squares = df * precision**2 + (t * precision - effect * root_n) ** 2
     log_jacobian = pt.log(spread)
@@ -39,7 +39,7 @@ def log_density(study: TTest, branch: Branch, effect: Any) -> Any:
         mean = observed + sigma * effect - sd * t / root_n
     else:
         # z is the error of the mean of all observations, in standard errors.
-        z = branch.coordinate("mean")
+        z = branch.coordinate("mean", "location")
         squares += z**2
         log_jacobian += pt.log(sigma) - pt.log(n) / 2
         centre, imbalance = branch.numbers(data_centre=_overall_mean(study), data_imbalance=_imbalance(study))
