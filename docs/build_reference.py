@@ -7,10 +7,10 @@ from pathlib import Path
 
 import bridgestats
 import jeffreys as jf
+from jeffreys.core.study import Study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis
 from jeffreys.hypotheses.model_priors import ModelPrior
-from jeffreys.studies.base import Study
 
 SHARED = {Study: ["model"], EffectHypothesis: ["between", "outside", "greater", "less"]}
 

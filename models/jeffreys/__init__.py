@@ -17,7 +17,7 @@ _EXPORTS = {
     "hypotheses.dirichlet": "Dirichlet",
     "hypotheses.effects": "Mixture Point",
     "hypotheses.g_priors": "GPrior HyperG HyperGN ZellnerSiow",
-    "hypotheses.limits": "peri_null_limit",
+    "hypotheses.large_sample": "peri_null_limit",
     "hypotheses.model_priors": "Bernoulli BetaBinomial",
     "hypotheses.nulls": "IntervalNull PeriNull PeriPointNull PointNull ShrinkingPeriNull",
     "hypotheses.priors": "Beta Cauchy Normal StretchedBeta StudentT",
@@ -26,15 +26,15 @@ _EXPORTS = {
         "asymptotic_distribution laplace_expansion peri_null_decomposition sample_size "
         "sampling_distribution sequential_design"
     ),
-    "studies.anova": "Anova",
+    "studies.anova.study": "Anova",
     "studies.binomial": "Binomial",
-    "studies.contingency": "Contingency",
+    "studies.contingency.study": "Contingency",
     "studies.correlation": "Correlation",
-    "studies.glm": "GLM",
-    "studies.joint": "Joint",
+    "studies.glm.study": "GLM",
+    "core.joint": "Joint",
     "studies.poisson_rate": "PoissonRate",
-    "studies.regression": "Regression",
-    "studies.ttest": "TTest",
+    "studies.regression.study": "Regression",
+    "studies.ttest.study": "TTest",
 }
 _SUBPACKAGES = ["datasets", "planning", "plots"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from jeffreys.comparison.sweeps import robustness as robustness
     from jeffreys.comparison.sweeps import sequential as sequential
     from jeffreys.comparison.wording import evidence_category as evidence_category
+    from jeffreys.core.joint import Joint as Joint
     from jeffreys.hypotheses.custom import Custom as Custom
     from jeffreys.hypotheses.dirichlet import Dirichlet as Dirichlet
     from jeffreys.hypotheses.effects import Mixture as Mixture
@@ -67,7 +68,7 @@ if TYPE_CHECKING:
     from jeffreys.hypotheses.g_priors import HyperG as HyperG
     from jeffreys.hypotheses.g_priors import HyperGN as HyperGN
     from jeffreys.hypotheses.g_priors import ZellnerSiow as ZellnerSiow
-    from jeffreys.hypotheses.limits import peri_null_limit as peri_null_limit
+    from jeffreys.hypotheses.large_sample import peri_null_limit as peri_null_limit
     from jeffreys.hypotheses.model_priors import Bernoulli as Bernoulli
     from jeffreys.hypotheses.model_priors import BetaBinomial as BetaBinomial
     from jeffreys.hypotheses.nulls import IntervalNull as IntervalNull
@@ -87,15 +88,14 @@ if TYPE_CHECKING:
     from jeffreys.planning import sample_size as sample_size
     from jeffreys.planning import sampling_distribution as sampling_distribution
     from jeffreys.planning import sequential_design as sequential_design
-    from jeffreys.studies.anova import Anova as Anova
+    from jeffreys.studies.anova.study import Anova as Anova
     from jeffreys.studies.binomial import Binomial as Binomial
-    from jeffreys.studies.contingency import Contingency as Contingency
+    from jeffreys.studies.contingency.study import Contingency as Contingency
     from jeffreys.studies.correlation import Correlation as Correlation
-    from jeffreys.studies.glm import GLM as GLM
-    from jeffreys.studies.joint import Joint as Joint
+    from jeffreys.studies.glm.study import GLM as GLM
     from jeffreys.studies.poisson_rate import PoissonRate as PoissonRate
-    from jeffreys.studies.regression import Regression as Regression
-    from jeffreys.studies.ttest import TTest as TTest
+    from jeffreys.studies.regression.study import Regression as Regression
+    from jeffreys.studies.ttest.study import TTest as TTest
 
     datasets = jeffreys.datasets
     planning = jeffreys.planning

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import jeffreys as jf
-from jeffreys.studies import t_kernels
+from jeffreys.studies.ttest import kernels
 
 SEEDS = pytest.mark.parametrize("seed", range(8))
 
@@ -107,7 +107,7 @@ def test_predictive_matching():
     for width in (0.1, 1, 7):
         assert log_bf(jf.Binomial(1, 1), jf.Beta(width, width)) == close(0)
         # One observation is the limit of ν → 0 with t²/ν → ∞.
-        assert t_kernels.log_bf_cauchy(1e3, 1e-9, width**2) == pytest.approx(0, abs=1e-6)
+        assert kernels.log_bf_cauchy(1e3, 1e-9, width**2) == pytest.approx(0, abs=1e-6)
 
 
 def test_information_consistency():

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import jeffreys as jf
-from jeffreys.studies.sampling import BinomialSampling, Sampling
+from jeffreys.planning.statistics import BinomialSampling, Sampling
 
 WIDE, PERI = jf.Cauchy(0, 1), jf.PeriNull(0.05)
 

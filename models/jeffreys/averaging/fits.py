@@ -12,15 +12,15 @@ from jeffreys.arrays import Array, Rows
 from jeffreys.averaging.matched import matched_sides
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import MAX_SCREENED, Included, ModelSpace
-from jeffreys.averaging.tasks import in_order
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method, evidence, gap_in_errors
+from jeffreys.core.term_study import JointPosterior, TermStudy
 from jeffreys.data.names import INTERCEPT
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.terms import Terms
+from jeffreys.numerics.adaptive import Integral
+from jeffreys.numerics.distributions import Component, Draws
+from jeffreys.parallel import in_order
 from jeffreys.progress import track
-from jeffreys.quadrature import Integral
-from jeffreys.quadrature.distributions import Component, Draws
-from jeffreys.studies.term_study import JointPosterior, TermStudy
 
 #: Up to this many models are all fitted, even by the bridge.
 SMALL_SPACE = 128

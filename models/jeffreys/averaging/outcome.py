@@ -10,7 +10,7 @@ import numpy as np
 
 from jeffreys.arrays import Array
 from jeffreys.averaging.space import Included
-from jeffreys.quadrature.distributions import Component
+from jeffreys.numerics.distributions import Component
 
 
 class Posteriors(Protocol):

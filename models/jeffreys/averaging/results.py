@@ -14,12 +14,12 @@ from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.averaging.spike_and_slab import SpikeAndSlab
 from jeffreys.comparison.posteriors import Posterior
+from jeffreys.core.term_study import TermStudy
 from jeffreys.data.frames import as_frame
 from jeffreys.data.names import INTERCEPT
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
-from jeffreys.quadrature.distributions import Distribution
-from jeffreys.studies.term_study import TermStudy
+from jeffreys.numerics.distributions import Distribution
 
 if TYPE_CHECKING:
     import xarray as xr

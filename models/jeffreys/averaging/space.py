@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
 from jeffreys.averaging.counting import ModelCounter
+from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.model_priors import ModelPrior
-from jeffreys.studies.term_study import TermStudy
 
 # Which of the optional terms each model has, as (model, term).
 type Included = NDArray[np.bool_]

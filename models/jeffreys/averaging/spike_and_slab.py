@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from jeffreys.arrays import Array, Seed, require
-from jeffreys.quadrature.distributions import Component, Distribution, PointMass
-from jeffreys.studies.student_mixture import StudentMixture
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
+from jeffreys.numerics.student_mixture import StudentMixture
 
 
 class SpikeAndSlab(Distribution):

@@ -13,11 +13,11 @@ from jeffreys.averaging.fits import SMALL_SPACE, Fitter, bridge_leading, fit_mod
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
+from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.hypotheses.terms import checked_g_prior, term_names
 from jeffreys.progress import quiet_on_request
-from jeffreys.studies.term_study import TermStudy
 
 type Strategy = Literal["auto", "enumeration", "search"]
 
@@ -46,7 +46,7 @@ def average(
     """Average over every model that can be made of a study's terms.
 
     A factor's columns enter and leave together, and an interaction enters only with its main effects. Any
-    subclass of `jeffreys.studies.term_study.TermStudy` can be averaged; that class says what it must supply.
+    subclass of `jeffreys.core.term_study.TermStudy` can be averaged; that class says what it must supply.
 
     Parameters
     ----------
@@ -94,9 +94,9 @@ def average(
         outcome = fit_models(fitter, method)
     else:
         # These load numba, which the other route has no need of.
-        from jeffreys.averaging.enumeration import enumerate_models
-        from jeffreys.averaging.linear import LinearProblem
-        from jeffreys.averaging.search import search_models
+        from jeffreys.studies.regression.enumeration import enumerate_models
+        from jeffreys.studies.regression.problem import LinearProblem
+        from jeffreys.studies.regression.search import search_models
 
         problem, keep = LinearProblem(study, data, space, g_prior), max(keep, leading, 10)
         if _should_enumerate(space, strategy):

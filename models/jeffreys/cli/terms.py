@@ -10,10 +10,10 @@ from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis, Source
 from jeffreys.cli.averaging import averaged
+from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing
 from jeffreys.cli.script import Code, Script, jf
-from jeffreys.cli.testing import weighed
 
 File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel, SPSS or Stata file.")]
 Formula = Annotated[

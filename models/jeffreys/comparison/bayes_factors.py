@@ -12,11 +12,11 @@ import numpy as np
 from jeffreys.arrays import Number, Seed, exp, require
 from jeffreys.comparison.evidences import Evidence, Method, gap_in_errors, require_study, weigh
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
+from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request
-from jeffreys.quadrature import Integral
-from jeffreys.studies.base import Study
 
 
 class BayesFactor:

@@ -20,13 +20,13 @@ from jeffreys.comparison.evidences import (
 )
 from jeffreys.comparison.posteriors import Posterior, averaged, from_draws
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import normalised
+from jeffreys.numerics.adaptive import Integral
+from jeffreys.numerics.distributions import Distribution
 from jeffreys.progress import quiet_on_request, track
-from jeffreys.quadrature import Integral
-from jeffreys.quadrature.distributions import Distribution
-from jeffreys.studies.base import Study
 
 if TYPE_CHECKING:
     import pandas as pd

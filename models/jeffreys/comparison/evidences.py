@@ -13,11 +13,11 @@ import numpy as np
 
 from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, require
 from jeffreys.comparison.wording import dropped_note, format_error
+from jeffreys.core.study import Pieces, Study
 from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request, track
-from jeffreys.quadrature import Integral
-from jeffreys.studies.base import Pieces, Study
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,15 +9,15 @@ import numpy as np
 
 from jeffreys.arrays import Number, Seed, log_sum, plain
 from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.group_order import Groups, is_opposite
+from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
-from jeffreys.hypotheses.pieces import Atom
+from jeffreys.hypotheses.pieces import PointPrior
+from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.progress import quiet_on_request
-from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
-from jeffreys.studies.base import Study
-from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.group_order import Groups, is_opposite
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -221,7 +221,7 @@ def _component(
     study, piece = source.study.at(index, shape), source.pieces[number][1].at(index, shape)
     study.require_parameter(parameter)
     is_effect = parameter == study.tested
-    if method != "bridge" or (is_effect and isinstance(piece, Atom)):
+    if method != "bridge" or (is_effect and isinstance(piece, PointPrior)):
         if exact := study.posterior(piece, parameter):
             return exact
         if method == "quadrature":

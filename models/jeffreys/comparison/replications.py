@@ -9,10 +9,10 @@ import numpy as np
 from jeffreys.arrays import Seed
 from jeffreys.comparison.bayes_factors import BayesFactor, with_defaults
 from jeffreys.comparison.evidences import Method, weigh
+from jeffreys.core.joint import Joint
+from jeffreys.core.study import Study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.progress import quiet_on_request
-from jeffreys.studies.base import Study
-from jeffreys.studies.joint import Joint
 
 
 @quiet_on_request

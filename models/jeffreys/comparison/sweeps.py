@@ -10,9 +10,9 @@ import xarray as xr
 from jeffreys.arrays import Array, Number, Seed, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
+from jeffreys.core.study import Study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.progress import quiet_on_request
-from jeffreys.studies.base import Study
 
 _ZOOMS, _ZOOM_POINTS = 5, 9
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from jeffreys.hypotheses.pieces import Atom
+from jeffreys.hypotheses.pieces import PointPrior
 
 if TYPE_CHECKING:
     from jeffreys.comparison.evidences import Evidence
@@ -50,4 +50,6 @@ def _parameters(trace: xr.DataTree | None, piece: Any, sizes: dict[str, int]) ->
         for name, variable in found.items()
         if variable.ndim == 2 and not str(name).endswith("_z")
     }
-    return parameters | ({"effect": np.full((chains, draws), piece.value)} if isinstance(piece, Atom) else {})
+    return parameters | (
+        {"effect": np.full((chains, draws), piece.value)} if isinstance(piece, PointPrior) else {}
+    )

@@ -14,9 +14,9 @@ from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.effects import DensityHypothesis, EffectHypothesis, Space, WeightedPieces, show
 from jeffreys.hypotheses.parameters import EFFECT_SIZE, PROPORTION, Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
-from jeffreys.hypotheses.pieces import Bumps, Program, Slab
+from jeffreys.hypotheses.pieces import DensityPrior, ModesAndScales, SampledPrior
 from jeffreys.hypotheses.priors import Beta
-from jeffreys.quadrature.adaptive import NotConverged
+from jeffreys.numerics.adaptive import NotConverged
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -100,7 +100,7 @@ class Custom(HoldsGraphs, EffectHypothesis):
                 f"{self} reaches outside [{show(parameter.lower)}, {show(parameter.upper)}], where "
                 f"{parameter.symbol} lies; keep it inside, for instance with pm.Truncated or a sigmoid"
             )
-        return [(0.0, Program(self._model, self._effect))]
+        return [(0.0, SampledPrior(self._model, self._effect))]
 
     def describe(self, space: Space) -> str:
         density = self._density_on(space.parameter)
@@ -170,8 +170,10 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
         self._log_pdf = pm.compile([values], pm.logp(variable, values), mode=_MODE)
         # Several quantiles, the median first, so that each mode of a mixture has edges near it.
         quartiles = np.quantile(np.split(draws, 5), [0.25, 0.5, 0.75], axis=1).T[[2, 0, 1, 3, 4]].tolist()
-        self._bumps = [(centre, 2 * (high - low)) for low, centre, high in quartiles]
-        self._bumps.append((self._bumps[0][0], float(np.ptp(draws))))  # For heavy tails.
+        self._modes_and_scales = [(centre, 2 * (high - low)) for low, centre, high in quartiles]
+        self._modes_and_scales.append(
+            (self._modes_and_scales[0][0], float(np.ptp(draws)))
+        )  # For heavy tails.
         transform = model.rvs_to_transforms[variable]
         if transform is not None:
             ends = transform.backward(pt.as_tensor([-np.inf, np.inf]), *variable.owner.inputs)
@@ -180,7 +182,7 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
             if lower < upper:
                 self.support = lower, upper
         # This catches a transform that hides part of the prior, a point mass, and a spike that the rule misses.
-        log_mass, _ = Slab(self, EFFECT_SIZE).integral()
+        log_mass, _ = DensityPrior(self, EFFECT_SIZE).integral()
         if abs(log_mass) > 1e-4:
             raise ValueError(
                 f"the density of {self} integrates to {math.exp(log_mass):.6g} over its support, not to 1; "
@@ -202,5 +204,7 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
         value, log_slope = parameter.symbolic(coordinate)
         return pm.logp(self._variable, value) + log_slope
 
-    def bumps(self, parameter: Parameter) -> Bumps:
-        return [parameter.bump(centre, width) for centre, width in self._bumps] + [*parameter.bumps]
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        return [parameter.mode_and_scale(centre, width) for centre, width in self._modes_and_scales] + [
+            *parameter.modes_and_scales
+        ]

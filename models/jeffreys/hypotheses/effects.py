@@ -12,7 +12,7 @@ import numpy as np
 from jeffreys.arrays import Number, as_number, finite, log_sum, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import Atom, Density, Piece, Slab
+from jeffreys.hypotheses.pieces import Density, DensityPrior, Piece, PointPrior
 
 type WeightedPieces = list[tuple[Number, Piece]]
 
@@ -99,7 +99,7 @@ class Point(EffectHypothesis):
 
     def pieces(self, space: Space) -> WeightedPieces:
         parameter = space.parameter
-        kept = Atom(self.value).cut(parameter.lower, parameter.upper, closed=parameter.closed)
+        kept = PointPrior(self.value).cut(parameter.lower, parameter.upper, closed=parameter.closed)
         if kept is None or np.any(kept[0]):
             raise ValueError(
                 f"{self} is not a possible {parameter.name}: "
@@ -121,7 +121,7 @@ class DensityHypothesis(EffectHypothesis, Density):
                 f"{self} is a prior on a {self.only_for.name}, but this study tests the {parameter.name} "
                 f"{parameter.symbol}; its default prior is {space.default}"
             )
-        kept = Slab(self, parameter).cut(parameter.lower, parameter.upper)
+        kept = DensityPrior(self, parameter).cut(parameter.lower, parameter.upper)
         if kept is None:
             raise ValueError(f"{self} has no mass where the {parameter.name} {parameter.symbol} can lie")
         return [(0.0, kept[1])]

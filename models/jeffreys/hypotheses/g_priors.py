@@ -12,7 +12,7 @@ from jeffreys.arrays import Number, finite, maths, positive, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter, Positive, softplus
-from jeffreys.hypotheses.pieces import Atom, Bumps, Density, Slab
+from jeffreys.hypotheses.pieces import Density, DensityPrior, ModesAndScales, PointPrior
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -49,7 +49,7 @@ class _InverseGammaHalf(GDensity):
         below = branch.numbers(prior_log_rate=self.log_rate)[0] - coordinate
         return (below - math.log(math.pi)) / 2 - pt.exp(below)
 
-    def bumps(self, parameter: Parameter) -> Bumps:
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         return [(self.log_rate + 0.7, 1.5)]
 
 
@@ -71,7 +71,7 @@ class _Lomax(GDensity):
         above = coordinate - log_unit
         return pt.log(tail) - pt.softplus(-above) - tail * pt.softplus(above)
 
-    def bumps(self, parameter: Parameter) -> Bumps:
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         return [(self.log_unit - maths(self.tail).log(self.tail), 1.5)]
 
 
@@ -79,7 +79,7 @@ class PriorOnG(Hypothesis):
     """A prior on g. As a hypothesis by itself, it means the model with all the terms."""
 
     @abstractmethod
-    def piece(self, n: Number) -> Atom | Slab:
+    def piece(self, n: Number) -> PointPrior | DensityPrior:
         """The prior for a study of `n` observations."""
 
 
@@ -99,8 +99,8 @@ class ZellnerSiow(PriorOnG):
     def __str__(self) -> str:
         return f"Zellner-Siow(scale={show(self.scale)})"
 
-    def piece(self, n: Number) -> Slab:
-        return Slab(_InverseGammaHalf(maths(n, self.scale).log(n * self.scale**2 / 2)), G)
+    def piece(self, n: Number) -> DensityPrior:
+        return DensityPrior(_InverseGammaHalf(maths(n, self.scale).log(n * self.scale**2 / 2)), G)
 
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         if loc is not None:
@@ -125,8 +125,8 @@ class HyperG(PriorOnG):
     def __str__(self) -> str:
         return f"hyper-g(a={show(self.a)})"
 
-    def piece(self, n: Number) -> Slab:
-        return Slab(_Lomax(self.a / 2 - 1, 0.0), G)
+    def piece(self, n: Number) -> DensityPrior:
+        return DensityPrior(_Lomax(self.a / 2 - 1, 0.0), G)
 
 
 class HyperGN(HyperG):
@@ -135,8 +135,8 @@ class HyperGN(HyperG):
     def __str__(self) -> str:
         return f"hyper-g/n(a={show(self.a)})"
 
-    def piece(self, n: Number) -> Slab:
-        return Slab(_Lomax(self.a / 2 - 1, maths(n).log(n)), G)
+    def piece(self, n: Number) -> DensityPrior:
+        return DensityPrior(_Lomax(self.a / 2 - 1, maths(n).log(n)), G)
 
 
 class GPrior(PriorOnG):
@@ -148,8 +148,8 @@ class GPrior(PriorOnG):
     def __str__(self) -> str:
         return f"g-prior(g={show(self.g)})"
 
-    def piece(self, n: Number) -> Atom:
-        return Atom(self.g)
+    def piece(self, n: Number) -> PointPrior:
+        return PointPrior(self.g)
 
 
 def _within_range(value: object, name: str) -> Number:

@@ -19,7 +19,7 @@ from pymc.pytensorf import rvs_in_graph
 import bridgestats
 from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import Atom, Likelihood, Piece, Program, Slab
+from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, Piece, PointPrior, SampledPrior
 
 # How the names of our own variables begin. A user's variables must not shadow them.
 _TAKEN = ("effect", "sigma", "mean", "difference", "log_joint", "data_", "prior_", "original_", "study_")
@@ -72,7 +72,7 @@ class Branch:
         """Keep these parameters in the trace."""
         self.reported.update({self._scope + name: value for name, value in parameters.items()})
 
-    def adopt(self, piece: Program, likelihood: tuple[float, float] | None) -> tuple[Any, Any]:
+    def adopt(self, piece: SampledPrior, likelihood: tuple[float, float] | None) -> tuple[Any, Any]:
         """Copy a user's variables into the model. Returns the effect, and log prior terms left to add.
 
         `likelihood` is the centre and width of the data's pull on the effect, if that is unbounded.
@@ -147,7 +147,7 @@ def build_model(
             branches.append(branch)
         if len(pieces) == 1:
             (log_joint,), reported = terms, branches[0].reported
-            if isinstance(pieces[0][1], Atom):
+            if isinstance(pieces[0][1], PointPrior):
                 del reported["effect"]
         else:
             log_joint, reported = _summed_out(model, branches, terms, [weight for weight, _ in pieces])
@@ -168,10 +168,10 @@ def build_model(
 
 def _one_mode_each(piece: Piece, study: Likelihood) -> list[tuple[Number, Piece]]:
     """Cut a piece at the troughs of its posterior, as when a narrow prior conflicts with the data."""
-    if not isinstance(piece, Slab):
+    if not isinstance(piece, DensityPrior):
         return [(0.0, piece)]
     points, weights = piece.distribution(study).nodes
-    peak, width = piece.density.bumps(piece.parameter)[0]
+    peak, width = piece.density.modes_and_scales(piece.parameter)[0]
     height = piece.log_density(points) + study.log_ratio(points) + np.log(np.hypot(points - peak, width))
     depth = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1]) - height
     trough = depth.argmax()
@@ -185,18 +185,20 @@ def _one_mode_each(piece: Piece, study: Likelihood) -> list[tuple[Number, Piece]
 
 def _prior(branch: Branch, piece: Piece, parameter: Parameter, study: Likelihood) -> tuple[Any, Any]:
     """The effect's coordinate, and the log prior of the variables behind it."""
-    if isinstance(piece, Atom):
+    if isinstance(piece, PointPrior):
         effect, coordinate = branch.numbers(
             prior_value=piece.value, prior_coordinate=parameter.coordinate(piece.value)
         )
         branch.report(effect=effect)
         return coordinate, 0.0
-    if isinstance(piece, Slab):
+    if isinstance(piece, DensityPrior):
         coordinate, log_jacobian = _standardised(branch, piece, study)
         log_prior = log_jacobian + piece.density.symbolic(branch, coordinate, parameter)
         effect = parameter.symbolic(coordinate)[0]
     else:
-        effect, log_prior = branch.adopt(piece, None if parameter.bumps else study.bump())
+        effect, log_prior = branch.adopt(
+            piece, None if parameter.modes_and_scales else study.mode_and_scale()
+        )
         coordinate = parameter.symbolic_coordinate(effect)
     branch.report(effect=effect)
     for index, earlier in enumerate(piece.earlier, 1):
@@ -205,7 +207,7 @@ def _prior(branch: Branch, piece: Piece, parameter: Parameter, study: Likelihood
     return coordinate, log_prior - log_mass
 
 
-def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, Any]:
+def _standardised(branch: Branch, piece: DensityPrior, study: Likelihood) -> tuple[Any, Any]:
     """A coordinate that ranges over the piece's interval, and the log Jacobian of the map to it.
 
     The centre and spread come from quadrature. They only shape the sampler's job: any values would leave
@@ -216,7 +218,7 @@ def _standardised(branch: Branch, piece: Slab, study: Likelihood) -> tuple[Any, 
     ends = [piece.parameter.coordinate(end) for end in (piece.lower, piece.upper)]
     # Distance from the prior's peak is taken on a log-like scale, on which a narrow peak and a far, wide
     # likelihood are features of one size.
-    peak, width = piece.density.bumps(piece.parameter)[0]
+    peak, width = piece.density.modes_and_scales(piece.parameter)[0]
     lower, upper, low, middle, high = np.arcsinh((np.array([*ends, *quantiles]) - peak) / width).tolist()
     has_lower, has_upper = math.isfinite(lower), math.isfinite(upper)
     # With one bound the map is a softplus on the posterior's own scale: linear far from the bound.

@@ -17,7 +17,7 @@ from jeffreys.hypotheses.effects import (
     effect_hypothesis,
     show,
 )
-from jeffreys.hypotheses.pieces import Atom
+from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.hypotheses.priors import Normal
 
 
@@ -42,7 +42,7 @@ class PointNull(_NamedNull):
         return Point(space.test_value)
 
     def pieces(self, space: Space) -> WeightedPieces:
-        return [(0.0, Atom(space.test_value))]
+        return [(0.0, PointPrior(space.test_value))]
 
 
 class PeriNull(_NamedNull):
@@ -101,7 +101,7 @@ class ShrinkingPeriNull(_NamedNull):
 
     def pieces(self, space: Space) -> WeightedPieces:
         if space.n is math.inf:
-            return [(0.0, Atom(space.test_value, shrinking=True))]
+            return [(0.0, PointPrior(space.test_value, shrinking=True))]
         return super().pieces(space)
 
 

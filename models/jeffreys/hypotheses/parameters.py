@@ -25,8 +25,8 @@ class Parameter:
     closed = False
     #: The coordinate as a paper would write it, given the symbol.
     formula = "{}"
-    #: (centre, width) of the bump that the change of coordinate adds to a density.
-    bumps: tuple[tuple[float, float], ...] = ()
+    #: (centre, width) of the peak that the change of coordinate adds to a density.
+    modes_and_scales: tuple[tuple[float, float], ...] = ()
 
     def __init__(self, symbol: str, name: str) -> None:
         self.symbol, self.name = symbol, name
@@ -53,15 +53,15 @@ class Parameter:
     def symbolic_coordinate(self, value: Any) -> Any:
         return value
 
-    def bump(self, centre: Number, width: Number) -> tuple[Number, Number]:
-        """Roughly where a bump on the effect's own scale lies in the coordinate."""
+    def mode_and_scale(self, centre: Number, width: Number) -> tuple[Number, Number]:
+        """Roughly where a peak on the effect's own scale lies in the coordinate."""
         return centre, width
 
 
 class _Transformed(Parameter):
-    bumps = ((0.0, 2.0),)
+    modes_and_scales = ((0.0, 2.0),)
 
-    def bump(self, centre: Number, width: Number) -> tuple[Number, Number]:
+    def mode_and_scale(self, centre: Number, width: Number) -> tuple[Number, Number]:
         margin = np.clip(width, 1e-15, (self.upper - self.lower) / 4)
         inside = self.coordinate(np.clip(centre, self.lower + margin, self.upper - margin))
         return inside, plain(np.minimum(width * np.exp(-self.log_slope(inside)), 2.0))

@@ -13,14 +13,14 @@ import numpy as np
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, copied, maths
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
+from jeffreys.numerics.adaptive import Integral, Panels, edges_around, integrate
+from jeffreys.numerics.distributions import Integrated
 from jeffreys.progress import track
-from jeffreys.quadrature import Integral, Panels, edges_around, integrate
-from jeffreys.quadrature.distributions import Integrated
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
 
-type Bumps = list[tuple[Number, Number]]
+type ModesAndScales = list[tuple[Number, Number]]
 
 _ROWS_AT_ONCE = 96  # Keeps the nodes of a batch in the processor's cache.
 
@@ -33,7 +33,7 @@ class Likelihood(Batched, ABC):
         """The log likelihood with the nuisance parameters integrated out, less the study's baseline."""
 
     @abstractmethod
-    def bump(self) -> tuple[Number, Number]:
+    def mode_and_scale(self) -> tuple[Number, Number]:
         """Roughly the likelihood's centre and width."""
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Density(Batched, ABC):
         """`log_density` as a PyTensor graph."""
 
     @abstractmethod
-    def bumps(self, parameter: Parameter) -> Bumps:
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         """Roughly the centres and widths of the density's features, the main one first."""
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
@@ -90,11 +90,11 @@ class _Mirror(Density):
     def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
         return self.density.symbolic(branch, -coordinate, parameter)
 
-    def bumps(self, parameter: Parameter) -> Bumps:
-        return [(-centre, width) for centre, width in self.density.bumps(parameter)]
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        return [(-centre, width) for centre, width in self.density.modes_and_scales(parameter)]
 
 
-class Atom(Batched):
+class PointPrior(Batched):
     """All the mass on one value. `shrinking` marks the limit of a density that narrows with n."""
 
     batched = ("value",)
@@ -114,8 +114,8 @@ class Atom(Batched):
     def updated(self, study: Likelihood, evidence: Integral) -> Self:
         return self
 
-    def mirrored(self) -> Atom:
-        return Atom(0 - self.value, shrinking=self.shrinking)
+    def mirrored(self) -> PointPrior:
+        return PointPrior(0 - self.value, shrinking=self.shrinking)
 
 
 class _Spread(Batched):
@@ -141,7 +141,7 @@ class _Spread(Batched):
         return mirror
 
 
-class Slab(_Spread):
+class DensityPrior(_Spread):
     """A density on one interval."""
 
     batched = ("density", "earlier", "log_mass", "error")
@@ -215,16 +215,16 @@ class Slab(_Spread):
         value, error = results.reshape(2, *product.shape)
         return value - self.log_mass, error
 
-    def is_sibling(self, other: Slab) -> bool:
+    def is_sibling(self, other: DensityPrior) -> bool:
         """Whether the two are cuts of one single density."""
         return self.density is other.density and self.earlier == other.earlier and not self.shape
 
     @staticmethod
-    def integrals(siblings: Sequence[Slab], studies: tuple[Likelihood, ...]) -> list[Integral]:
+    def integrals(siblings: Sequence[DensityPrior], studies: tuple[Likelihood, ...]) -> list[Integral]:
         """`integral` for several cuts of one density on single studies, in one pass."""
         product = siblings[0]._times(studies)
-        bumps = product._bumps()
-        edges = [edges_around(bumps, *each._ends()) for each in siblings]
+        peaks = product._modes_and_scales()
+        edges = [edges_around(peaks, *each._ends()) for each in siblings]
         panels = integrate(lambda x, _: product._log_kernel(x), np.concatenate(edges))
         results = zip(siblings, panels.log_value.tolist(), panels.error.tolist(), strict=True)
         return [(value - each.log_mass, error) for each, value, error in results]
@@ -234,7 +234,7 @@ class Slab(_Spread):
         product = self._times(studies)
         return Integrated(product._log_kernel, product._panels(), self.parameter, (self.lower, self.upper))
 
-    def _times(self, studies: tuple[Likelihood, ...]) -> Slab:
+    def _times(self, studies: tuple[Likelihood, ...]) -> DensityPrior:
         product = copied(self)
         product.earlier += studies
         for study in studies:
@@ -242,15 +242,17 @@ class Slab(_Spread):
                 product.shape = broadcast(product.shape, study.shape)
         return product
 
-    def _bumps(self) -> Bumps:
-        return self.density.bumps(self.parameter) + [study.bump() for study in self.earlier]
+    def _modes_and_scales(self) -> ModesAndScales:
+        return self.density.modes_and_scales(self.parameter) + [
+            study.mode_and_scale() for study in self.earlier
+        ]
 
     def _ends(self) -> tuple[float, float]:
         return self.parameter.coordinate(self.lower), self.parameter.coordinate(self.upper)
 
     def _panels(self) -> Panels:
         """Integrate the kernel of a single piece or a flat batch."""
-        edges = edges_around(self.take(slice(None))._bumps(), *self._ends())
+        edges = edges_around(self.take(slice(None))._modes_and_scales(), *self._ends())
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
 
@@ -260,7 +262,7 @@ class Slab(_Spread):
         return integrate(log_kernel, edges)
 
 
-class Program(HoldsGraphs, _Spread):
+class SampledPrior(HoldsGraphs, _Spread):
     """A prior that is known only as a variable of a PyMC model, so that only sampling can weigh it."""
 
     def __init__(self, model: Any, effect: Any) -> None:
@@ -268,7 +270,7 @@ class Program(HoldsGraphs, _Spread):
 
     def mirrored(self) -> Self:
         mirror = super().mirrored()
-        own = deepcopy(Program(self.model, self.effect))
+        own = deepcopy(SampledPrior(self.model, self.effect))
         if own.effect.name == "effect":  # The draws under that name must be those of the mirror.
             own.effect.name = "reversed_effect"
         mirror.model, mirror.effect = own.model, -own.effect
@@ -281,4 +283,4 @@ class Program(HoldsGraphs, _Spread):
         )
 
 
-type Piece = Atom | Slab | Program
+type Piece = PointPrior | DensityPrior | SampledPrior

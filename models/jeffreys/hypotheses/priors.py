@@ -21,7 +21,7 @@ from jeffreys.arrays import (
 from jeffreys.hypotheses.base import Hypothesis, no_lone_number
 from jeffreys.hypotheses.effects import DensityHypothesis, show
 from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
-from jeffreys.hypotheses.pieces import Bumps, Density
+from jeffreys.hypotheses.pieces import Density, ModesAndScales
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -78,8 +78,8 @@ class StudentT(DensityHypothesis):
         value, log_slope = parameter.symbolic(coordinate)
         return log_peak + log_slope - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
 
-    def bumps(self, parameter: Parameter) -> Bumps:
-        return [_resolvable(*parameter.bump(self.loc, self.scale)), *parameter.bumps]
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        return [_resolvable(*parameter.mode_and_scale(self.loc, self.scale)), *parameter.modes_and_scales]
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
         if self._is_rebased:
@@ -177,12 +177,12 @@ class Beta(DensityHypothesis):
         a, b, log_beta = branch.numbers(prior_a=self.a, prior_b=self.b, prior_log_beta=log_beta)
         return -a * pt.softplus(-coordinate) - b * pt.softplus(coordinate) - log_beta
 
-    def bumps(self, parameter: Parameter) -> Bumps:
-        centre, width = _resolvable(*beta_bump(self.a, self.b))
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        centre, width = _resolvable(*beta_mode_and_scale(self.a, self.b))
         gentle = (self.a < 1e-4) | (self.b < 1e-4)
         if gentle is False or not np.any(gentle):
             return [(centre, width)]
-        # In log odds the tails fall at the rates a and b, so here they outrun the main bump's panels.
+        # In log odds the tails fall at the rates a and b, so here they outrun the main peak's panels.
         least = plain(np.minimum(self.a, self.b))
         require(least >= 1e-15, "a beta prior's shapes must be at least 1e-15 to be integrated", least)
         return [(centre, width), (centre, 1e-4 / least)]
@@ -222,7 +222,7 @@ class StretchedBeta(Beta):
 
 
 def _resolvable(centre: Number, width: Number) -> tuple[Number, Number]:
-    """Refuse a bump whose panels' edges would be lost to rounding, which the error bound cannot see."""
+    """Refuse a peak whose panels' edges would be lost to rounding, which the error bound cannot see."""
     require(width > 1e-14 * (1 + abs(centre)), "the prior is too narrow to integrate: use Point or PointNull")
     require(width <= 1e14, "the prior is too wide to integrate: use a scale of at most 1e14")
     return centre, width
@@ -250,7 +250,7 @@ def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
         return -np.where(a > 0, a * up, 0) - np.where(b > 0, b * down, 0)
 
 
-def beta_bump(a: Number, b: Number) -> tuple[Number, Number]:
+def beta_mode_and_scale(a: Number, b: Number) -> tuple[Number, Number]:
     """The centre and width of θᵃ(1 − θ)ᵇ in log odds."""
     return maths(a, b).log((a + 0.5) / (b + 0.5)), (1 / (a + 0.5) + 1 / (b + 0.5)) ** 0.5
 

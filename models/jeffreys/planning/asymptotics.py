@@ -12,14 +12,14 @@ from scipy import special
 from jeffreys.arrays import Array, Number, log_sum, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space
-from jeffreys.hypotheses.limits import lasting_pieces, limit_in
-from jeffreys.hypotheses.pieces import Atom, Slab
+from jeffreys.hypotheses.large_sample import lasting_pieces, limit_in
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning import chebyshev
 from jeffreys.planning.exact import summary_line
 from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, too_early
 from jeffreys.planning.scenario import Effect, Printed, Scenario, whole
-from jeffreys.quadrature.distributions import Distribution
-from jeffreys.studies.sampling import Sizes
+from jeffreys.planning.statistics import Sizes
 
 
 class _Normal:
@@ -111,8 +111,8 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Arr
     It is read off an interpolant, since a Custom or updated prior offers only its values.
     """
     pieces = lasting_pieces(hypothesis, space)
-    slabs = [(w, p) for w, p in pieces if isinstance(p, Slab) and p.lower <= effect < p.upper]
-    if not slabs or any(isinstance(piece, Atom) and piece.value == effect for _, piece in pieces):
+    slabs = [(w, p) for w, p in pieces if isinstance(p, DensityPrior) and p.lower <= effect < p.upper]
+    if not slabs or any(isinstance(piece, PointPrior) and piece.value == effect for _, piece in pieces):
         raise ValueError(
             "the asymptotic distribution needs each hypothesis to have a density and no point mass at the "
             f"true effect, as a peri-null has but {hypothesis} has not; use sampling_distribution"

@@ -11,7 +11,7 @@ from numpy.polynomial.chebyshev import chebvander
 from jeffreys.arrays import Array, Rows
 from jeffreys.planning.chebyshev import NODES
 from jeffreys.planning.scenario import TIE, Scenario, TooExtreme
-from jeffreys.studies.sampling import Sampling, Sizes
+from jeffreys.planning.statistics import Sampling, Sizes
 
 MAX_OUTCOMES = 12_000_000
 _BLOCKS = 2 ** np.arange(15, 7, -1)
@@ -21,7 +21,7 @@ _REACH, _MARGIN = 8.0, 20.0
 
 def outcome_range(scenario: Scenario, sizes: Sizes) -> tuple[Array, Array]:
     """The first count that matters at each size, and how many do."""
-    centre, width = scenario.sampling.bump(np.array(scenario.landmarks)[:, None], sizes)
+    centre, width = scenario.sampling.mode_and_scale(np.array(scenario.landmarks)[:, None], sizes)
     reach = _REACH * width + _MARGIN
     ends = np.floor((centre - reach).min(0)), np.ceil((centre + reach).max(0))
     first, last = (np.clip(end, *scenario.sampling.bounds(sizes)) for end in ends)
@@ -59,7 +59,7 @@ def _at_counts(
         at, columns = counts[np.add.outer(starts, nodes)], tuple(n[row[starts], None] for n in sizes)
         values, errors = function(at, columns)
         # A point mass in a prior makes a spike as narrow as the count's own spread, which no gap may hide.
-        spread = sampling.bump(sampling.study(at, columns).estimate, columns)[1]
+        spread = sampling.mode_and_scale(sampling.study(at, columns).estimate, columns)[1]
         dense = (np.diff(nodes) <= 5 * np.maximum(spread[:, 1:], spread[:, :-1])).all(1)
         with np.errstate(invalid="ignore"):
             good = dense & (np.abs(values @ to_doubt).sum(1) < errors.max(1) / 4)

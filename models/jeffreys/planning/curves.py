@@ -15,9 +15,9 @@ from jeffreys.hypotheses.priors import Cauchy
 from jeffreys.planning.asymptotics import Asymptotics
 from jeffreys.planning.exact import LEAST_LEVEL, laws_in_batches
 from jeffreys.planning.scenario import Effect, Scenario, single
+from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import quiet_on_request
-from jeffreys.studies.sampling import Sizes
-from jeffreys.studies.ttest import TTest
+from jeffreys.studies.ttest.study import TTest
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,12 +11,12 @@ from jeffreys.arrays import Seed, require
 from jeffreys.comparison.bayes_factors import BayesFactor, with_defaults
 from jeffreys.comparison.evidences import Method, evidence
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.core.study import Study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import effect_hypothesis
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.planning.scenario import Printed
 from jeffreys.progress import quiet_on_request
-from jeffreys.studies.base import Study
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, require
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning.counted import CountedLaws, outcome_range
 from jeffreys.planning.scenario import (
     TIE,
@@ -22,23 +23,24 @@ from jeffreys.planning.scenario import (
     whole,
 )
 from jeffreys.planning.smooth import SmoothLaws
+from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import track
-from jeffreys.quadrature.distributions import Distribution
-from jeffreys.studies.sampling import Sizes
 
-type Laws = CountedLaws | SmoothLaws
+type Distributions = CountedLaws | SmoothLaws
 
 #: Outcomes rarer than this are left out, so no quantile is given further into a tail.
 LEAST_LEVEL = 1e-9
 _SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 500_000
 
 
-def exact_laws(scenario: Scenario, sizes: Sizes) -> Laws:
+def exact_laws(scenario: Scenario, sizes: Sizes) -> Distributions:
     kind = CountedLaws if scenario.sampling.discrete else SmoothLaws
     return kind(scenario, tuple(map(np.atleast_1d, sizes)))
 
 
-def laws_in_batches(scenario: Scenario, sizes: Sizes, progressbar: bool | None = False) -> Iterator[Laws]:
+def laws_in_batches(
+    scenario: Scenario, sizes: Sizes, progressbar: bool | None = False
+) -> Iterator[Distributions]:
     """The distributions at many sizes, in order and in bounded memory."""
     load = np.full(len(sizes[0]), 1 / _SIZES_AT_ONCE)
     if scenario.sampling.discrete:
@@ -52,7 +54,7 @@ def laws_in_batches(scenario: Scenario, sizes: Sizes, progressbar: bool | None =
 class _OnlyRow:
     """The laws of one size, as a component of a `Distribution`."""
 
-    def __init__(self, laws: Laws) -> None:
+    def __init__(self, laws: Distributions) -> None:
         self.laws = laws
 
     def moments(self) -> tuple[float, float]:

@@ -15,10 +15,10 @@ from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, effect_hypothesis, show
-from jeffreys.hypotheses.limits import NoLimit, limit_in
-from jeffreys.hypotheses.pieces import Atom, Program, Slab
-from jeffreys.quadrature.distributions import Distribution, PointMass
-from jeffreys.studies.sampling import Sampling, Sizes
+from jeffreys.hypotheses.large_sample import NoLimit, limit_in
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior, SampledPrior
+from jeffreys.numerics.distributions import Distribution, PointMass
+from jeffreys.planning.statistics import Sampling, Sizes
 
 type Effect = float | EffectHypothesis
 
@@ -57,7 +57,7 @@ class Scenario:
             for _, piece in self._example.bind(hypothesis):
                 require(not piece.shape, "planning needs priors of single numbers, not arrays")
                 require(
-                    not isinstance(piece, Program),
+                    not isinstance(piece, SampledPrior),
                     "planning needs a prior density, which a Custom prior of several variables lacks",
                 )
 
@@ -103,9 +103,9 @@ class Scenario:
     def _distribution(self, hypothesis: EffectHypothesis) -> Distribution:
         return Distribution(
             [
-                (math.exp(log_weight), PointMass(p.value) if isinstance(p, Atom) else p.distribution())
+                (math.exp(log_weight), PointMass(p.value) if isinstance(p, PointPrior) else p.distribution())
                 for log_weight, p in self._example.bind(hypothesis)
-                if isinstance(p, (Atom, Slab))
+                if isinstance(p, (PointPrior, DensityPrior))
             ]
         )
 

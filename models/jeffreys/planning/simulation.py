@@ -45,7 +45,7 @@ class Rule(NamedTuple):
         if sampling.discrete:
             return np.ones(statistic.shape, dtype=bool)
         low = statistic.min(1, keepdims=True)
-        step = sampling.bump(self.scenario.landmarks[0], sizes)[1] / _GRID_POINTS_PER_SD
+        step = sampling.mode_and_scale(self.scenario.landmarks[0], sizes)[1] / _GRID_POINTS_PER_SD
         cell = ((statistic - low) / step).astype(np.intp)
         if 2 * (cell.max() + 4) > statistic.shape[1]:
             return np.ones(statistic.shape, dtype=bool)

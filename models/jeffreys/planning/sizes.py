@@ -25,8 +25,8 @@ from jeffreys.planning.scenario import (
     probability_text,
     single,
 )
+from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import quiet_on_request, track
-from jeffreys.studies.sampling import Sizes
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -13,11 +13,11 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.numerics.adaptive import edges_around
 from jeffreys.planning import chebyshev
 from jeffreys.planning.chebyshev import NODES, evaluate
 from jeffreys.planning.scenario import Scenario, TooExtreme
-from jeffreys.quadrature import edges_around
-from jeffreys.studies.sampling import Sizes
+from jeffreys.planning.statistics import Sizes
 
 _NEGLIGIBLE_MASS, _MASS_TOLERANCE, _VALUE_TOLERANCE = 1e-14, 1e-12, 1e-9
 _SPLIT = np.linspace(0, 1, 4)
@@ -36,7 +36,9 @@ class _Table(NamedTuple):
 def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
     sampling, columns = scenario.sampling, tuple(n[:, None] for n in sizes)
     lower, upper = (np.broadcast_to(end, columns[0].shape) for end in sampling.bounds(columns))
-    inner = edges_around([sampling.bump(effect, columns) for effect in scenario.features], lower, upper)
+    inner = edges_around(
+        [sampling.mode_and_scale(effect, columns) for effect in scenario.features], lower, upper
+    )
     edges = np.hstack([lower, inner, upper])
     used = np.diff(edges) > 0
     row, start, width = used.nonzero()[0], edges[:, :-1][used], np.diff(edges)[used]

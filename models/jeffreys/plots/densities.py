@@ -15,12 +15,12 @@ from jeffreys.arrays import Array, require
 from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.evidences import Evidence
 from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.core.group_order import is_opposite
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import Atom, Program, Slab
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior, SampledPrior
+from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.plots.frame import Column, Frame
 from jeffreys.plots.style import BLUE, GREY, ORANGE, factor, minus, number
-from jeffreys.quadrature.distributions import Component, Distribution, Draws, PointMass
-from jeffreys.studies.group_order import is_opposite
 
 type Law = Posterior | Distribution
 # The interval's lower end, the median and the upper end.
@@ -68,7 +68,7 @@ def prior_posterior(
     if before is None and after is None:
         found.require_possible()
     summaries = after and _summaries(after, level)
-    points = [piece.value for _, piece in result.evidence[1].pieces if isinstance(piece, Atom)]
+    points = [piece.value for _, piece in result.evidence[1].pieces if isinstance(piece, PointPrior)]
     points = points if parameter in (None, study.tested) else []
 
     frame = Frame.of(ax, "prior and posterior")
@@ -123,11 +123,11 @@ def _prior(found: Evidence) -> Law | None:
         return prior
     parts: list[tuple[float, Component]] = []
     for log_weight, piece in found.pieces:
-        if isinstance(piece, Atom):
+        if isinstance(piece, PointPrior):
             part: Component = PointMass(piece.value)
-        elif isinstance(piece, Slab):
+        elif isinstance(piece, DensityPrior):
             part = piece.distribution()
-        elif isinstance(piece, Program) and not piece.earlier and not piece.model.potentials:
+        elif isinstance(piece, SampledPrior) and not piece.earlier and not piece.model.potentials:
             import pymc as pm
 
             part = Draws(pm.draw(piece.effect, 10_000, random_seed=0, mode="FAST_COMPILE"))

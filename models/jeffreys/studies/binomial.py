@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.joint import Joint
+from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned, matched
 from jeffreys.data.samples import read_floats
 from jeffreys.hypotheses.effects import Point, show
-from jeffreys.hypotheses.limits import SPACES
+from jeffreys.hypotheses.large_sample import SPACES
 from jeffreys.hypotheses.parameters import PROPORTION
-from jeffreys.hypotheses.pieces import Slab
-from jeffreys.hypotheses.priors import Beta, beta_bump, log_beta_kernel, stirling_error
-from jeffreys.studies.base import Study
-from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.joint import Joint
+from jeffreys.hypotheses.pieces import DensityPrior
+from jeffreys.hypotheses.priors import Beta, beta_mode_and_scale, log_beta_kernel, stirling_error
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -100,10 +100,10 @@ class Binomial(EffectStudy):
         log = maths(self.failures).log
         return sum(each * log((each + (each == 0)) / self.n) for each in (self.successes, self.failures))
 
-    def bump(self) -> tuple[Number, Number]:
-        return beta_bump(self.successes, self.failures)
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        return beta_mode_and_scale(self.successes, self.failures)
 
-    def shortcut(self, piece: Slab) -> Number | None:
+    def shortcut(self, piece: DensityPrior) -> Number | None:
         if not isinstance(density := piece.density, Beta) or not piece.is_whole:
             return None
         a, b = density.a, density.b

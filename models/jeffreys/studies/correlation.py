@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import hyp2f1
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, maths, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import (
     Moments,
@@ -20,12 +22,10 @@ from jeffreys.data.samples import (
     standardised,
 )
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.limits import SPACES
+from jeffreys.hypotheses.large_sample import SPACES
 from jeffreys.hypotheses.parameters import CORRELATION
-from jeffreys.hypotheses.pieces import Slab
+from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.hypotheses.priors import StretchedBeta
-from jeffreys.studies.base import Study
-from jeffreys.studies.effect import EffectStudy
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -102,10 +102,10 @@ class Correlation(EffectStudy):
         c = self.n - 0.5
         return np.log(_hypergeometric(c, 0.5 + self.r / 2 * np.tanh(z)) / hyp2f1(0.5, 0.5, c, 0.5)) - fit
 
-    def bump(self) -> tuple[Number, Number]:
+    def mode_and_scale(self) -> tuple[Number, Number]:
         return 2 * maths(self.r).atanh(self.r), 2 / (self.n - 2) ** 0.5
 
-    def shortcut(self, piece: Slab) -> Number | None:
+    def shortcut(self, piece: DensityPrior) -> Number | None:
         """The closed form, after Euler's transformation, where its series is short and has no large terms."""
         if not isinstance(density := piece.density, StretchedBeta) or not piece.is_whole:
             return None

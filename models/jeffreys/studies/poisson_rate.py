@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, maths, positive, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.joint import Joint
+from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
 from jeffreys.hypotheses.effects import Point, show
 from jeffreys.hypotheses.parameters import Positive
 from jeffreys.hypotheses.priors import Cauchy, stirling_error
-from jeffreys.studies.base import Study
-from jeffreys.studies.effect import EffectStudy
-from jeffreys.studies.joint import Joint
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -66,7 +66,7 @@ class PoissonRate(EffectStudy):
         step = coordinate - np.log(events / self.n)
         return np.where(self.events > 0, events * (step - np.expm1(step)), -np.exp(step))
 
-    def bump(self) -> tuple[Number, Number]:
+    def mode_and_scale(self) -> tuple[Number, Number]:
         return maths(self.events, self.n).log((self.events + 0.5) / self.n), (self.events + 0.5) ** -0.5
 
     def symbolic(self, branch: Branch, coordinate: Any) -> Any:

@@ -56,7 +56,7 @@ def anova(
     """
 
     def analyse() -> Analysis:
-        from jeffreys.studies.anova_design import MOST_CODES
+        from jeffreys.studies.anova.design import MOST_CODES
 
         script, numbers = Script(), [*(response_column(formula) or ()), *(covariate or ())]
         data = reading.read(

@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis, Source, deliver
+from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.hypotheses import read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, require_one_form
 from jeffreys.cli.script import Code, Script, jf
-from jeffreys.cli.testing import weighed
 
 _NAMES = ("Dirichlet", "PointNull")
 

@@ -3,10 +3,10 @@
 # The groups of options are frozen, so an instance is a safe default.
 # ruff: noqa: B008
 from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import Computing, EffectHypotheses, Output, Reading
 from jeffreys.cli.script import Script
-from jeffreys.cli.testing import weighed
 
 
 def ttest(

@@ -8,11 +8,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis, deliver
+from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.hypotheses import PRIORS_ON_G, read_hypothesis
 from jeffreys.cli.options import DATA, Computing, Output, Reading, Whole, require_one_form
 from jeffreys.cli.script import Script, jf
 from jeffreys.cli.terms import ModelHypotheses, analysed, response_column
-from jeffreys.cli.testing import weighed
 
 
 def regression(

@@ -10,11 +10,11 @@ from cyclopts import CycloptsError, Parameter
 
 from jeffreys.cli.analysis import Analysis, deliver
 from jeffreys.cli.app import new_app
+from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, EffectHypotheses, Output, Reading
 from jeffreys.cli.script import Script
-from jeffreys.cli.testing import weighed
-from jeffreys.studies.group_order import Groups, is_opposite, spelt_alike
+from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
 
 _DESIGNS: list[Any] = [TTestDesign, BinomialDesign, CorrelationDesign]
 

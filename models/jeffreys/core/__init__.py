@@ -1,0 +1,1 @@
+"""What a study is, and the kinds of study that families build on."""

@@ -1,0 +1,102 @@
+"""Several studies of one effect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, exp, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.heterogeneity import TAU_SCALE, log_random_effects
+from jeffreys.data.labels import shared_labels
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.pieces import DensityPrior
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+
+class Joint(EffectStudy):
+    """Independent studies that share one effect, each with nuisance parameters of its own.
+
+    This is a fixed-effect model. The printed study gives the Bayes factor for heterogeneity against it.
+
+    Parameters
+    ----------
+    studies : iterable of studies
+        All of the same kind of effect, with the same test value. A t test that has the groups of an earlier
+        one in the opposite order is turned to match it.
+    """
+
+    batched = ("studies", "n")
+
+    def __init__(self, studies: Iterable[EffectStudy]) -> None:
+        if isinstance(studies, EffectStudy) or not (given := tuple(studies)):
+            raise ValueError("Joint takes a list of one or more studies")
+        first = given[0]
+        if not isinstance(first, EffectStudy):
+            raise ValueError(
+                f"only studies of one effect can be combined, such as t tests; a {type(first).__name__} is not"
+            )
+        for study in given:
+            first.require_same_effect(study, "combining studies")
+        self.groups = next((study.groups for study in given if study.groups), None)
+        self.studies = tuple(study.in_order(self.groups) for study in given)
+        self.parameter, self.default, self.test_value = first.parameter, first.default, first.test_value
+        self.n = sum(study.n for study in given)
+        self.kernel_error = sum(study.kernel_error for study in given)
+        self.dropped = sum(study.dropped for study in given)
+        self.labels = shared_labels(study.labels for study in given)
+        self._set_shape()
+
+    def __str__(self) -> str:
+        listed = "; ".join(map(str, self.studies[:3])) + ("; ..." if len(self.studies) > 3 else "")
+        text = f"{len(self.studies)} studies of one {self.parameter.name}, taken as a fixed effect ({listed})"
+        if self.shape or len(self._separate()) < 2:
+            return text
+        log_bf, scale = self.log_bf_heterogeneity, self.parameter.formula.format(self.parameter.symbol)
+        factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
+        return (
+            f"{text}, with a Bayes factor of {factor} for heterogeneity against the fixed effect (the SD of "
+            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default)})"
+        )
+
+    def _separate(self) -> list[EffectStudy]:
+        nested = (each._separate() if isinstance(each, Joint) else [each] for each in self.studies)
+        return [study for studies in nested for study in studies]
+
+    @cached_property
+    def log_bf_heterogeneity(self) -> float:
+        """The log Bayes factor for normal random effects against the fixed effect, under the default prior."""
+        require(not self.shape, "heterogeneity is weighed for one set of studies, not an array of them")
+        ((_, prior),) = self.bind(self.default)
+        assert isinstance(prior, DensityPrior)
+        return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])
+
+    def mirrored(self) -> Self:
+        return type(self)(study.mirrored() for study in self.studies)
+
+    def observations(self) -> Array | str:
+        each = [study.observations() for study in self.studies]
+        if any(isinstance(values, str) for values in each):
+            return repr([values if isinstance(values, str) else values.tolist() for values in each])
+        return np.concatenate(each)
+
+    @property
+    def baseline(self) -> Number:
+        return sum(study.baseline for study in self.studies)
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        return sum(study.log_ratio(coordinate) for study in self.studies)
+
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        peaks = [study.mode_and_scale() for study in self.studies]
+        precision = sum(width**-2 for _, width in peaks)
+        return sum(centre / width**2 for centre, width in peaks) / precision, precision**-0.5
+
+    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
+        numbered = enumerate(self.studies, 1)
+        return sum(study.symbolic(branch.within(f"study_{index}"), coordinate) for index, study in numbered)

@@ -1,0 +1,1 @@
+"""Integrals, distributions and least squares, none of which knows of studies or hypotheses."""

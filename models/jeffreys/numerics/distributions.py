@@ -1,0 +1,278 @@
+"""Distributions of one parameter: point masses, integrated densities, draws, and mixtures of these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, Rows, Seed, as_number, plain, require
+from jeffreys.numerics.adaptive import Panels, panel_nodes
+
+
+class Component(Protocol):
+    """One part of a `Distribution`. Functions take and return one-dimensional arrays."""
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance."""
+
+    def pdf(self, values: Array) -> Array: ...
+
+    def cdf(self, values: Array) -> Array: ...
+
+    def quantile(self, levels: Array) -> Array: ...
+
+
+class PointMass:
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+    def moments(self) -> tuple[float, float]:
+        return self.value, 0.0
+
+    def pdf(self, values: Array) -> Array:
+        return np.zeros_like(values)
+
+    def cdf(self, values: Array) -> Array:
+        return (values >= self.value).astype(float)
+
+    def quantile(self, levels: Array) -> Array:
+        return np.full_like(levels, self.value)
+
+
+class Link(Protocol):
+    """An increasing map between a parameter and the unbounded coordinate that it is integrated over."""
+
+    def coordinate(self, value: Number) -> Number: ...
+
+    def value(self, coordinate: Number) -> Number: ...
+
+    def log_slope(self, coordinate: Number) -> Number:
+        """log d value / d coordinate."""
+
+
+class Integrated:
+    """A density known up to a constant, with the panels of its (single) integral."""
+
+    def __init__(
+        self, log_density: Callable[[Array], Array], panels: Panels, link: Link, support: tuple[float, float]
+    ) -> None:
+        order = np.argsort(panels.start)
+        self._log_density, self._link, self._support = log_density, link, support
+        self._log_total = panels.log_value[0]
+        self._start, self._width = panels.start[order], panels.width[order]
+        self._mass = np.exp(panels.log_mass[order] - self._log_total)
+        self._mass /= self._mass.sum()
+        self._before = np.cumsum(self._mass) - self._mass
+
+    def _density(self, coordinates: Array, log_factor: Number = 0.0) -> Array:
+        with np.errstate(all="ignore"):
+            density: Array = np.exp(self._log_density(coordinates) - self._log_total + log_factor)
+        return np.where(np.isfinite(density), density, 0)
+
+    def _mass_within(self, panel: Rows, width: Array) -> Array:
+        points, weights = panel_nodes(self._start[panel], width)
+        return (self._density(points) * weights).sum(-1)
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array]:
+        """Increasing coordinates, and weights that sum to 1, for taking expectations."""
+        held = self._mass > 0
+        points, weights = panel_nodes(self._start[held], self._width[held])
+        weights = weights * self._density(points)
+        return points[weights > 0], weights[weights > 0] / weights.sum()
+
+    def moments(self) -> tuple[float, float]:
+        return _weighted_moments(self._link.value(self.nodes[0]), self.nodes[1])
+
+    def pdf(self, values: Array) -> Array:
+        lower, upper = self._support
+        # On the end of a bounded range the coordinate is infinite, so take the limit from inside.
+        coordinates = self._link.coordinate(np.clip(values, lower, upper))
+        coordinates = np.nan_to_num(coordinates, posinf=699.0, neginf=-699.0)
+        density = self._density(coordinates, -self._link.log_slope(coordinates))
+        return np.where((values >= lower) & (values <= upper) & np.isfinite(values), density, 0)
+
+    def cdf(self, values: Array) -> Array:
+        coordinates = self._link.coordinate(np.clip(values, *self._support))
+        panel = np.maximum(np.searchsorted(self._start, coordinates, "right") - 1, 0)
+        width = np.clip(coordinates - self._start[panel], 0, self._width[panel])
+        below = np.minimum(self._before[panel] + self._mass_within(panel, width), 1)
+        return np.where(values >= self._support[1], 1.0, below)
+
+    def quantile(self, levels: Array) -> Array:
+        blocks = np.array_split(levels, len(levels) // 4096 + 1)
+        values = self._link.value(np.concatenate([self._invert(block) for block in blocks]))
+        lower, upper = self._support
+        return np.select([levels <= 0, levels >= 1], [lower, upper], np.clip(values, lower, upper))
+
+    def _invert(self, levels: Array) -> Array:
+        """Newton's method within each level's panel, bisecting whenever a step would leave the bracket."""
+        held = np.flatnonzero(self._mass > 0)
+        panel = held[np.maximum(np.searchsorted(self._before[held], levels, "right") - 1, 0)]
+        start, target = self._start[panel], levels - self._before[panel]
+        low, high = np.zeros_like(start), self._width[panel].copy()
+        points, weights = self.nodes
+        offset = np.clip(np.interp(levels, np.cumsum(weights) - weights / 2, points) - start, low, high)
+        active = np.arange(len(levels))
+        for _ in range(60):
+            here = offset[active]
+            excess = self._mass_within(panel[active], here) - target[active]
+            low[active] = np.where(excess < 0, here, low[active])
+            high[active] = np.where(excess < 0, high[active], here)
+            with np.errstate(all="ignore"):
+                step = here - excess / self._density(start[active] + here)
+            inside = (step >= low[active]) & (step <= high[active])
+            offset[active] = np.where(inside, step, (low[active] + high[active]) / 2)
+            tail = np.minimum(levels[active], 1 - levels[active])
+            active = active[~inside | (np.abs(excess) > 1e-7 * tail + 1e-15)]
+            if not active.size:
+                break
+        return start + offset
+
+
+class Draws:
+    """Posterior draws, equally weighted unless weights are given."""
+
+    def __init__(
+        self, values: Array, weights: Array | None = None, support: tuple[float, float] = (-np.inf, np.inf)
+    ) -> None:
+        order = np.argsort(values, axis=None)
+        self.values = values.ravel()[order]
+        weights = np.ones(values.size) if weights is None else weights.ravel()[order]
+        self.weights = weights / weights.sum()
+        self._levels = np.cumsum(self.weights) - self.weights / 2
+        self._support = support
+
+    def moments(self) -> tuple[float, float]:
+        return _weighted_moments(self.values, self.weights)
+
+    def cdf(self, values: Array) -> Array:
+        return np.interp(values, self.values, self._levels, left=0, right=1)
+
+    def quantile(self, levels: Array) -> Array:
+        return np.interp(levels, self._levels, self.values)
+
+    def pdf(self, values: Array) -> Array:
+        """A Gaussian kernel estimate, reflected at the ends of the support. For display only."""
+        centres = self.quantile((np.arange(2000) + 0.5) / 2000)
+        spread = min(centres.std(), (centres[1500] - centres[500]) / 1.34)
+        bandwidth = 0.9 * spread * (self.weights**2).sum() ** 0.2
+        lower, upper = self._support
+        mirrored = np.concatenate(
+            [centres, *(2 * end - centres for end in self._support if np.isfinite(end))]
+        )
+        total = np.array([np.exp(-0.5 * ((value - mirrored) / bandwidth) ** 2).sum() for value in values])
+        inside = (values >= lower) & (values <= upper)
+        return np.where(inside, total / (len(centres) * bandwidth * np.sqrt(2 * np.pi)), 0)
+
+
+class WithoutVariance:
+    """A component whose nodes stop short of tails that make its variance infinite."""
+
+    def __init__(self, body: Component) -> None:
+        self._body = body
+        self.pdf, self.cdf, self.quantile = body.pdf, body.cdf, body.quantile
+
+    def moments(self) -> tuple[float, float]:
+        return self._body.moments()[0], np.inf
+
+
+def _weighted_moments(values: Array, weights: Array) -> tuple[float, float]:
+    mean = float(weights @ values)
+    return mean, float(weights @ (values - mean) ** 2)
+
+
+class Distribution:
+    """The distribution of one parameter, as a weighted sum of components."""
+
+    def __init__(self, parts: Sequence[tuple[float, Component]]) -> None:
+        total = sum(weight for weight, _ in parts)
+        self.parts = [(weight / total, part) for weight, part in parts if weight > 0]
+
+    @property
+    def point_masses(self) -> dict[float, float]:
+        """The probability of each value that has one of its own."""
+        masses: dict[float, float] = {}
+        for weight, part in self.parts:
+            if isinstance(part, PointMass):
+                masses[part.value] = masses.get(part.value, 0.0) + float(weight)
+        return masses
+
+    def mean(self) -> float:
+        return float(sum(weight * part.moments()[0] for weight, part in self.parts))
+
+    def sd(self) -> float:
+        centre = self.mean()
+        if np.isinf(centre):
+            return np.inf
+        moments = [(weight, *part.moments()) for weight, part in self.parts]
+        return float(sum(weight * (var + (mean - centre) ** 2) for weight, mean, var in moments) ** 0.5)
+
+    def median(self) -> float:
+        return float(self.quantile(0.5))
+
+    def pdf(self, x: Number) -> Number:
+        """The density of the continuous part. It integrates to 1 less the point masses."""
+        return _elementwise(x, "x", lambda at: sum(weight * part.pdf(at) for weight, part in self.parts))
+
+    def cdf(self, x: Number) -> Number:
+        """The probability of a value at or below `x`."""
+        return _elementwise(x, "x", self._cdf)
+
+    def _cdf(self, values: Array) -> Array:
+        return np.minimum(sum(weight * part.cdf(values) for weight, part in self.parts), 1)
+
+    def quantile(self, q: Number) -> Number:
+        """The least value whose CDF reaches `q`."""
+        return _elementwise(q, "q", self._quantile)
+
+    def _quantile(self, levels: Array) -> Array:
+        require((levels >= 0) & (levels <= 1), "q must lie between 0 and 1", levels)
+        each = np.array([part.quantile(levels) for _, part in self.parts])
+        low, high = each.min(0), each.max(0)
+        result = np.where(levels >= 1, high, low)
+        unknown = (low < high) & (levels > 0) & (levels < 1)
+        for value, mass in self.point_masses.items():
+            reached = self._cdf(np.array([value]))
+            on_mass = unknown & (levels > reached - mass) & (levels <= reached)
+            result[on_mass] = value
+            unknown &= ~on_mass
+        if unknown.any():
+            from scipy.optimize.elementwise import find_root
+
+            # A hair's margin keeps the signs apart when one component holds nearly all the mass.
+            margin = 1e-6 * (high[unknown] - low[unknown])
+            bracket = low[unknown] - margin, high[unknown] + margin
+            root = find_root(  # type: ignore[call-overload]
+                lambda at, level: self._cdf(at) - level,
+                bracket,
+                args=(levels[unknown],),
+                tolerances={"fatol": 1e-13},
+            )
+            nearer_end = np.where(np.abs(root.f_bracket[0]) < np.abs(root.f_bracket[1]), *root.bracket)
+            result[unknown] = np.clip(nearer_end, low[unknown], high[unknown])
+        return result
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The central interval that holds this share of the probability."""
+        require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
+        lower, upper = self.quantile([(1 - level) / 2, (1 + level) / 2])
+        return float(lower), float(upper)
+
+    def sample(self, size: int = 4000, random_seed: Seed = None) -> Array:
+        """Independent draws."""
+        rng = np.random.default_rng(random_seed)
+        chosen = rng.choice(len(self.parts), size, p=[weight for weight, _ in self.parts])
+        draws = rng.random(size)
+        for index, (_, part) in enumerate(self.parts):
+            draws[chosen == index] = part.quantile(draws[chosen == index])
+        return draws
+
+
+def _elementwise(argument: Number, name: str, function: Callable[[Array], Number]) -> Number:
+    values = np.asarray(as_number(argument, name))
+    require(~np.isnan(values), f"{name} must not be NaN")
+    return plain(function(values.ravel()).reshape(values.shape))

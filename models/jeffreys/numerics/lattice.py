@@ -1,0 +1,96 @@
+"""Integrals in several dimensions, by a shifted rank-1 lattice rule after a fitted change of variables."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from jeffreys.arrays import Array
+from jeffreys.numerics.transport import LogDensity, Peak, Transport
+from jeffreys.progress import track
+
+# Chosen one by one from random odd numbers, for the least worst-case error on periodic functions at every
+# size from 2⁶ to 2¹⁴ (Cools, Kuo and Nuyens 2006). Any odd numbers give a valid rule.
+_GENERATOR = (
+    *(1, 239313, 215163, 95197, 116111, 26603, 18911, 170447, 28807, 41651, 25111, 177825, 204073, 166765),
+    *(59963, 10893, 135251, 147147, 185171, 198755, 118903, 13935, 87597, 137107, 123543, 131523, 249699),
+    *(41793, 230773, 46791, 141565, 224231),
+)
+_SHIFTS = 8
+_STANDARD_ERRORS = 4.0  # Of Student's t on 7 degrees of freedom, 99.5% lies within this.
+_FIRST, _LAST = 2**7, 2**16
+_BLOCK = 2048
+_WORST_ERROR = 0.05
+
+
+@cache
+def _rule(dimensions: int) -> tuple[Array, Array]:
+    """The generating vector and the shifts. These are fixed, so an integral always has the same digits."""
+    rng = np.random.default_rng(dimensions)
+    generator = np.append(_GENERATOR, 2 * rng.integers(2**17, size=dimensions) + 1)[:dimensions]
+    return generator, rng.random((_SHIFTS, dimensions))
+
+
+class LatticeIntegral:
+    """The integral of a positive function over the whole space.
+
+    Parameters
+    ----------
+    log_density, peaks
+        The function's log, and its maxima from `find_peaks`.
+    cost
+        About the seconds that one value takes. A dear function is held to a looser tolerance.
+
+    Attributes
+    ----------
+    log_value, error : float
+        The error of the log is four standard errors over independent shifts of the lattice.
+    """
+
+    def __init__(self, log_density: LogDensity, peaks: tuple[Peak, ...], cost: float) -> None:
+        self._log_density, self._transport = log_density, Transport(log_density, peaks)
+        self._dimensions = len(peaks[0].at)
+        # The map fits several peaks less well, and a small rule might not notice.
+        size = _FIRST if len(peaks) == 1 else 32 * _FIRST
+        while True:
+            scores, _, log_weights = self._evaluate(size, _SHIFTS)
+            top = log_weights.max()
+            weights = np.exp(log_weights - top)
+            means = weights.reshape(_SHIFTS, size).mean(1)
+            self.log_value = float(top + np.log(means.mean()))
+            self.error = float(_STANDARD_ERRORS * means.std(ddof=1) / means.mean() / math.sqrt(_SHIFTS))
+            tolerance = min(6e-3 * math.sqrt(cost * len(weights)), 5e-3)
+            if self.error <= tolerance or size == _LAST:
+                break
+            self._transport.refit(scores, weights / weights.sum())
+            size = min(size * (4 if self.error > 3 * tolerance else 2), _LAST)
+        if not self.error <= _WORST_ERROR:
+            raise ValueError(
+                f"the integral in {self._dimensions} dimensions did not converge: use fewer terms"
+            )
+
+    def nodes(self, size: int) -> tuple[Array, Array]:
+        """About `size` points, and weights that sum to 1, for taking expectations."""
+        _, points, log_weights = self._evaluate(1 << (int(size) - 1).bit_length(), 1)
+        weights = np.exp(log_weights - log_weights.max())
+        kept = weights > 1e-9
+        return points[kept], weights[kept] / weights[kept].sum()
+
+    def _evaluate(self, size: int, copies: int) -> tuple[Array, Array, Array]:
+        generator, shifts = _rule(self._dimensions)
+        cube = np.outer(np.arange(size), generator) % size / size + shifts[:copies, None]
+        cube = (cube - np.floor(cube)).reshape(-1, self._dimensions)
+        # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, as a
+        # lattice needs. It also guards the tails. The price grows with the dimension.
+        width = math.sqrt(1 + (4 if self._dimensions <= 4 else 1.6) / self._dimensions)
+        blocks = []
+        for start in track(range(0, len(cube), _BLOCK), "Integrating", -(-len(cube) // _BLOCK)):
+            normal = np.asarray(ndtri(np.maximum(cube[start : start + _BLOCK], 1e-17)), dtype=float)
+            scores, points, log_jacobian = self._transport(width * normal)
+            log_jacobian += (normal**2).sum(1) / 2 + self._dimensions * math.log(width * math.sqrt(math.tau))
+            blocks.append((scores, points, self._log_density(points) + log_jacobian))
+        scores, points, log_weights = map(np.concatenate, zip(*blocks, strict=True))
+        return scores, points, log_weights

@@ -1,0 +1,230 @@
+"""How each family's test statistic varies from one study to the next: all that planning needs of a family."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.studies.binomial import Binomial
+from jeffreys.studies.correlation import Correlation
+from jeffreys.studies.poisson_rate import PoissonRate
+from jeffreys.studies.ttest.study import MAX_T, TTest
+
+# The size of each group.
+type Sizes = tuple[Number, ...]
+
+
+class ExpectedModel(NamedTuple):
+    """A family's model of data whose estimates equal the truth.
+
+    The parameters are the effect's coordinate, then `nuisance` others, scaled so that their estimates are 0.
+    """
+
+    #: Per observation, up to a constant.
+    log_likelihood: Callable[..., Any]
+    nuisance: int = 0
+    #: Of the nuisance parameters, up to a constant.
+    log_prior: Callable[..., Any] = lambda *parameters: 0.0
+
+
+class Sampling(ABC):
+    """The statistic of a family. Defining `class S(Sampling, family=F)` lets F be planned.
+
+    The statistic is a count if `discrete`, and else on a scale where its density is smooth.
+    """
+
+    families: ClassVar[dict[type, type[Sampling]]] = {}
+    #: What a group is made of, the fewest that it may have, and the most groups.
+    unit, least, most_groups = "observations", 1, 1
+    discrete = False
+
+    def __init_subclass__(cls, family: type[EffectStudy]) -> None:
+        Sampling.families[family] = cls
+
+    def __init__(self, test_value: float | None = None) -> None:
+        if test_value not in (None, 0):
+            raise ValueError("this family always tests an effect of 0: leave test_value out")
+
+    @abstractmethod
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        """The studies that have these statistics."""
+
+    def log_baseline(self, study: Any) -> Number:
+        """The log density of the study's statistic that its `log_ratio` is measured from."""
+        return study.baseline
+
+    @abstractmethod
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        """The least and greatest statistic that a study can be made of."""
+
+    @abstractmethod
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        """Roughly the statistic's mean and standard deviation."""
+
+    def rounding(self, statistic: Array) -> Array:
+        """How far the statistic may move on being stored in a study."""
+        return 2e-16 * np.abs(statistic)
+
+    @abstractmethod
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        """Terms (term, observation, study) whose sums over the observations give the statistic."""
+
+    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
+        """The statistic, from sums of the terms that `draw` gives."""
+        return sums[0]  # type: ignore[no-any-return]
+
+    @abstractmethod
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        """For asymptotics, when the groups hold these shares of the observations."""
+
+
+class TSampling(Sampling, family=TTest):
+    """asinh(t/√(2ν)), whose variance is nearly the same at every effect."""
+
+    least, most_groups = 2, 2
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        return TTest.from_t(np.clip(_t_unit(sizes) * np.sinh(statistic), -MAX_T, MAX_T), *sizes)
+
+    def log_baseline(self, study: TTest) -> Number:
+        odds = study.t**2 / study.df
+        peak = log_gamma_half_step(study.df / 2) - math.log(math.pi) / 2
+        return peak + np.log(2 + odds) / 2 - (study.df + 1) / 2 * np.log1p(odds)
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        reach = np.arcsinh(MAX_T / _t_unit(sizes))
+        return -reach, reach
+
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        unit = _t_unit(sizes)
+        return np.arcsinh(effect / sum(1 / n for n in sizes) ** 0.5 / unit), 1 / unit
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        errors = rng.standard_normal((groups, length, len(effects)))
+        return np.concatenate([errors, np.square(errors).sum(0, keepdims=True)])
+
+    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
+        *totals, squares = sums
+        means = [total / n for total, n in zip(totals, sizes, strict=True)]
+        within = squares - sum(total * mean for total, mean in zip(totals, means, strict=True))
+        difference = effects + means[0] - sum(means[1:])
+        spread = np.sqrt(np.maximum(within, 1e-300) * (2 * sum(1 / n for n in sizes)))
+        return np.arcsinh(difference / spread)  # type: ignore[no-any-return]
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        # A second group's grand mean integrates out exactly, which leaves a factor σ.
+        weight = math.prod(shares)
+
+        def log_likelihood(delta: Any, log_sigma: Any) -> Any:
+            precision = np.exp(-log_sigma)
+            return -log_sigma - (precision**2 + weight * (effect * precision - delta) ** 2) / 2
+
+        return ExpectedModel(log_likelihood, 1, lambda delta, log_sigma: (len(shares) - 1) * log_sigma)
+
+
+def _t_unit(sizes: Sizes) -> Number:
+    return (2 * (sum(sizes) - len(sizes))) ** 0.5
+
+
+class BinomialSampling(Sampling, family=Binomial):
+    """The number of successes."""
+
+    unit, discrete = "trials", True
+
+    def __init__(self, test_value: float | None = None) -> None:
+        self.test_value = 0.5 if test_value is None else test_value
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        return Binomial(statistic, sizes[0], test_value=self.test_value)
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        return 0.0, sizes[0]
+
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        return sizes[0] * effect, (sizes[0] * effect * (1 - effect)) ** 0.5
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        return (rng.random((1, length, len(effects))) < effects).astype(float)
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        return ExpectedModel(lambda log_odds: effect * log_odds - np.logaddexp(0, log_odds))
+
+
+class RateSampling(Sampling, family=PoissonRate):
+    """The number of events, in a whole number of units of exposure."""
+
+    unit, discrete = "units of exposure", True
+
+    def __init__(self, test_value: float | None = None) -> None:
+        self.test_value = 1.0 if test_value is None else test_value
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        return PoissonRate(statistic, sizes[0], test_value=self.test_value)
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        return 0.0, MAX_COUNT
+
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        return sizes[0] * effect, (sizes[0] * effect) ** 0.5
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        return rng.poisson(effects, (1, length, len(effects))).astype(float)
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        return ExpectedModel(lambda log_rate: effect * log_rate - np.exp(log_rate))
+
+
+class CorrelationSampling(Sampling, family=Correlation):
+    """Fisher's z."""
+
+    unit, least = "pairs", 3
+    _REACH = 17.0  # Not far beyond this, r rounds to 1.
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        return Correlation.from_r(np.tanh(np.clip(statistic, -self._REACH, self._REACH)), sizes[0])
+
+    def log_baseline(self, study: Correlation) -> Number:
+        power = study.n / 2 - 1
+        peak = log_gamma_half_step(power) - math.log(math.pi) / 2
+        return peak + power * (np.log1p(study.r) + np.log1p(-study.r))
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        return -self._REACH, self._REACH
+
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        return np.arctanh(np.clip(effect, -1 + 1e-15, 1 - 1e-15)), (sizes[0] - 2) ** -0.5
+
+    def rounding(self, statistic: Array) -> Array:
+        return 1e-16 * np.abs(np.sinh(2 * statistic))
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        x, error = rng.standard_normal((2, length, len(effects)))
+        return np.stack([x, error, x * x, error * error, x * error])
+
+    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
+        # With y = ρx + √(1 − ρ²) error, sinh z is the slope of y on x in units of the residual.
+        x, error, n = sums[0], sums[1], sizes[0]
+        xx, ee, xe = sums[2] - x * x / n, sums[3] - error * error / n, sums[4] - x * error / n
+        slope = np.sinh(self.mode_and_scale(effects, sizes)[0])
+        residual = np.sqrt(np.maximum(xx * ee - xe * xe, 1e-300))
+        return np.arcsinh((slope * xx + xe) / residual)  # type: ignore[no-any-return]
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        # The two means integrate out exactly, which leaves the root of the covariance's determinant.
+        def log_root_determinant(coordinate: Any, log_x: Any, log_y: Any) -> Any:
+            return log_x + log_y - np.log(np.cosh(coordinate / 2))
+
+        def log_likelihood(coordinate: Any, log_x: Any, log_y: Any) -> Any:
+            x, y = np.exp(-log_x), np.exp(-log_y)
+            form = (x * x + y * y - 2 * effect * np.tanh(coordinate / 2) * x * y) * np.cosh(
+                coordinate / 2
+            ) ** 2
+            return -log_root_determinant(coordinate, log_x, log_y) - form / 2
+
+        return ExpectedModel(log_likelihood, 2, log_root_determinant)

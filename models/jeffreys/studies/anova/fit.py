@@ -1,0 +1,181 @@
+"""One ANOVA model with its coefficients integrated out, as a function of its g's (Rouder and others 2012)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jeffreys.arrays import Array, Rows
+from jeffreys.numerics.adaptive import Integral
+from jeffreys.numerics.lattice import LatticeIntegral
+from jeffreys.numerics.orthant import positive_coefficients
+from jeffreys.numerics.transport import Peak, find_peaks
+from jeffreys.studies.anova.strata import Scatter
+
+_CELLS = 2**17  # Numbers in the matrices that are factored at once, which then stay in the processor's cache.
+_LANES = 64
+_LOG_G_LIMIT = 200.0
+_LEAST_RESIDUAL = 1e-12
+_EXACT_FIT = (
+    "the model fits the response exactly or almost so, and leaves no residual to measure effects by: "
+    "check for repeated rows, or for a term that the response was computed from"
+)
+
+
+class Model(NamedTuple):
+    """A model's statistics and priors. The response is centred and has a unit sum of squares.
+
+    The columns are the intercept, the free coefficients, the `gaps` that must be positive, and the response.
+    The g's of the subjects' terms come first, and then those of the columns.
+    """
+
+    n: int
+    scatter: Scatter
+    #: The Cauchy scale and the name of each g.
+    scales: Array
+    names: list[str]
+    #: The coefficients' prior precision is `penalty` / (g σ²), with each column's g at its place in `owners`.
+    #: Both leave out the intercept and the response.
+    penalty: Array
+    owners: Rows
+    gaps: int
+    #: The log prior probability that the gaps would be positive without the constraint.
+    log_prior_mass: float
+    #: Takes the coefficients, intercept first, to the intercept and the model's reported effects.
+    to_effects: Array
+
+
+class Fit:
+    """The integral over a model's log g's and, under an order, over log σ and all the gaps but one."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._width, self._count = len(model.scatter.within), len(model.scales)
+        self._log_rates = 2 * np.log(model.scales) - math.log(2)
+        self._columns = np.bincount(model.owners, minlength=self._count)
+        # A margin on the diagonal keeps the factorisation alive where an enormous g leaves columns collinear.
+        self._margin = 2e-16 * (self._width + 4)
+
+    def roots(self, log_g: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """In batches: the Cholesky factor of the penalised cross-products, and the subjects' log det."""
+        model, width = self.model, self._width
+        within, _, strata, nonorthogonal = model.scatter
+        batch = max(_CELLS // max(width**2, len(strata.terms)), 8)
+        batch = min(batch, _LANES) if len(nonorthogonal.roots) else batch
+        for start in range(0, len(log_g), batch):
+            rows = slice(start, start + batch)
+            g = np.exp(np.clip(log_g[rows, : self._count], -_LOG_G_LIMIT, _LOG_G_LIMIT))
+            excess = strata.loadings * g[:, strata.terms]
+            products = (1 / (1 + excess) @ strata.scatters.reshape(-1, width**2)).reshape(-1, width, width)
+            products += within
+            log_determinant = np.log1p(excess) @ strata.counts
+            if len(nonorthogonal.roots):
+                from jeffreys.studies.anova.kernels import nonorthogonal_products
+
+                lower, more = nonorthogonal_products(
+                    np.minimum(g.T[nonorthogonal.terms], 1e14, order="C"), *nonorthogonal[1:]
+                )
+                products += lower.transpose(2, 0, 1)
+                # Past the cap on g, only the determinant still changes.
+                log_determinant += more + np.log(np.maximum(g[:, nonorthogonal.terms] / 1e14, 1)).sum(1)
+            products[:, 1:-1, 1:-1] += model.penalty / g[:, model.owners, None]
+            products.reshape(len(g), -1)[:, :: width + 1] *= 1 + self._margin
+            yield rows, _cholesky(products), log_determinant
+
+    def _log_density(self, points: Array, ordered: bool) -> Array:
+        """The prior of the log g's, times their Bayes factor against the intercept alone."""
+        n, log_g = self.model.n, points[:, : self._count]
+        below = self._log_rates - log_g
+        values: Array = (below / 2 - np.exp(np.minimum(below, 300))).sum(1) + self._constant
+        values -= np.minimum(log_g, _LOG_G_LIMIT) @ self._columns / 2
+        powers = np.append(np.ones(self._width - 1), n - 1)
+        for rows, root, log_determinant in self.roots(log_g):
+            values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers
+            if ordered:
+                values[rows] += self.within_order(root, points[rows, self._count :])[0]
+        return values
+
+    @cached_property
+    def _constant(self) -> float:
+        log_penalty = float(np.linalg.slogdet(self.model.penalty)[1])
+        return (math.log(self.model.n) + log_penalty - self._count * math.log(math.pi)) / 2
+
+    def within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
+        """The log density that the order gives to scores, and the σ and gaps that they stand for."""
+        last = slice(-1 - self.model.gaps, None)
+        log_density, sigma, gaps = positive_coefficients(root[:, last, last], self.model.n - 1, scores)
+        return log_density - self.model.log_prior_mass, sigma, gaps
+
+    def _free_density(self, points: Array) -> Array:
+        return self._log_density(points, ordered=False)
+
+    def _full_density(self, points: Array) -> Array:
+        return self._log_density(points, ordered=self.model.gaps > 0)
+
+    def _residual(self) -> float:
+        """The least sum of squares that any g's leave, or 1 if there is an effect for each observation."""
+        within, count = self.model.scatter[:2]
+        values, vectors = np.linalg.eigh(within[:-1, :-1])
+        kept = values > 1e-11 * self.model.n
+        if kept.sum() >= count:
+            return 1.0
+        return float(within[-1, -1] - ((within[-1, :-1] @ vectors[:, kept]) ** 2 / values[kept]).sum())
+
+    @cached_property
+    def peaks(self) -> tuple[Peak, ...]:
+        residual = self._residual()
+        if residual < _LEAST_RESIDUAL:
+            raise ValueError(_EXACT_FIT)
+        # The data may be put down to noise or to effects, and to either of two terms that are confounded.
+        small = self._log_rates + math.log(2)
+        peaks = find_peaks(self._free_density, np.array([small, np.maximum(small, -math.log(residual))]))
+        top, (loser, heir) = peaks[0], np.nonzero(1 - np.eye(self._count))
+        swaps = np.tile(top.at, (len(loser), 1))
+        swaps[range(len(loser)), loser] = small[loser]
+        swaps[range(len(loser)), heir] = np.maximum(top.at[loser], top.at[heir])
+        swaps = swaps[top.at[loser] > small[loser] + 2]
+        peaks = find_peaks(self._free_density, swaps[self._free_density(swaps) > top.height - 12], peaks)
+        if self.model.gaps:
+            starts = np.array([*(peak.at for peak in peaks), small])
+            peaks = find_peaks(self._full_density, np.pad(starts, [(0, 0), (0, self.model.gaps)]))
+        return peaks
+
+    @cached_property
+    def _lattice(self) -> LatticeIntegral:
+        _, _, strata, nonorthogonal = self.model.scatter
+        width, size = self._width, len(nonorthogonal.terms)
+        operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * len(self.peaks[0].at)
+        operations += 6000 * self.model.gaps
+        operations += len(nonorthogonal.roots) * size**3 + nonorthogonal.rows.size * (size + width)
+        return LatticeIntegral(self._full_density, self.peaks, cost=1.5e-10 * operations)
+
+    @cached_property
+    def integral(self) -> Integral:
+        """The log Bayes factor against the intercept alone, and its error."""
+        if not self._count:
+            return 0.0, 0.0
+        ((_, root, _),) = self.roots(self.peaks[0].at[None])
+        if root[0, -1, -1] ** 2 < _LEAST_RESIDUAL * (root[0, -1] ** 2).sum():
+            raise ValueError(_EXACT_FIT)
+        # Each pivot is what is left of its row, so it has lost that many digits.
+        lost = (root[0] ** 2).sum(1) / np.diag(root[0]) ** 2
+        rounding = 4 * self._margin * (lost.sum() + self.model.n * lost[-1])
+        return self._lattice.log_value, self._lattice.error + float(rounding)
+
+    def nodes(self, size: int) -> tuple[Array, Array]:
+        """Points, the log g's first, and weights that sum to 1, for posterior expectations."""
+        return self._lattice.nodes(size) if self._count else (np.empty((size, 0)), np.full(size, 1 / size))
+
+
+def _cholesky(matrices: Array) -> Array:
+    """Far in the tails, rounding can leave a matrix indefinite. Such a one gets a wider diagonal."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) > 1:
+            return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
+        return np.linalg.cholesky(matrices * (1 + 1e-9 * np.eye(matrices.shape[1])))

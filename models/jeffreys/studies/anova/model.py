@@ -1,0 +1,163 @@
+"""The PyMC model of an ANOVA.
+
+The free variables are standardised coordinates of the g's, σ and the coefficients, with a posterior near a
+unit normal. The effects of the largest random factor are in the likelihood's covariance, so the sampler's job
+does not grow with the number of subjects.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+import bridgestats
+from jeffreys.arrays import Array
+from jeffreys.studies.anova.posterior import AnovaPosterior
+from jeffreys.studies.anova.strata import Scatter
+
+_LOG_TAU = math.log(math.tau)
+_PILOT = 4096
+_SCORES = np.array([-1.5, 0.0, 1.5])
+_LEVELS = np.array([0.0668, 0.5, 0.9332])
+
+
+def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: Array) -> pm.Model:
+    """`names` are those of the model's reported effects."""
+    spec, mean, norm = posterior.fit.model, posterior.mean, posterior.norm
+    free = len(spec.owners) + 1 - spec.gaps
+    # These draws only shape the sampler's job. Any others would leave the normalising constant as it is.
+    weights, pilot_log_g, pilot_sigma, pilot_coefficients = posterior.weighted(
+        _PILOT, np.random.default_rng(0)
+    )
+    with pm.Model(model=None) as model:
+        n, data_mean, data_norm = (
+            pm.Data(f"data_{name}", float(value))
+            for name, value in {"n": spec.n, "mean": mean, "norm": norm}.items()
+        )
+        # Until they are reported, σ and the coefficients are in units of the response's norm.
+        log_sigma, log_joint = _skewed("sigma", np.log(pilot_sigma), weights)
+        sigma = pt.exp(log_sigma)
+        g = None
+        if spec.names:
+            model.add_coord("term", spec.names)
+            # The g's are measured against σ², and so rise together as it falls.
+            deviation = np.log(pilot_sigma) - weights @ np.log(pilot_sigma)
+            shear = weights * deviation @ pilot_log_g / (weights @ deviation**2)
+            level = pilot_log_g - np.outer(np.log(pilot_sigma), shear)
+            log_g, log_jacobian = _skewed("g", level, weights, "term")
+            log_g += pm.Data("g_shear", shear) * log_sigma
+            g, rates = (
+                pm.Deterministic("g", pt.exp(log_g), dims="term"),
+                pm.Data("prior_scales", spec.scales) ** 2 / 2,
+            )
+            log_joint += log_jacobian + pt.sum(pm.logp(pm.InverseGamma.dist(0.5, rates), g) + log_g)
+
+        products, log_determinant = _cross_products(spec.scatter, g)
+        precision = products
+        if len(spec.owners):
+            owners = pm.Data("prior_owners", spec.owners)
+            penalty = pm.Data("prior_penalty", spec.penalty) / g[owners][:, None]  # type: ignore[index]
+            precision = pt.inc_subtensor(products[1:-1, 1:-1], penalty)
+
+        # The response, less the part of it that the gaps of an order account for, in units of σ.
+        given = pt.stack([-1 / sigma])
+        if spec.gaps:
+            positive = pilot_coefficients[:, free:] / pilot_sigma[:, None]
+            unit = np.sqrt(weights @ (positive - weights @ positive) ** 2)
+            ratio = np.maximum(positive / unit, 1e-300)
+            lifted, log_jacobian = _skewed("gaps", ratio + np.log(-np.expm1(-ratio)), weights)
+            units = pm.Data("gaps_unit", unit)
+            given = pt.concatenate([units * pt.softplus(lifted), given])
+            log_joint += log_jacobian + pt.sum(pt.log(units) - pt.softplus(-lifted))
+            log_joint -= pm.Data("prior_log_mass", float(spec.log_prior_mass))
+
+        # The other coefficients are measured from their conditional mean, in conditional standard deviations.
+        scores = pm.Flat("intercept_z")[None]
+        if free > 1:
+            scores = pt.concatenate([scores, pm.Flat("coefficients_z", shape=(free - 1,))])
+        split = -1 - spec.gaps
+        root = pt.linalg.cholesky(precision[:split, :split])
+        pull = pt.linalg.solve_triangular(root, precision[:split, split:] @ given, lower=True)
+        standard = pt.concatenate([pt.linalg.solve_triangular(root.T, scores - pull, lower=False), given])
+        # The flat prior is on the intercept in the data's units; the other priors are on effects over σ.
+        log_scale = log_sigma + pt.log(data_norm)
+        log_joint += log_scale - pt.sum(pt.log(pt.diagonal(root)))
+        if len(spec.owners):
+            log_penalty = pm.Data("prior_log_penalty", float(np.linalg.slogdet(spec.penalty)[1]))
+            squares = standard[1:-1] @ penalty @ standard[1:-1]
+            log_joint += (log_penalty - pt.sum(log_g[owners] + _LOG_TAU) - squares) / 2
+        log_likelihood = (
+            -n * (log_scale + _LOG_TAU / 2) - (log_determinant + standard @ products @ standard) / 2
+        )
+        pm.Potential("log_joint", log_joint + log_likelihood)
+
+        to_effects = pm.Data("data_to_effects", spec.to_effects)
+        effects = to_effects @ standard[:-1] * pm.Deterministic("sigma", pt.exp(log_scale))
+        pm.Deterministic("intercept", data_mean + effects[0])
+        if names:
+            model.add_coord("coefficient", list(names))
+            pm.Deterministic("coefficients", effects[1:], dims="coefficient")
+    bridgestats.declare(
+        model, observations=observations, improper={"intercept_z": "location", "sigma_z": "log scale"}
+    )
+    return model
+
+
+def _skewed(name: str, pilot: Array, weights: Array, dims: str | None = None) -> tuple[Any, Any]:
+    """A monotone function of a free variable that draws in the pilot's longer tail, and its log Jacobian."""
+    quantiles = np.quantile(pilot, _LEVELS, axis=0, weights=weights, method="inverted_cdf")
+    side = np.where(quantiles[2] - quantiles[1] >= quantiles[1] - quantiles[0], 1.0, -1.0)
+    short, long = np.sort(np.diff(quantiles, axis=0), axis=0)
+    bends = np.logaddexp(0, _SCORES) ** 2
+    bend = np.minimum(long - short, 2 * short) / np.diff(bends, 2)[0]
+    slope = (short - bend * (bends[1] - bends[0])) / _SCORES[2]
+    centre, slope, bend, side = (
+        pm.Data(f"{name}_{label}", value)
+        for label, value in {
+            "centre": quantiles[1] - side * bend * bends[1],
+            "slope": slope,
+            "bend": bend,
+            "side": side,
+        }.items()
+    )
+    z = pm.Flat(f"{name}_z", dims=dims, shape=pilot.shape[1:])
+    ramp = pt.softplus(z)
+    return centre + side * (slope * z + bend * ramp**2), pt.sum(
+        pt.log(slope + 2 * bend * ramp * pt.sigmoid(z))
+    )
+
+
+def _cross_products(scatter: Scatter, g: Any) -> tuple[Any, Any]:
+    """Wᵀ V⁻¹ W and log det V, where V is the covariance of the subjects' effects plus the residual."""
+    within, _, strata, nonorthogonal = scatter
+    products, log_determinant = pm.Data("data_within", within), 0.0
+    if len(strata.terms):
+        variances = (
+            1 + pm.Data("data_loadings", strata.loadings) * g[pm.Data("data_stratum_terms", strata.terms)]
+        )
+        products = products + pt.sum(
+            pm.Data("data_scatters", strata.scatters) / variances[:, None, None], axis=0
+        )
+        log_determinant += pt.sum(pm.Data("data_stratum_counts", strata.counts) * pt.log(variances))
+    if len(nonorthogonal.roots):
+        roots = pm.Data("data_roots", nonorthogonal.roots)
+        covariances = (roots * g[pm.Data("data_pattern_terms", nonorthogonal.terms)]) @ roots.mT
+        lower = pt.linalg.cholesky(covariances + np.eye(len(nonorthogonal.terms)))
+        patterns = pm.Data(
+            "data_patterns", np.repeat(np.arange(len(nonorthogonal.roots)), np.diff(nonorthogonal.starts))
+        )
+        white = pt.linalg.solve_triangular(
+            lower[patterns], pm.Data("data_rows", nonorthogonal.rows), lower=True, b_ndim=2
+        )
+        white = white.reshape((-1, white.shape[-1]))
+        products = products + white.T @ white
+        diagonals = pt.diagonal(lower, axis1=1, axis2=2)
+        log_determinant += 2 * pt.sum(
+            pm.Data("data_pattern_counts", nonorthogonal.counts)[:, None] * pt.log(diagonals)
+        )
+    return products, log_determinant

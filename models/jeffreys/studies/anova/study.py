@@ -1,0 +1,282 @@
+"""Analysis of variance and covariance, with the default priors of Rouder and others (2012)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, Batched, Number, plain, positive, require
+from jeffreys.core.study import Pieces, Study
+from jeffreys.core.term_study import TermStudy
+from jeffreys.data.names import INTERCEPT, require_known
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
+from jeffreys.hypotheses.model_priors import Bernoulli, ModelPrior
+from jeffreys.hypotheses.orders import Order, read_order
+from jeffreys.hypotheses.terms import Terms, term_names
+from jeffreys.numerics.adaptive import Integral
+from jeffreys.numerics.distributions import Component, PointMass, WithoutVariance
+from jeffreys.progress import track
+from jeffreys.studies.anova.columns import Columns
+from jeffreys.studies.anova.design import AnovaDesign
+from jeffreys.studies.anova.fit import Fit
+from jeffreys.studies.anova.posterior import AnovaPosterior
+from jeffreys.studies.regression.zellner import null_log_marginal
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+_SCALES = 1e-4, 1e4
+_MAX_G = 100
+_MAX_GAPS = 30
+_DRAWS = 2**16
+_COVARIATES = "(covariates)"  # The name of the g that they share.
+_KEPT_FITS = 256
+
+
+class _EffectPrior(ZellnerSiow):
+    """The default, printed by the name that it has in an ANOVA."""
+
+    def __str__(self) -> str:
+        return f"multivariate Cauchy(scale={show(self.scale)})"
+
+
+class AnovaModel(Batched):
+    """A hypothesis bound to an ANOVA: its terms, the scale of its fixed factors, and any order."""
+
+    batched = ("scale",)
+
+    def __init__(self, terms: tuple[str, ...], scale: Number, order: Order | None) -> None:
+        self.terms, self.scale, self.order = terms, scale, order
+        self._set_shape()
+
+
+class Anova(TermStudy[AnovaModel]):
+    """An analysis of variance with any fixed factors, covariates and random factors, balanced or not.
+
+    Each term's standardised effects have a multivariate Cauchy prior, and a fixed factor's sum to zero. The
+    intercept and log σ have flat priors. Every model, the null included, has the random terms.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ a * b + age"``. Text, boolean and categorical columns are factors, as is ``C(column)``.
+        Any other column of numbers is a covariate, but see `covariates`.
+    data
+        A pandas or polars frame with one row for each observation. Rows with a missing value are left out.
+    random
+        The columns that are random factors. One that the formula does not name gets an intercept and slopes
+        for what varies within it. One that the formula names gets just the terms stated there:
+        ``"y ~ a * b + subject"`` has a random intercept alone, as does ``"y ~ a * b + (1 | subject)"``.
+    covariates
+        Columns of numbers that get a slope, though they have so few values (up to 10) that they could be
+        groups. Such a column is refused unless it is named here or written as ``C(column)``.
+    fixed_scale, random_scale, covariate_scale
+        The Cauchy scale for each kind of term. A hypothesis with ``ZellnerSiow(scale)`` replaces the first.
+    scales
+        The scales of single terms, such as ``{"a:b": 0.25}``, in place of that of their kind.
+
+    Examples
+    --------
+    >>> study = jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth())  # doctest: +SKIP
+    >>> jf.average(study).summary()  # doctest: +SKIP
+    """
+
+    design: AnovaDesign
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        random: str | Iterable[str] = (),
+        covariates: str | Iterable[str] = (),
+        fixed_scale: float = 0.5,
+        random_scale: float = 1.0,
+        covariate_scale: float = 2**0.5 / 4,
+        scales: Mapping[str, float] | None = None,
+    ) -> None:
+        self.design = design = AnovaDesign(
+            formula, data, *(term_names(() if each is None else each) for each in (random, covariates))
+        )
+        self.n, self.dropped = design.n, design.dropped
+        self._response = design.numeric_response()
+        require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
+        if not isinstance(scales or {}, Mapping):
+            raise ValueError(
+                "scales maps terms to scales, as in {'a:b': 0.25}; for all factors use fixed_scale"
+            )
+        self._fixed_scale = _one_scale(fixed_scale, "fixed_scale")
+        own = {self.term(name): _one_scale(r, f"the scale of {name}") for name, r in (scales or {}).items()}
+        # As in a regression, the covariates share one g, unless a term is given a scale of its own.
+        shared = [term for term in design.fixed if design.has_covariate(term) and term not in own]
+        self._groups = {term: _COVARIATES if term in shared else term for term in design.terms}
+        self._scales = dict.fromkeys(design.random, _one_scale(random_scale, "random_scale"))
+        self._scales |= {_COVARIATES: _one_scale(covariate_scale, "covariate_scale"), **own}
+        self._columns = Columns(design)
+        self._fits: dict[tuple[Any, ...], Fit] = {}
+
+    def __str__(self) -> str:
+        design = self.design
+        parts = [f"ANOVA {design.formula}", f"n = {self.n}"]
+        covariates = list(filter(design.has_covariate, design.fixed))
+        rescaled = [term for term in design.fixed if term in self._scales and term not in covariates]
+        kinds = {"factors": rescaled, "covariates": covariates, "random": design.random}
+        parts += [
+            f"{kind} {self._with_scales(terms, self._fixed_scale)}" for kind, terms in kinds.items() if terms
+        ]
+        return ", ".join(
+            [*parts, *map(self._layout, dict.fromkeys(units for units, _ in design.random.values()))]
+        )
+
+    def _layout(self, units: tuple[str, ...]) -> str:
+        """Shows the slip of numbering each group's subjects from 1, as the groups then vary within them."""
+        design, within = self.design, self.design.within(units)
+        between = [term for term in design.fixed if term in design.variables and term not in within]
+        sides = {"within": within, "between": between}
+        varying = "; ".join(f"{side}: {', '.join(names)}" for side, names in sides.items() if names)
+        return f"{design.cells(units).max() + 1} levels of {':'.join(units)}" + f" ({varying})" * bool(
+            varying
+        )
+
+    @property
+    def nuisance_terms(self) -> tuple[str, ...]:
+        return tuple(self.design.random)
+
+    @property
+    def intercept_has_variance(self) -> bool:
+        # With k levels, a random factor's g has a tail of g^(−1 − k/2), and the intercept's variance has g/k.
+        design = self.design
+        return all(slope or design.cells(units).max() > 1 for units, slope in design.random.values())
+
+    def margins(self, term: str) -> Sequence[str]:
+        return () if term in self.design.random else super().margins(term)
+
+    def default_g_prior(self) -> PriorOnG:
+        return _EffectPrior(self._fixed_scale)
+
+    def default_model_prior(self) -> ModelPrior:
+        return Bernoulli(0.5)
+
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
+        """Against an order, the other terms stay in, so that their evidence is not taken for the order's."""
+        if not isinstance(alternative, Terms) or alternative.order is None:
+            return super().default_null()
+        terms = self.resolve(alternative)
+        ordered = set(self._order(terms) or ())
+        others = [
+            term
+            for term in terms.names
+            if term in self.design.random or ordered.isdisjoint(self.design.terms[term])
+        ]
+        return Terms(others, alternative.g_prior)
+
+    def bind(self, hypothesis: Hypothesis) -> Pieces[AnovaModel]:
+        terms = self.resolve(hypothesis)
+        if not isinstance(terms.g_prior, ZellnerSiow):
+            raise ValueError(
+                f"an Anova has Cauchy priors on its effects: use ZellnerSiow(scale), not {terms.g_prior}"
+            )
+        scale = _scale(terms.g_prior.scale, "scale")
+        if np.any(scale != self._fixed_scale) and all(name in self._scales for name in self._groups.values()):
+            raise ValueError(
+                f"{terms.g_prior} would change nothing, as no fixed factor here takes its scale from it: "
+                "use the Anova's covariate_scale, random_scale or scales"
+            )
+        return [(0.0, AnovaModel(terms.names, scale, self._order(terms)))]
+
+    def _order(self, terms: Terms) -> Order | None:
+        if terms.order is None:
+            return None
+        variables = (self.design.variables.get(term) for term in terms.names if term in self.design.fixed)
+        order = read_order(terms.order, {v.name: v.levels for v in variables if v and v.levels is not None})
+        ranked = sum(map(len, order.values()))
+        require(ranked <= _MAX_GAPS, f"an order may rank at most {_MAX_GAPS} levels", ranked)
+        return order
+
+    def describe(self, hypothesis: Hypothesis) -> str:
+        ((_, piece),) = self.bind(hypothesis)
+        terms = self._with_scales(piece.terms, piece.scale) or "intercept only"
+        return f"{terms}, with {piece.order}" if piece.order else terms
+
+    def _with_scales(self, terms: Iterable[str], fixed_scale: Number) -> str:
+        by_scale: dict[str, list[str]] = {}
+        for term in terms:
+            by_scale.setdefault(show(self._scales.get(self._groups[term], fixed_scale)), []).append(term)
+        return " + ".join(f"{' + '.join(alike)} (scale {scale})" for scale, alike in by_scale.items())
+
+    @property
+    def baseline(self) -> Number:
+        return null_log_marginal(float(self.n), math.log(self._columns.norm))
+
+    def _fit(self, piece: AnovaModel) -> Fit:
+        groups = {term: self._groups[term] for term in piece.terms}
+        scales: dict[str, Any] = {name: self._scales.get(name, piece.scale) for name in groups.values()}
+        require(len(scales) <= _MAX_G, f"a model may have at most {_MAX_G} terms", len(scales))
+        key = piece.terms, *scales.values(), repr(piece.order)
+        if (fit := self._fits.get(key)) is None:
+            if len(self._fits) >= _KEPT_FITS:
+                self._fits.clear()
+            fit = self._fits[key] = Fit(self._columns.model(groups, scales, piece.order))
+        return fit
+
+    def integrate(self, piece: AnovaModel) -> Integral:
+        results = np.empty((2, *piece.shape))
+        for index in track(np.ndindex(piece.shape), "Integrating", math.prod(piece.shape)):
+            results[:, *index] = self._fit(piece.at(index, piece.shape)).integral
+        return plain(results[0]), plain(results[1])
+
+    def build(self, pieces: Pieces[AnovaModel]) -> pm.Model:
+        from jeffreys.studies.anova.model import build_model
+
+        ((_, piece),) = pieces
+        return build_model(self.joint_posterior(piece), self._effects(piece), self._response)
+
+    def _effects(self, piece: AnovaModel) -> list[str]:
+        return [name for term in piece.terms for name in self.coefficients(term)]
+
+    def joint_posterior(self, piece: AnovaModel, size: int = _DRAWS) -> AnovaPosterior:
+        return AnovaPosterior(self._fit(piece), self._columns.mean, self._columns.norm, size)
+
+    def posterior(self, piece: AnovaModel, parameter: str) -> Component:
+        joint, names = self.joint_posterior(piece), self.design.column_names
+        if parameter in names:
+            own = self._effects(piece)
+            return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
+        if parameter == "sigma":
+            return joint.sigma()
+        return joint.marginal(0) if self.intercept_has_variance else WithoutVariance(joint.marginal(0))
+
+    def require_parameter(self, parameter: str) -> None:
+        names = self.design.column_names
+        if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
+            known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
+            raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
+        require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
+
+    def steps(self) -> tuple[Array, Study[Any]]:
+        raise self._lacks("sequential analysis", "build an Anova of the rows so far at each look")
+
+    def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
+        """For an average level of each random factor."""
+        return intercept[:, None] + coefficients @ self.design.matrix(data).T
+
+    def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
+        if self.design.random or sigma is None:
+            raise self._lacks("prediction of one observation", "it has random terms; pass observation=False")
+        return rng.normal(expected, sigma[:, None])
+
+
+def _scale(value: object, name: str) -> Number:
+    scale, (least, most) = positive(value, name), _SCALES
+    require((scale >= least) & (scale <= most), f"{name} must lie between {least:g} and {most:g}", scale)
+    return scale
+
+
+def _one_scale(value: Any, name: str) -> float:
+    require(np.ndim(value) == 0, f"{name} must be one number; robustness takes a range")
+    return float(_scale(value, name))

@@ -1,0 +1,274 @@
+"""The test of independence in a table of counts (Gunel and Dickey 1974; Jamil and others 2017)."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array, Batched, Number, count, plain, require
+from jeffreys.core.study import Pieces, Study
+from jeffreys.data.codes import is_as_written
+from jeffreys.data.names import require_known
+from jeffreys.data.tables import count_column, read_counts
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
+from jeffreys.hypotheses.nulls import PointNull
+from jeffreys.numerics.adaptive import ROUNDING, Integral
+from jeffreys.numerics.distributions import Component, PointMass
+from jeffreys.studies.contingency.counts import log_given_margins, log_hypergeometric, log_shared, log_total
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from numpy.typing import NDArray
+
+type Fixed = Literal["total", "rows", "columns", "both"] | None
+
+_DESIGNS = {
+    None: "nothing fixed",
+    "total": "total fixed",
+    "rows": "row totals fixed",
+    "columns": "column totals fixed",
+    "both": "both margins fixed",
+}
+_MAX_CELLS = 10**7  # In one table, or in all the steps of a sequential analysis.
+_MAX_SAMPLED = 2500
+
+
+class Cells(Batched):
+    """A hypothesis bound to a table."""
+
+    batched = ("a",)
+
+    def __init__(self, a: Number, *, associated: bool) -> None:
+        self.a, self.associated = a, associated
+        self._set_shape()
+
+
+class Contingency(Study[Cells]):
+    """A test of association between the rows and columns of a table.
+
+    The alternative is `Dirichlet(a)`, and `PointNull()` is independence.
+
+    Parameters
+    ----------
+    table
+        Counts in r rows and c columns: nested lists, an array, or a frame such as a ``pandas.crosstab``.
+        Totals that are labelled as such are left out.
+    fixed : {None, "total", "rows", "columns", "both"}
+        The totals that the design set in advance. None is Poisson sampling; "both" is for 2 × 2 tables.
+    check_totals : bool
+        Refuse a first or last row or column that is the sum of the others. False takes the table as it is.
+    """
+
+    batched = ("_step",)
+    #: Which of `_tables` this is. A sequential analysis has one for each observation.
+    _step: Number = 0.0
+    _sequence: NDArray[np.intp] | None = None
+    #: Categories of a frame's two variables that no complete row has, and that the table leaves out.
+    empty_categories: Sequence[str] = ()
+
+    def __init__(self, table: Any, *, fixed: Fixed, check_totals: bool = True) -> None:
+        if not isinstance(fixed, str | None) or fixed not in _DESIGNS:
+            raise ValueError(f'fixed must be None, "total", "rows", "columns" or "both", not {fixed!r}')
+        counts, self.dropped = read_counts(table, check_totals=check_totals)
+        require(counts.any(), "the table is empty: every count is 0")
+        if fixed == "both" and counts.shape != (2, 2):
+            raise ValueError('fixed="both" is for 2 × 2 tables only; for a larger one fix a single margin')
+        self.fixed, self._tables = fixed, counts[None]
+        self.tested = "log_odds_ratio" if counts.shape == (2, 2) else "cramers_v"
+
+    @classmethod
+    def from_frame(
+        cls,
+        data: Any,
+        rows: str,
+        columns: str,
+        *,
+        fixed: Fixed,
+        counts: str | None = None,
+        check_totals: bool = True,
+    ) -> Self:
+        """From a frame with one row for each observation, in the order collected, as `sequential` needs.
+
+        Parameters
+        ----------
+        rows, columns : str
+            The two variables. Their levels are in category order, or else sorted. A category that no row
+            has is left out, and the study says so.
+        counts : str, optional
+            A column that says how many observations each row stands for.
+        fixed, check_totals
+            As for `Contingency`. Only `counts` can bring in totals.
+        """
+        import pandas as pd
+
+        from jeffreys.data.frames import as_frame, read_column, read_numbers
+
+        frame, names = as_frame(data), [str(rows), str(columns)]
+        variables = [read_column(frame, name, labels=True) for name in names]
+        complete = variables[0].notna().to_numpy() & variables[1].notna().to_numpy()
+        if counts is not None:
+            require_known(str(counts), frame.columns, "column")
+            weights = read_numbers(frame[str(counts)], f"column {counts!r}")
+            complete &= ~np.isnan(weights)
+        elif not is_as_written(frame) and (found := count_column(frame, names)):
+            raise ValueError(
+                f"column {found!r} seems to say how many observations each row stands for: give "
+                f"counts={found!r} or, if each row is one observation, leave that column out"
+            )
+        down, across = (
+            each[complete].astype("category").cat.remove_unused_categories().cat for each in variables
+        )
+        height, width = len(down.categories), len(across.categories)
+        require(
+            height * width <= _MAX_CELLS, f"a table may have at most {_MAX_CELLS:,} cells", height * width
+        )
+        sequence = down.codes.to_numpy(np.intp) * width + across.codes.to_numpy(np.intp)
+        if counts is None:
+            table = np.bincount(sequence, minlength=height * width).reshape(height, width)
+            study = cls(table, fixed=fixed, check_totals=False)
+            study._sequence = sequence
+        else:
+            sums = np.bincount(
+                sequence, count(weights[complete], f"each count in column {counts!r}", 0), height * width
+            )
+            labelled = pd.DataFrame(sums.reshape(height, width), down.categories, across.categories)
+            labelled.attrs = frame.attrs
+            study = cls(labelled, fixed=fixed, check_totals=check_totals)
+        study.dropped = int((~complete).sum())
+        study.empty_categories = [
+            f"{name} = {level}"
+            for name, variable, kept in zip(names, variables, (down, across), strict=True)
+            for level in variable.astype("category").cat.categories.difference(kept.categories, sort=False)
+        ]
+        return study
+
+    @property
+    def table(self) -> Array:
+        """The counts."""
+        return self._tables.take(np.asarray(self._step, dtype=np.intp), axis=0)
+
+    @property
+    def _turned(self) -> tuple[Array, str | None]:
+        """The table and design, with fixed columns restated as fixed rows."""
+        return (self.table.swapaxes(-1, -2), "rows") if self.fixed == "columns" else (self.table, self.fixed)
+
+    def __str__(self) -> str:
+        height, width = self._tables.shape[1:]
+        n = self.table.sum((-2, -1)).max()
+        empty = f" (dropped as empty: {', '.join(self.empty_categories)})" if self.empty_categories else ""
+        return f"{height} × {width} contingency table, n = {n:.0f}, {_DESIGNS[self.fixed]}{empty}"
+
+    def default_alternative(self) -> Hypothesis:
+        return Dirichlet()
+
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
+        return PointNull()
+
+    def matched(self, hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+        """`PointNull` takes its prior on the margins from the alternative, so only association differs."""
+        priors = [each for each in hypotheses if isinstance(each, Dirichlet)]
+        if not priors or self.fixed == "both" or not any(isinstance(each, PointNull) for each in hypotheses):
+            return hypotheses
+        if not all(np.array_equal(each.a, priors[0].a) for each in priors):
+            raise ValueError(
+                "each concentration has its own prior on the margins under independence: use robustness to "
+                "test several, or name one null, such as Dirichlet(1).independent(), in place of PointNull()"
+            )
+        return [priors[0].independent() if isinstance(each, PointNull) else each for each in hypotheses]
+
+    def describe(self, hypothesis: Hypothesis) -> str:
+        if isinstance(hypothesis, PointNull):
+            return str(Dirichlet().independent())
+        return f"association, {hypothesis}" if isinstance(hypothesis, Dirichlet) else str(hypothesis)
+
+    def bind(self, hypothesis: Hypothesis) -> Pieces[Cells]:
+        if isinstance(hypothesis, Dirichlet):
+            return [(0.0, Cells(hypothesis.a, associated=True))]
+        if not isinstance(hypothesis, PointNull | Independence):
+            raise ValueError(
+                f"{hypothesis!r} is not a hypothesis for a Contingency table: use Dirichlet(a) for "
+                "association, and PointNull() for independence"
+            )
+        a = hypothesis.prior.a if isinstance(hypothesis, Independence) else 1.0
+        table, fixed = self._turned
+        if fixed != "both":
+            size = table.shape[-2] if fixed == "rows" else max(table.shape[-2:])
+            require(
+                size * (a - 1) + 1 > 1e-9,
+                f"independence has a proper prior only for a concentration above {1 - 1 / size:.4g}",
+                a,
+            )
+        return [(0.0, Cells(a, associated=False))]
+
+    @property
+    def baseline(self) -> Number:
+        """The probability of the table given both margins, under independence."""
+        return plain(log_hypergeometric(self.table))
+
+    def integrate(self, piece: Cells) -> Integral:
+        table, fixed = self._turned
+        height, width = table.shape[-2:]
+        a, n = piece.a, table.sum((-2, -1))
+        terms = self._associated(a) if piece.associated else self._margins(a)
+        if fixed is None:
+            lost = 0 if piece.associated else (height - 1) * (width - 1)
+            terms.append(log_total(n, height * width * a - lost, height * width * a / n))
+        size = height * width * (100 + np.minimum(a, n) * np.log(n + a)) + sum(map(np.abs, terms))
+        return plain(sum(terms)), plain(ROUNDING * size)
+
+    def _associated(self, a: Number) -> list[Number]:
+        table, fixed = self._turned
+        if fixed == "both":
+            value = np.vectorize(log_given_margins, signature="(2,2),()->()")(table, a)
+        elif fixed == "rows":
+            value = log_shared(table, np.expand_dims(a, -1)).sum(-1)
+        else:
+            value = log_shared(table.reshape(*table.shape[:-2], -1), a)
+        return [value, -self.baseline]
+
+    def _margins(self, a: Number) -> list[Number]:
+        """The log probability, under independence, of each margin that was free to vary."""
+        table, fixed = self._turned
+        if fixed == "both":
+            return [np.zeros(np.broadcast_shapes(self.shape, np.shape(a)))]
+        axes = (-2,) if fixed == "rows" else (-2, -1)
+        return [log_shared(table.sum(axis), table.shape[axis] * (a - 1) + 1) for axis in axes]
+
+    def build(self, pieces: Pieces[Cells]) -> pm.Model:
+        from jeffreys.studies.contingency.model import build_model
+
+        ((_, piece),) = pieces
+        size = self.table.size
+        require(size <= _MAX_SAMPLED, f"a PyMC model may have at most {_MAX_SAMPLED} cells", size)
+        return build_model(*self._turned, piece.a, associated=piece.associated)
+
+    def require_parameter(self, parameter: str) -> None:
+        known = {self.tested, "cramers_v", *(["expected_total"] if self.fixed is None else [])}
+        if parameter not in known:
+            raise ValueError(f"this table has no parameter {parameter!r}; it has: {', '.join(sorted(known))}")
+
+    def posterior(self, piece: Cells, parameter: str) -> Component | None:
+        from jeffreys.studies.contingency.odds import log_odds_ratio
+        from jeffreys.studies.contingency.strength import cramers_v_posterior
+
+        if not piece.associated and parameter != "expected_total":
+            return PointMass(0.0)
+        if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED:
+            return cramers_v_posterior(*self._turned, piece.a)
+        return log_odds_ratio(self.table + piece.a) if parameter == "log_odds_ratio" else None
+
+    def steps(self) -> tuple[Array, Study[Any]]:
+        if self._sequence is None:
+            raise self._lacks("sequential analysis", "give the rows in order, with Contingency.from_frame")
+        n, size = len(self._sequence), self.table.size
+        require(n * size <= _MAX_CELLS, f"observations times cells must be at most {_MAX_CELLS:,}", n * size)
+        growing = copy.copy(self)
+        arrivals = self._sequence[:, None] == np.arange(size)
+        growing._tables = np.cumsum(arrivals, 0, dtype=float).reshape(n, *self.table.shape)
+        growing._step = np.arange(float(n))
+        growing._set_shape()
+        return growing._step + 1, growing

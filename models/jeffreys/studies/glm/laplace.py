@@ -1,0 +1,113 @@
+"""Laplace's approximation for a generalised linear model, at every g from the fit at one."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from jeffreys.arrays import Array
+from jeffreys.hypotheses.g_priors import GDensity
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.studies.glm.likelihood import Outcomes, find_modes
+
+LOG_TAU = math.log(2 * math.pi)
+#: Values of log g that are this far below the best, in log mass, hold too little to matter.
+NEGLIGIBLE = 14.0
+
+
+def spacing(prior: PointPrior | DensityPrior, columns: int) -> float:
+    """A step in log g at which the trapezoid rule is good to about 1e-7: under the narrowest posterior SD."""
+    if isinstance(prior, PointPrior):
+        return 1.0
+    assert isinstance(prior.density, GDensity)
+    return float((columns / 2 + prior.density.tail + 1.5) ** -0.5)
+
+
+def log_prior_weights(prior: PointPrior | DensityPrior, log_g: Array, columns: int) -> Array:
+    """The prior mass that the trapezoid rule gives to nodes which are `spacing` apart."""
+    if isinstance(prior, PointPrior):
+        return np.zeros_like(log_g)
+    return prior.log_density(log_g) + math.log(spacing(prior, columns))  # type: ignore[no-any-return]
+
+
+class Expansion:
+    """Quadratic log likelihoods of models of one size, from their bases (model, coordinate, row).
+
+    With the intercept integrated out, each is a sum over `axes` of pull · b − information · b² / 2.
+    """
+
+    def __init__(self, outcomes: Outcomes, bases: Array, log_g: Array, start: Array | None = None) -> None:
+        self._outcomes, self._bases = outcomes, bases
+        self._precision = precision = np.exp(-log_g) / outcomes.unit
+        self._modes = point, height, curvature = find_modes(outcomes, bases, precision, start)
+        self.intercept_information = curvature[:, 0, 0]
+        #: How far the intercept's conditional mode falls with each other coordinate.
+        self.tilt = curvature[:, 0, 1:] / curvature[:, :1, 0]
+        self.intercept = point[:, 0] + np.vecdot(self.tilt, point[:, 1:])
+        penalised, self.axes = np.linalg.eigh(
+            curvature[:, 1:, 1:] - curvature[:, 1:, :1] * self.tilt[:, None]
+        )
+        self.information = np.maximum(penalised - precision[:, None], 0)
+        along = np.vecmat(point[:, 1:], self.axes)
+        self.pull = penalised * along
+        self._level = height - np.vecdot(self.pull, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
+
+    def align(self, other: Expansion) -> None:
+        """Take another expansion's axes and tilt, keeping this one's centre and its spread along them."""
+        turn, slopes = self.axes.mT @ other.axes, self._modes.point[:, 1:]
+        self.information = np.vecmat(self.information, turn**2)
+        self.pull = (self.information + self._precision[:, None]) * np.vecmat(slopes, other.axes)
+        self.axes, self.tilt = other.axes, other.tilt
+        self.intercept = self._modes.point[:, 0] + np.vecdot(self.tilt, slopes)
+
+    def log_marginals(self, log_g: Array) -> Array:
+        """For each (model, value of log g)."""
+        variance = self._outcomes.unit * np.exp(log_g)[:, None]
+        ratio = variance * self.information[:, None]
+        each = self.pull[:, None] ** 2 * variance / (1 + ratio) - np.log1p(ratio)
+        return self._level[:, None] + each.sum(-1) / 2  # type: ignore[no-any-return]
+
+    def modes(self, log_g: Array) -> Array:
+        """For each (model, node), at the values of log g in an array that broadcasts to that shape."""
+        precision = np.exp(-log_g)[..., None] / self._outcomes.unit
+        slopes = (self.pull[:, None] / (self.information[:, None] + precision)) @ self.axes.mT
+        intercept = self.intercept[:, None] - np.matvec(slopes, self.tilt)
+        return np.concatenate([intercept[..., None], slopes], -1)
+
+    def over_g(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
+        """Evenly spaced values of log g that cover the posteriors, and the log mass of each (model, node)."""
+        columns = self.pull.shape[1]
+        if isinstance(prior, PointPrior):
+            log_g = np.array([math.log(prior.value)])
+        else:
+            coarse = np.arange(-150.0, 200, 2)
+            masses = self.log_marginals(coarse) + log_prior_weights(prior, coarse, columns)
+            held = coarse[(masses > masses.max(1, keepdims=True) - NEGLIGIBLE).any(0)]
+            log_g = np.arange(held[0] - 2, held[-1] + 2, spacing(prior, columns))
+        return log_g, self.log_marginals(log_g) + log_prior_weights(prior, log_g, columns)
+
+    def typical(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
+        """Each model's posterior mean of log g, and its mode there."""
+        log_g, masses = self.over_g(prior)
+        mean = softmax(masses, 1) @ log_g
+        return mean, self.modes(mean[:, None])[:, 0]
+
+    def screened(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
+        """Each model's approximate log marginal likelihood, and the size of the terms that it leaves out."""
+        point, _, curvature = self._modes
+        predictors = np.vecmat(point, self._bases) + self._outcomes.offset
+        weights = self._outcomes.sizes * self._outcomes.cumulants(predictors)[2]
+        variances = np.einsum("mcr,mcr->mr", np.linalg.inv(curvature) @ self._bases, self._bases)
+        shifts = np.abs(np.vecmat(self.typical(prior)[1] - point, self._bases))
+        # No higher cumulant exceeds the variance. That bounds Laplace's next term by the first of these,
+        # and by the others the cost of expanding away from the posterior's centre.
+        left_out = variances**2 / 3 + shifts * (variances / 2 + shifts**2 / 6)
+        return logsumexp(self.over_g(prior)[1], 1), np.vecdot(weights, left_out)
+
+
+def expand(outcomes: Outcomes, bases: Array, prior: PointPrior | DensityPrior) -> Expansion:
+    """Expand about the mode at a typical g, as judged by a first expansion at g = n."""
+    first = Expansion(outcomes, bases, np.full(len(bases), math.log(outcomes.n)))
+    return Expansion(outcomes, bases, *first.typical(prior))

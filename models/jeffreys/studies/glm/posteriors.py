@@ -1,0 +1,80 @@
+"""The posteriors of a generalised linear model, from its weighted points."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from jeffreys.arrays import Array, Rows
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.numerics.distributions import Component, Draws, PointMass
+from jeffreys.studies.glm.integral import Sample
+
+# Tails fall as powers of g that are multiples of a half. Slower than this is taken as not falling.
+_SLOWEST_DECAY = 0.25
+_FAR_OUT = 10  # The tail is judged this far below the peak, in log mass, before rounding bends it.
+_FEWEST_KEPT = 64
+
+
+class _GrowingWithG(Draws):
+    """Draws of a quantity that grows as `power` of g, whose posterior mass falls as `decay` of it."""
+
+    def __init__(
+        self, values: Array, weights: Array, power: float, decay: float, lower: float = -math.inf
+    ) -> None:
+        super().__init__(values, weights, (lower, math.inf))
+        self._has_mean, self._has_variance = (decay - order * power > _SLOWEST_DECAY for order in (1, 2))
+
+    def moments(self) -> tuple[float, float]:
+        mean, variance = super().moments()
+        return mean if self._has_mean else math.copysign(
+            math.inf, mean
+        ), variance if self._has_variance else math.inf
+
+
+class WeightedPosterior:
+    """One model's joint posterior, kept as no more points than it takes to be worth `size` draws."""
+
+    def __init__(self, sample: Sample, to_parameters: Array, size: int) -> None:
+        points, self._weights, proposal = sample.points, sample.weights, sample.outline
+        if 4 * (size := max(size, _FEWEST_KEPT)) < sample.effective_size:
+            # Seeded by the model's own result, so that the errors of models average out.
+            rng = np.random.default_rng(np.float64(sample.log_marginal).view(np.uint64))
+            points, self._weights = points[self._picks(2 * size, rng)], np.full(2 * size, 0.5 / size)
+        self._values, self._squares = points @ to_parameters.T, np.vecdot(points[:, 1:], points[:, 1:])
+        self._range = proposal.log_g[[0, -1]]
+        self._decay, self._powers = math.inf, np.zeros(len(to_parameters))
+        if len(proposal.log_g) > 1:
+            # Where a level has no events, its coefficient grows as √g and keeps the prior's heavy tail.
+            far = np.flatnonzero(proposal.log_mass[:-1] > proposal.log_mass.max() - _FAR_OUT)[-1]
+            step = proposal.log_g[1] - proposal.log_g[0]
+            before, last = np.linalg.norm(to_parameters @ proposal.root[far : far + 2], axis=-1)
+            self._powers = np.log(last / before) / step
+            self._decay = (proposal.log_mass[far] - proposal.log_mass[far + 1]) / step
+
+    def marginal(self, position: int) -> Component:
+        """Position 0 is the intercept, and the model's coefficients follow."""
+        return _GrowingWithG(self._values[:, position], self._weights, self._powers[position], self._decay)
+
+    def _picks(self, size: int, rng: np.random.Generator) -> Rows:
+        """Systematic resampling, in a random order that breaks up the points' pairs."""
+        order = rng.permutation(len(self._weights))
+        return order[
+            np.searchsorted(np.cumsum(self._weights[order])[:-1], (np.arange(size) + rng.random()) / size)
+        ]
+
+    def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        values = self._values[self._picks(size, rng)]
+        return {"intercept": values[:, 0], "coefficients": values[:, 1:]}
+
+    def g(self, prior: PointPrior | DensityPrior, unit: float) -> Component:
+        """The points' average of g's posterior given the coefficients, which needs only their norm."""
+        if isinstance(prior, PointPrior):
+            return PointMass(prior.value)
+        log_g, columns = np.linspace(self._range[0] - 1, self._range[1] + 1, 4000), self._values.shape[1] - 1
+        shares, edges = np.histogram(np.log(self._squares / unit), 1000, weights=self._weights)
+        squares = np.exp((edges[1:, None] + edges[:-1, None]) / 2 - log_g)
+        given = prior.log_density(log_g) - (columns * log_g + squares) / 2
+        given = np.exp(given - given.max(1, keepdims=True))
+        return _GrowingWithG(np.exp(log_g), shares / given.sum(1) @ given, 1, self._decay, lower=0)

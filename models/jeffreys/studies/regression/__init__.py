@@ -1,0 +1,1 @@
+"""Linear regression, and its averages over very many models."""

@@ -1,0 +1,263 @@
+"""A search over linear models by several Markov chains, run until the inclusion probabilities are precise."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jeffreys.arrays import Array, Seed, exp
+from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.space import Included, ModelSpace
+from jeffreys.numerics.jit import writable
+from jeffreys.parallel import in_order, or_threads
+from jeffreys.progress import track
+from jeffreys.studies.regression import chain
+from jeffreys.studies.regression.g_table import Grid, table_for
+from jeffreys.studies.regression.posteriors import LinearPosteriors
+from jeffreys.studies.regression.problem import LinearProblem
+from jeffreys.studies.regression.reservoirs import thin
+
+CHAINS = 8
+#: With errors above this, or chains that disagree, the verdict is that the search has not converged.
+USABLE_ERROR = 0.01
+
+_PILOT_SWEEPS = 25
+# Work is counted, in rough nanoseconds, and not timed, so that the same seed gives the same numbers.
+_LEG_EFFORT, _DEFAULT_EFFORT = 2e8, 1e11
+_MAX_LEGS = 500
+# Errors come from this many stretches of each chain, after one more that is dropped as warm-up.
+_STRETCHES = 4
+_STATES_PER_LEG, _MAX_STATES, _MAX_FLAGS = 2048, 2**19, 2**26
+_DISAGREEMENT = 12.0
+
+
+class _Leg(NamedTuple):
+    """One chain's run over a fixed number of sweeps."""
+
+    end: Included
+    singular: int
+    effort: float
+    #: The log of the mean conditional probability that each term is out, and that it is in.
+    log_sides: Array
+    sizes: Array
+    packed_states: NDArray[np.uint8]
+    log_weights: Array
+
+
+def _run_leg(layout: chain.Layout, grid: Grid, start: Included, sweeps: int, seed: tuple[int, ...]) -> _Leg:
+    terms, kept, state = len(start), min(sweeps, _STATES_PER_LEG), start.copy()
+    record = chain.Record(
+        np.zeros((terms, 2)),
+        np.full((terms, 2), -np.inf),
+        np.zeros(terms + 1),
+        np.zeros((kept, terms), dtype=bool),
+        np.zeros(kept),
+    )
+    rng = np.random.default_rng(seed)
+    singular, effort = chain.run(writable(layout), table_for(grid), state, sweeps, rng, record)
+    with np.errstate(divide="ignore"):
+        log_sides = np.logaddexp(np.log(record.sides), record.log_tiny_sides) - math.log(sweeps)
+    packed = np.packbits(record.states, axis=1)
+    return _Leg(state, singular, effort, log_sides, record.sizes / sweeps, packed, record.log_weights)
+
+
+def _layout(problem: LinearProblem) -> chain.Layout:
+    space, data = problem.space, problem.data
+    return chain.Layout(
+        data.root,
+        data.noise if problem.is_wide else np.zeros_like(data.noise),
+        np.flatnonzero(space.owners < 0),
+        np.array([np.argmax(space.owners == term) for term in range(len(space.optional))]),
+        space.widths,
+        np.cumsum([0, *map(len, space.needs)]),
+        np.array([term for needs in space.needs for term in sorted(needs)], dtype=np.int64),
+        problem.most_columns,
+        space.log_prior,
+    )
+
+
+def _starts(space: ModelSpace, rng: np.random.Generator) -> list[Included]:
+    """Random models from the smallest to large ones, so that chains which are stuck will disagree."""
+    largest, starts = min(space.spare // 2 if space.is_capped else space.spare, 200), []
+    for columns in np.linspace(0, largest, CHAINS):
+        model = np.zeros(len(space.optional), dtype=bool)
+        for term in rng.permutation(len(model)):
+            grown = model.copy()
+            grown[[term, *space.needs[term]]] = True
+            model = grown if grown @ space.widths <= columns else model
+        starts.append(model)
+    return starts
+
+
+def search_models(
+    problem: LinearProblem,
+    keep: int,
+    tolerance: float,
+    max_sweeps: int | None,
+    executor: Executor | None,
+    random_seed: Seed,
+    progressbar: bool | None,
+) -> Outcome:
+    rng = np.random.default_rng(random_seed)
+    layout, states, entropy = _layout(problem), _starts(problem.space, rng), int(rng.integers(2**63))
+    legs: list[list[_Leg]] = []
+    with or_threads(executor) as pool:
+
+        def advance(sweeps: int, number: int) -> list[_Leg]:
+            tasks = ((layout, problem.grid, s, sweeps, (entropy, number, c)) for c, s in enumerate(states))
+            found = list(in_order(pool, _run_leg, tasks))
+            for leg in found:
+                if leg.singular != chain.NO_TERM:
+                    raise problem.refusal(leg.end | (np.arange(len(leg.end)) == leg.singular))
+            states[:] = [leg.end for leg in found]
+            return found
+
+        effort = float(np.mean([leg.effort for leg in advance(_PILOT_SWEEPS, 0)])) / _PILOT_SWEEPS
+        sweeps, most_legs = _schedule(effort, tolerance, max_sweeps)
+        least_legs = _least_sweeps(effort, tolerance) / sweeps
+        for number in track(range(1, most_legs + 1), "Searching models", most_legs, progressbar):
+            legs.append(advance(sweeps, number))
+            _forget_states(legs)
+            if number % (_STRETCHES + 1) == 0:
+                errors, agree = _errors(_after_warm_up(legs), sweeps)
+                if agree and errors.max() <= tolerance and number >= least_legs:
+                    break
+    outcome = _outcome(problem, _after_warm_up(legs), keep)
+    outcome.errors = errors, errors * exp(-outcome.log_in - outcome.log_out)
+    outcome.reliable = bool(agree and errors.max() <= max(tolerance, USABLE_ERROR))
+    outcome.notes.insert(0, _verdict(outcome.reliable, agree, errors.max(), tolerance, len(legs) * sweeps))
+    if outcome.sizes[max(problem.data.n - 5 - len(problem.space.always), 0) :].sum() > 1e-3:
+        outcome.notes.append(
+            "Some likely models have nearly as many columns as there are rows. A few of those have huge "
+            "variances, so a search gives only rough SDs; the intervals are not affected."
+        )
+    return outcome
+
+
+def _schedule(effort: float, tolerance: float, max_sweeps: int | None) -> tuple[int, int]:
+    """The sweeps in a leg, which is short enough to interrupt, and the most legs of a chain."""
+    group = _STRETCHES + 1
+    limit = max_sweeps or max(_DEFAULT_EFFORT / CHAINS / effort, 500)
+    sweeps = int(
+        max(min(2 / tolerance, _LEG_EFFORT / effort, limit / group), 10, (max_sweeps or 0) / _MAX_LEGS)
+    )
+    return sweeps, group * max(int(min(limit / sweeps, _MAX_LEGS) / group), 1)
+
+
+def _least_sweeps(effort: float, tolerance: float) -> float:
+    """Small errors come early when inclusion is clear-cut, but rare moves and the intervals need longer."""
+    return max(5 / tolerance, min(0.05 / tolerance**2, _DEFAULT_EFFORT / 20 / CHAINS / effort))
+
+
+def _after_warm_up(legs: list[list[_Leg]]) -> list[list[_Leg]]:
+    return legs[len(legs) // (_STRETCHES + 1) :]
+
+
+def _forget_states(legs: list[list[_Leg]]) -> None:
+    """Thin the recorded states evenly, so that memory stays bounded however long the chains run."""
+    most = min(len(legs[0][0].log_weights), _MAX_STATES // (CHAINS * len(legs)))
+    for each in legs:
+        while len(each[0].log_weights) > most:
+            each[:] = [
+                leg._replace(
+                    packed_states=leg.packed_states[::2].copy(), log_weights=leg.log_weights[::2].copy()
+                )
+                for leg in each
+            ]
+
+
+def _errors(legs: list[list[_Leg]], sweeps: int) -> tuple[Array, bool]:
+    """The standard errors of the inclusion probabilities, and whether the chains agree."""
+    inclusion = np.exp([[leg.log_sides[:, 1] for leg in each] for each in legs])
+    stretches = inclusion.reshape(_STRETCHES, -1, *inclusion.shape[1:]).mean(1)
+    between = stretches.mean(0).var(0, ddof=1) / CHAINS
+    within = stretches.var(0, ddof=1).mean(0) / (CHAINS * _STRETCHES)
+    # States too rare to have been met could still hold a few sweeps' worth of probability.
+    unseen = (3 / (len(legs) * CHAINS * sweeps)) ** 2
+    agree = bool((between <= _DISAGREEMENT * (within + unseen)).all())
+    return np.sqrt(np.maximum(between, within) + unseen), agree
+
+
+def _verdict(reliable: bool, agree: bool, error: float, tolerance: float, sweeps: int) -> str:
+    run = f"{CHAINS} chains of {sweeps:,} sweeps; the largest Monte Carlo error of p_incl is {error:.1g}"
+    if not reliable:
+        cause = "is too imprecise" if agree else "has chains that disagree"
+        return f"NOT RELIABLE: the search {cause} ({run}). Raise max_sweeps, or use fewer terms."
+    return f"The search converged: {run}." + (
+        " Raise max_sweeps to reach the tolerance." * bool(error > tolerance)
+    )
+
+
+def _outcome(problem: LinearProblem, legs: list[list[_Leg]], keep: int) -> Outcome:
+    space, terms = problem.space, len(problem.space.optional)
+    by_chain = [each[index] for index in range(CHAINS) for each in legs]
+    log_sides = np.logaddexp.reduce([leg.log_sides for leg in by_chain])
+    for term, needs in reversed(list(enumerate(space.needs))):
+        # A main effect whose interaction never left was never free to leave. It is out no more often.
+        for needed in needs:
+            log_sides[needed, 0] = (
+                log_sides[needed, 0] if log_sides[needed, 0] > -np.inf else log_sides[term, 0]
+            )
+    log_out, log_in = (log_sides - np.logaddexp(*log_sides.T)[:, None]).T
+
+    packed = np.concatenate([leg.packed_states for leg in by_chain])
+    first, visited = _distinct(packed)
+    log_weights = np.concatenate([leg.log_weights for leg in by_chain])[first]
+    halves = np.array([np.bincount(half, minlength=len(first)) for half in np.split(visited, 2)])
+    log_probabilities, note = _normalised(log_weights, halves)
+    # Models that were due many visits get their exact share, and the rest keep their frequencies.
+    weights, common = halves.sum(0) / len(visited), log_probabilities > math.log(20 / len(visited))
+    if common.any():
+        exact = np.exp(log_probabilities[common])
+        weights[common] = exact * weights[common].sum() / exact.sum()
+    least = terms / _MAX_FLAGS
+    sampled, best = thin(weights, least, 0.5), np.argsort(-log_weights)[:keep]
+    models, sample = (
+        np.unpackbits(packed[first[i]], axis=1, count=terms).view(bool) for i in (best, sampled)
+    )
+    return Outcome(
+        "search",
+        "quadrature",
+        log_in,
+        log_out,
+        np.mean([leg.sizes for leg in by_chain], axis=0),
+        models,
+        log_probabilities[best],
+        problem.log_bayes_factors(models, log_weights[best]),
+        LinearPosteriors(problem, sample, np.maximum(weights[sampled], least), None),
+        notes=[note],
+    )
+
+
+def _distinct(packed: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each distinct model, and each row's model, told apart by a 64-bit hash."""
+    codes = np.random.default_rng(0).integers(2**63, size=(packed.shape[1], 256))
+    hashes = np.zeros(len(packed), dtype=np.int64)
+    for code, octets in zip(codes, packed.T, strict=True):
+        hashes ^= code[octets]
+    return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+
+
+def _normalised(log_weights: Array, halves: NDArray[np.intp]) -> tuple[Array, str]:
+    """Log probabilities of models, by capture and recapture (George and McCulloch 1997).
+
+    The models that half of the chains found have a known weight, and the share of their time that the other
+    half spend there says what share of the whole that is.
+    """
+    found = [np.logaddexp.reduce(log_weights[half > 0]) for half in halves]
+    revisits = np.array([halves[1, halves[0] > 0].sum(), halves[0, halves[1] > 0].sum()])
+    if revisits.min() < 100:
+        return np.full_like(log_weights, np.nan), (
+            "The posterior is spread over so many models that the probability of any one is not estimated."
+        )
+    log_total = np.logaddexp.reduce(found) - math.log(revisits.sum() / halves[0].sum())
+    log_total = max(log_total, np.logaddexp.reduce(log_weights))
+    share = math.exp(np.logaddexp.reduce(log_weights) - log_total)
+    return (
+        log_weights - log_total,
+        f"The {len(log_weights):,} models recorded hold about {share:.0%} of the posterior.",
+    )

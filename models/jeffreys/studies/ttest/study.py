@@ -1,0 +1,315 @@
+"""The t test: one sample, paired, or two samples with a common variance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number, as_number, copied, count, finite, maths, plain, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.study import Study
+from jeffreys.data.labels import aligned
+from jeffreys.data.samples import (
+    Moments,
+    log_scale_integral,
+    moments,
+    read_pairs,
+    read_sample,
+    rounding_noise,
+    running_moments,
+)
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.large_sample import SPACES
+from jeffreys.hypotheses.parameters import EFFECT_SIZE
+from jeffreys.hypotheses.pieces import DensityPrior
+from jeffreys.hypotheses.priors import Cauchy, Normal
+from jeffreys.numerics.distributions import Component, PointMass, WithoutVariance
+from jeffreys.studies.ttest import kernels
+
+if TYPE_CHECKING:
+    from jeffreys.hypotheses.graphs import Branch
+
+MAX_T = 1e12
+
+
+class TTest(EffectStudy):
+    """A test of the effect size δ: the mean, or first mean minus second, less `mu`, in units of σ.
+
+    The nuisance parameters have Jeffreys's prior, dμ dσ/σ. Missing values are dropped and counted.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The observations of each sample. For a column of group labels, use `from_frame`.
+    paired : bool
+        Test the differences x − y.
+    mu : float
+        The mean, or difference of means, at which δ is 0.
+    """
+
+    parameter, default = EFFECT_SIZE, SPACES[EFFECT_SIZE].default
+    baseline_at = 0.0
+    batched = ("t", "n1", "n2", "n", "df", "n_effective", "sd", "_means")
+    t: Number
+    n1: Number
+    n2: Number | None
+    paired, mu = False, 0.0
+    #: The pooled standard deviation. A study given as t and n has no units, and is read as having 1.
+    sd: Number = 1.0
+    _means: tuple[Number, ...] | None = None
+    _samples: tuple[Array, ...] | None = None
+    # Which observations, in the order collected, belong to the second sample.
+    _in_second: Any = None
+    _noise = 0.0
+
+    def __init__(self, x: Any, y: Any = None, *, paired: bool = False, mu: float = 0) -> None:
+        self.paired, self.mu = bool(paired), _single(mu)
+        self._set_samples(*self._read(x, y))
+
+    def _read(self, x: Any, y: Any) -> tuple[tuple[Array, ...], int]:
+        """The samples or the complete pairs, and how many rows were dropped."""
+        if self.paired:
+            require(y is not None, "a paired test needs both x and y")
+            first, second, dropped = read_pairs(x, y)
+            return (first, second), dropped
+        given = [read_sample(x, "x")] + ([] if y is None else [read_sample(y, "y")])
+        samples = tuple(sample[~np.isnan(sample)] for sample in given)
+        return samples, sum(map(len, given)) - sum(map(len, samples))
+
+    def _tested(self, samples: tuple[Array, ...]) -> tuple[Array, ...]:
+        return (samples[0] - samples[1],) if self.paired else samples
+
+    def _set_samples(self, samples: tuple[Array, ...], dropped: int) -> None:
+        self._samples, self.dropped, self._noise = self._tested(samples), dropped, rounding_noise(*samples)
+        self._set_moments([moments(sample) for sample in self._samples])
+
+    @classmethod
+    def from_frame(
+        cls,
+        data: Any,
+        value: str,
+        group: str,
+        *,
+        order: Sequence[Any] | None = None,
+        subject: str | None = None,
+        mu: float = 0,
+    ) -> Self:
+        """Compare two groups in a frame that has one row for each observation.
+
+        Parameters
+        ----------
+        value, group : str
+            The columns that hold the observations and their two labels.
+        order : sequence of two labels, optional
+            The first and the second group. By default the order of the categories, or else sorted.
+        subject : str, optional
+            A column that pairs the rows, for a paired test.
+        """
+        from jeffreys.data.frames import as_frame, read_column
+        from jeffreys.data.groups import by_subject, two_groups
+
+        frame, study = as_frame(data), cls.__new__(cls)
+        study.paired, study.mu = subject is not None, _single(mu)
+        values, codes, study.groups = two_groups(frame, str(value), str(group), order)
+        if subject is None:
+            codes[np.isnan(values)] = -1
+            first, second = values[codes == 0], values[codes == 1]
+            study._in_second = codes[codes >= 0] == 1
+        else:
+            first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
+        study._set_samples((first, second), len(values) - len(first) - len(second))
+        return study
+
+    @classmethod
+    def from_t(cls, t: Number, n1: Number, n2: Number | None = None) -> Self:
+        """From the t statistic and the size of one sample (or the number of pairs), or of both samples."""
+        study = cls.__new__(cls)
+        study.labels, (t, n1, n2) = aligned(t, n1, n2)
+        study.t = finite(t, "t")
+        study._set_sizes(n1, n2)
+        study._check_t()
+        return study
+
+    @classmethod
+    def from_summary(
+        cls,
+        mean1: Number,
+        sd1: Number,
+        n1: Number,
+        mean2: Number | None = None,
+        sd2: Number | None = None,
+        n2: Number | None = None,
+        *,
+        mu: float = 0,
+    ) -> Self:
+        """From each sample's mean, standard deviation (with divisor n − 1) and size."""
+        study = cls.__new__(cls)
+        study.mu = _single(mu)
+        study.labels, numbers = aligned(mean1, sd1, n1, mean2, sd2, n2)
+        given = sum(each is not None for each in numbers[3:])
+        require(given in (0, 3), "a second sample needs all of mean2, sd2 and n2")
+        groups = []
+        for index in range(1, 3 if given else 2):
+            mean, sd, n = numbers[3 * index - 3 : 3 * index]
+            n, sd = count(n, f"n{index}", 1), finite(sd, f"sd{index}")
+            require(sd >= 0, f"sd{index} must not be negative", sd)
+            groups.append(Moments(n, finite(mean, f"mean{index}"), sd * (n - 1) ** 0.5))
+        study._set_moments(groups)
+        return study
+
+    def _set_sizes(self, n1: Number, n2: Number | None) -> None:
+        if n2 is None:
+            self.n = self.n_effective = self.n1 = count(n1, "the number of observations", 2)
+            self.n2, self.df = None, self.n - 1
+        else:
+            self.n1 = count(n1, "the number of observations in the first sample", 1)
+            self.n2 = count(n2, "the number of observations in the second sample", 1)
+            self.n = self.n1 + self.n2
+            self.n_effective, self.df = self.n1 * self.n2 / self.n, self.n - 2
+            require(self.df >= 1, "too few observations: two samples need at least 3 between them")
+
+    def _set_moments(self, groups: Sequence[Moments]) -> None:
+        first, *second = groups
+        self._set_sizes(first.n, second[0].n if second else None)
+        self.sd = as_number(_pooled_sd(groups), "sd")
+        require(self.sd > self._noise, "the observations have no variance, so there is no t statistic")
+        self._means = tuple(group.mean for group in groups)
+        difference = first.mean - (second[0].mean if second else 0) - self.mu
+        self.t = difference / self.sd * self.n_effective**0.5
+        self._check_t()
+
+    def _check_t(self) -> None:
+        require(abs(self.t) <= MAX_T, "t must lie within ±1e12", self.t)
+        if type(self.t) is not float or type(self.n) is not float:
+            self._set_shape()
+
+    def __str__(self) -> str:
+        design = "Paired" if self.paired else "One-sample" if self.n2 is None else "Two-sample"
+        sizes = " and ".join(show(n, 13) for n in (self.n1, self.n2) if n is not None)
+        groups = f" of {self.groups[0]} minus {self.groups[1]}" if self.groups else ""
+        against = f" against {show(self.mu)}" if self.mu else ""
+        return f"{design} t test{groups}{against}: t = {show(self.t, 4)}, n = {sizes}"
+
+    @property
+    def estimate(self) -> Number:
+        """Cohen's d."""
+        return self.t / self.n_effective**0.5
+
+    def observations(self) -> Array | str:
+        return super().observations() if self._samples is None else np.concatenate(self._samples)
+
+    @property
+    def baseline(self) -> Number:
+        log_marginal = log_scale_integral(self.df + 1, self.sd * (self.df + self.t**2) ** 0.5)
+        return log_marginal if self.n2 is None else log_marginal - maths(self.n).log(self.n) / 2
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        return kernels.log_likelihood_ratio(coordinate * self.n_effective**0.5, self.t, self.df)
+
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        return self.estimate, ((1 + self.t**2 / self.df) / self.n_effective) ** 0.5
+
+    def shortcut(self, piece: DensityPrior) -> Number | None:
+        density = piece.density
+        if not isinstance(density, (Cauchy, Normal)) or type(density.loc) is not float or density.loc:
+            return None
+        kernel = kernels.log_bf_cauchy if isinstance(density, Cauchy) else kernels.log_bf_given_g
+        if piece.is_whole:
+            return kernel(self.t, self.df, self.n_effective * density.scale**2)
+        side = {(0, math.inf): 1, (-math.inf, 0): -1}.get((piece.lower, piece.upper))
+        # For arrays, the general rule is as quick.
+        if side and kernel is kernels.log_bf_cauchy and not (self.shape or piece.shape) and abs(self.t) < 20:
+            return kernels.log_bf_half_cauchy(side * self.t, self.df, self.n_effective * density.scale**2)
+        return None
+
+    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
+        from jeffreys.studies.ttest.model import log_density
+
+        return log_density(self, branch, coordinate)
+
+    def require_parameter(self, parameter: str) -> None:
+        if parameter in ("difference", "sigma", "mean") and self._means is None:
+            raise ValueError(f"the posterior of {parameter!r} needs means and SDs, not only t and n")
+
+    def nuisance_posterior(self, effect: Component, parameter: str) -> Component:
+        from jeffreys.studies.ttest.model import nuisance_posterior
+
+        found = nuisance_posterior(self, effect, parameter)
+        # The posterior of σ falls as σ^(−df − 2).
+        return found if self.df > 1 or isinstance(found, PointMass) else WithoutVariance(found)
+
+    @property
+    def means(self) -> tuple[Number, ...]:
+        """Each sample's mean."""
+        return self._means or ((self.estimate,) if self.n2 is None else (self.estimate, 0.0))
+
+    def steps(self) -> tuple[Array, Study[Any]]:
+        if self._samples is None:
+            return super().steps()
+        seen = [np.arange(1, int(self.n) + 1)]
+        if self.n2 is not None:
+            in_second = self._in_second
+            if in_second is None:  # Two separate samples are taken in turns.
+                turns = np.concatenate([np.arange(len(sample)) for sample in self._samples])
+                in_second = np.argsort(turns, kind="stable") >= self.n1
+            seen = [np.cumsum(~in_second), np.cumsum(in_second)]
+        running = [running_moments(sample) for sample in self._samples]
+        groups = [Moments(*(each[rows] for each in group)) for group, rows in zip(running, seen, strict=True)]
+        usable = (np.min(seen, axis=0) > 0) & (sum(seen) > len(seen)) & (_pooled_sd(groups) > self._noise)
+        study = self._like([Moments(*(each[usable] for each in group)) for group in groups])
+        return study.n, study
+
+    def _like(self, groups: Sequence[Moments]) -> TTest:
+        study = TTest.__new__(TTest)
+        study.paired, study.mu, study.groups, study.labels = self.paired, self.mu, self.groups, self.labels
+        study._set_moments(groups)
+        return study
+
+    def _moments(self) -> list[Moments]:
+        if self._means is None:
+            raise ValueError(
+                "observations cannot be pooled from t and n alone: give means and SDs with "
+                'TTest.from_summary, or let the studies share only the effect size with share="effect"'
+            )
+        # Only the total spread matters, so the first group may carry all of it.
+        spreads = self.sd * self.df**0.5, 0.0
+        return [Moments(*each) for each in zip((self.n1, self.n2), self._means, spreads, strict=False)]
+
+    def _joined(self, more: Sequence[Moments]) -> TTest:
+        own = self._moments()
+        require(len(own) == len(more), 'one sample cannot be pooled with two; use share="effect"')
+        return self._like([first.joined(second) for first, second in zip(own, more, strict=True)])
+
+    def mirrored(self) -> Self:
+        def other_way(each: Any) -> Any:
+            return each and (each[::-1] if each[1:] else (-each[0],))
+
+        study = copied(self)
+        study.t, study.mu = -self.t, 0 - self.mu
+        study.groups, study._means, study._samples = map(other_way, (self.groups, self._means, self._samples))
+        if self.n2 is not None:
+            study.n1, study.n2 = self.n2, self.n1
+            study._in_second = None if self._in_second is None else ~self._in_second
+        return study
+
+    def pooled(self, other: Study[Any]) -> Study[Any]:
+        if not isinstance(other, TTest) or (other := other.in_order(self.groups)).mu != self.mu:
+            raise ValueError('only t tests with the same mu can be pooled; use share="effect"')
+        self.require_same_effect(other, "pooling")
+        return self._joined(other._moments())
+
+    def extended(self, x: Any, y: Any = None) -> Study[Any]:
+        return self._joined([moments(sample) for sample in self._tested(self._read(x, y)[0])])
+
+
+def _single(mu: float) -> float:
+    require(not np.ndim(mu), "mu must be a single number")
+    return float(finite(mu, "mu"))
+
+
+def _pooled_sd(groups: Sequence[Moments]) -> Number:
+    spread = np.hypot(groups[0].spread, groups[1].spread) if len(groups) > 1 else groups[0].spread
+    return plain(spread / np.sqrt(np.maximum(sum(group.n - 1 for group in groups), 1)))
