@@ -51,7 +51,7 @@ def new_app(name: str, help: str | None = None) -> App:
     return App(
         name,
         help,
-        version=lambda: str(jeffreys.__version__),  # type: ignore[attr-defined]
+        version=lambda: jeffreys.__version__,
         help_format="markdown",
         default_parameter=Parameter(negative=()),
         print_error=False,
