@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,38 @@ from jeffreys.comparison.evidences import Evidence, Method, gap_in_errors, requi
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request
 
 
-class BayesFactor:
+class BayesFactor(Described):
     """How many times better the alternative predicted the data than the null did.
 
     Numbers have the shape, and any labels, of the study's.
 
     Attributes
     ----------
+    bf10, bf01, log_bf10 : float or array
+        The Bayes factor for the alternative, its reciprocal, and its natural log.
+    error : float or array
+        The numerical error of `log_bf10`.
+    method : {"quadrature", "bridge"}
+        The route, which is "bridge" if either hypothesis was sampled.
+    study, alternative, null
+        What was tested.
     evidence : (Evidence, Evidence)
         Under the alternative and under the null; by the bridge route each has its posterior draws.
     given : (Evidence, Evidence) or None
         For a replication, the same on the original study, which the Bayes factor is conditional on.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> result = jf.bayes_factor(jf.Binomial(10, 10))
+    >>> print(f"{result.bf10:.2f}, {result.category}")
+    93.09, very strong
     """
 
     def __init__(self, evidence: Sequence[Evidence], given: Sequence[Evidence] | None = None):
@@ -117,26 +132,37 @@ class BayesFactor:
             f"which is {self.category} evidence for the former ({factor})."
         )
 
-    def __repr__(self) -> str:
+    def description(self) -> Description:
         study, log_bf10 = self.study, self._log_bf10
-        lines = [str(study), *([f"given the original: {self.given[0].study}"] if self.given else [])]
-        lines += [f"H1: {study.describe(self.alternative)}", f"H0: {study.describe(self.null)}"]
+        first, second = study.describe(self.alternative), study.describe(self.null)
+        facts = [Fact("Study", str(study), "")]
+        if self.given:
+            facts.append(Fact("Given the original", str(self.given[0].study), "\ngiven the original: "))
+        facts += [Fact("H1", first), Fact("H0", second)]
+        names = "log_bf10", "bf10", "bf01", "error", "method", "quadrature", "gap", "category"
+        values = {name: getattr(self, name) for name in names}
+        values |= {"study": str(study), "alternative": first, "null": second}
         if np.ndim(log_bf10):
-            return "\n".join([*lines, f"log BF10, by {self.method}:", str(self.log_bf10)])
+            label = f"log BF10, by {self.method}"
+            return Description(
+                facts=[*facts, Fact(label, str(self.log_bf10), f"\n{label}:\n")], values=values
+            )
         side = "either hypothesis" if self.category == "no" else "H1" if log_bf10 > 0 else "H0"
-        lines += [
-            f"BF10 = {format_bayes_factor(log_bf10)}, BF01 = {format_bayes_factor(-log_bf10)}: "
-            f"{self.category} evidence for {side}",
-            f"log BF10 = {log_bf10:.6f} ± {format_error(self._error)}, by {self.method}",
+        facts += [
+            Fact("BF10", format_bayes_factor(log_bf10), "\nBF10 = "),
+            Fact("BF01", format_bayes_factor(-log_bf10), ", BF01 = "),
+            Fact("Evidence", f"{self.category} evidence for {side}", ": "),
+            Fact(
+                "log BF10", f"{log_bf10:.6f} ± {format_error(self._error)}, by {self.method}", "\nlog BF10 = "
+            ),
         ]
         if self.quadrature is not None:
-            lines.append(f"quadrature gives {self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors")
+            check = f"{self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors"
+            facts.append(Fact("By quadrature", check, "\nquadrature gives "))
+        notes = dropped_note(study.dropped)
         if not self.given and (limit := study.limit(self.alternative, self.null)):
-            lines.append(limit_note(limit[0], f"BF10 tends to {format_bayes_factor(limit[1])}"))
-        return "\n".join(lines + dropped_note(study.dropped))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+            notes.insert(0, limit_note(limit[0], f"BF10 tends to {format_bayes_factor(limit[1])}"))
+        return Description(facts=facts, notes=notes, sentence=self.sentence(), values=values)
 
 
 def limit_note(estimate: str, outcome: str) -> str:
@@ -192,15 +218,23 @@ def bayes_factor(
 
     Parameters
     ----------
-    alternative, null : hypothesis, optional
+    study : Study
+        The data and their likelihood, such as `TTest(x, y)`.
+    alternative, null : Hypothesis, optional
         By default the study's own. Against an `IntervalNull`, the default alternative is the same prior
         outside the interval.
     method, random_seed, progressbar
         As for `evidence`.
 
+    Returns
+    -------
+    BayesFactor
+        `bf10`, `log_bf10` and its numerical `error`, and a `sentence()` for a paper.
+
     Examples
     --------
-    >>> round(bayes_factor(TTest.from_t(2.0, 47, 43)).bf10, 3)
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.TTest.from_t(2.0, 47, 43)).bf10:.3f}")
     1.259
     """
     pair = with_defaults(study, alternative, null)
@@ -212,6 +246,20 @@ def bayes_factor(
 def max_bayes_factor(study: Study[Any]) -> BayesFactor:
     """The oracle bound: no prior gives a higher Bayes factor against the point null.
 
-    The result's `alternative` is the point hypothesis that reaches it.
+    Parameters
+    ----------
+    study : Study
+        A study of one effect.
+
+    Returns
+    -------
+    BayesFactor
+        Its `alternative` is the point hypothesis that reaches the bound.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.max_bayes_factor(jf.Binomial(10, 10)).bf10:.0f}")
+    1024
     """
     return bayes_factor(study, require_study(study).best_point())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jeffreys.arrays import Number, Seed, exp, log_sum, require
-from jeffreys.comparison.bayes_factors import limit_note, quotient
+from jeffreys.comparison.bayes_factors import checked_quotient, limit_note, quotient
 from jeffreys.comparison.evidences import (
     Evidence,
     Method,
@@ -19,9 +19,10 @@ from jeffreys.comparison.evidences import (
     weigh,
 )
 from jeffreys.comparison.posteriors import Posterior, averaged, from_draws
-from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor, format_error
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
+from jeffreys.description import Described, Description, Table
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import normalised
 from jeffreys.numerics.adaptive import Integral
@@ -32,38 +33,41 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from bridgestats import Estimate
-
 type ModelPrior = Mapping[str, float] | Sequence[float] | None
 
+_MOST_ROWS = 60
 
-class Comparison:
-    """Bayes factors and probabilities for named hypotheses. The table's Bayes factors are against the first.
+
+class Comparison(Described):
+    """Bayes factors and probabilities for named hypotheses or models, from `compare` or `compare_models`.
 
     Attributes
     ----------
     evidence : dict
         Each name's `Evidence`, or for `compare_models` its `bridgestats.Estimate`.
-    prior : dict
-        Each name's prior probability.
+    prior, probabilities : dict
+        Each name's prior and posterior probability.
+    reference : str
+        The name that the table's Bayes factors are against: the first that the data do not refute.
     study : Study or None
         None for `compare_models`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> result = jf.compare(jf.Binomial(10, 10), {"law": jf.Point(1), "chance": jf.Beta(1, 1)})
+    >>> print(f"{result.bf('law', 'chance'):.1f}, {result.probabilities['law']:.3f}")
+    11.0, 0.917
     """
 
+    # This class needs only marginal likelihoods and draws. `StudyComparison` adds what a study allows.
+    study: Study[Any] | None = None
+    _labels: xr.DataArray | None = None
+
     def __init__(
-        self,
-        evidence: Mapping[str, Evidence] | Mapping[str, Estimate],
-        prior: dict[str, float],
-        method: Method,
-        random_seed: Seed,
+        self, evidence: Mapping[str, Any], integrals: dict[str, Integral], prior: dict[str, float]
     ) -> None:
-        self.evidence: dict[str, Any] = dict(evidence)
-        self.prior, self._method, self._seed = prior, method, random_seed
-        self.study: Study[Any] | None = getattr(next(iter(evidence.values())), "study", None)
-        self._integrals: dict[str, Integral] = {
-            name: (each.log_ratio, each.raw_error) if self.study else (each.log_marginal, each.error)
-            for name, each in self.evidence.items()
-        }
+        self.evidence, self._integrals, self.prior = dict(evidence), integrals, prior
         weighted = {
             name: (math.log(prior[name]) if prior[name] else -math.inf) + value
             for name, (value, _) in self._integrals.items()
@@ -74,11 +78,10 @@ class Comparison:
         )
         self._log_probabilities = {name: value - total for name, value in weighted.items()}
         possible = (name for name, (value, _) in self._integrals.items() if np.all(value > -math.inf))
-        #: The hypothesis that the table's Bayes factors are against: the first that the data do not refute.
         self.reference = next(possible, next(iter(evidence)))
 
     def _labelled(self, values: Number) -> Number:
-        return labelled(values, self.study.labels if self.study else None)
+        return labelled(values, self._labels)
 
     def _quotient(self, a: str, b: str) -> Integral:
         for name in (a, b):
@@ -114,10 +117,16 @@ class Comparison:
         """The model-averaged posterior of the effect, with its point masses, or of a common parameter.
 
         These are eqs. 5 and 4 of Ly and others (2020).
+
+        Parameters
+        ----------
+        parameter : str, optional
+            A scalar that every model has. By default the effect.
+
+        Returns
+        -------
+        Posterior
         """
-        if self.study:
-            sources = [(self._log_probabilities[name], each) for name, each in self.evidence.items()]
-            return averaged(sources, parameter, self._method, self._seed)
         parameter = parameter or "effect"
         parts = [
             (probability, from_draws(self.evidence[name], parameter, f"model {name!r}"))
@@ -129,32 +138,27 @@ class Comparison:
     def predict(self, *data: Any, **named: Any) -> Number:
         """The model-averaged probability (or density) of further data: eq. 7 of Ly and others (2020).
 
-        Give the data as the study's constructor takes them, or as a study.
+        Parameters
+        ----------
+        *data, **named
+            The data as the study's constructor takes them, or as a study.
+
+        Returns
+        -------
+        float or array
 
         Examples
         --------
-        >>> law = compare(Binomial(10, 10), {"law": Point(1), "chance": Beta(1, 1)})
-        >>> round(law.predict(successes=11, trials=11), 3)
+        >>> import jeffreys as jf
+        >>> law = jf.compare(jf.Binomial(10, 10), {"law": jf.Point(1), "chance": jf.Beta(1, 1)})
+        >>> print(f"{law.predict(successes=11, trials=11):.3f}")
         0.958
         """
         return self._labelled(exp(np.asarray(self.log_predict(*data, **named))))
 
     def log_predict(self, *data: Any, **named: Any) -> Number:
         """The log of `predict`, for data so many that their density underflows."""
-        if self.study is None:
-            raise ValueError("to predict from PyMC models, use pm.sample_posterior_predictive on `traces`")
-        is_study = len(data) == 1 and isinstance(data[0], Study)
-        both = self.study.pooled(data[0]) if is_study else self.study.extended(*data, **named)
-        before = {name: each for name, each in self.evidence.items() if self.prior[name]}
-        bound = [(each.hypothesis, each.pieces) for each in before.values()]
-        after = weigh(both, bound, self._method, self._seed, None)
-        after_total, before_total = (
-            log_sum(
-                math.log(self.prior[name]) + each.log_ratio for name, each in zip(before, found, strict=True)
-            )
-            for found in (after, before.values())
-        )
-        return self._labelled(after_total - before_total + (both.baseline - self.study.baseline))
+        raise ValueError("to predict from PyMC models, use pm.sample_posterior_predictive on `traces`")
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each hypothesis (and element, for an array of studies).
@@ -180,38 +184,87 @@ class Comparison:
         return pd.concat(frames, names=["hypothesis"])
 
     def _row(self, name: str) -> dict[str, Any]:
-        own, reference = self.evidence[name], self.evidence[self.reference]
         log_bf, error = self._quotient(name, self.reference)
-        row = {
+        return {
             "prior": self.prior[name],
             "probability": exp(self._log_probabilities[name]),
-            "log_marginal": self._integrals[name][0] + (self.study.baseline if self.study else 0),
+            "log_marginal": self._integrals[name][0],
             "log_bf": log_bf,
             "bf": exp(log_bf),
             "error": error,
-            "method": own.method if self.study else "bridge",
+            "method": "bridge",
         }
-        if self.study and own.check and reference.check:
-            check = quotient(own.check, reference.check)
-            row |= {"quadrature": check[0], "gap": gap_in_errors((log_bf, error), check)}
-        return row
 
     def notes(self) -> list[str]:
         """What each name stands for, any large-sample limits, and rows dropped."""
-        if self.study is None:
-            return []
+        return []
+
+    def description(self) -> Description:
+        frame = self.to_frame()
+        part = f" (the first {_MOST_ROWS} of {len(frame)} rows)" if len(frame) > _MOST_ROWS else ""
+        methods = " and ".join(frame["method"].unique())
+        return Description(
+            [f"Bayes factors against {self.reference}, by {methods}{part}"],
+            tables=[Table("", _formatted(frame.head(_MOST_ROWS)), self.notes())],
+            values={"reference": self.reference, "hypotheses": frame.reset_index().to_dict("records")},
+        )
+
+
+class StudyComparison(Comparison):
+    """A comparison of hypotheses on one study, whose integrals are measured from the study's baseline."""
+
+    study: Study[Any]
+
+    def __init__(
+        self, evidence: Mapping[str, Evidence], prior: dict[str, float], method: Method, random_seed: Seed
+    ) -> None:
+        self.study = next(iter(evidence.values())).study
+        self._labels, self._method, self._seed = self.study.labels, method, random_seed
+        integrals = {name: (each.log_ratio, each.raw_error) for name, each in evidence.items()}
+        super().__init__(evidence, integrals, prior)
+
+    def posterior(self, parameter: str | None = None) -> Posterior:
+        sources = [(self._log_probabilities[name], each) for name, each in self.evidence.items()]
+        return averaged(sources, parameter, self._method, self._seed)
+
+    def log_predict(self, *data: Any, **named: Any) -> Number:
+        is_study = len(data) == 1 and isinstance(data[0], Study)
+        both = self.study.pooled(data[0]) if is_study else self.study.extended(*data, **named)
+        before = {name: each for name, each in self.evidence.items() if self.prior[name]}
+        bound = [(each.hypothesis, each.pieces) for each in before.values()]
+        after = weigh(both, bound, self._method, self._seed, None)
+        after_total, before_total = (
+            log_sum(
+                math.log(self.prior[name]) + each.log_ratio for name, each in zip(before, found, strict=True)
+            )
+            for found in (after, before.values())
+        )
+        return self._labelled(after_total - before_total + (both.baseline - self.study.baseline))
+
+    def _row(self, name: str) -> dict[str, Any]:
+        own, row = self.evidence[name], super()._row(name)
+        row |= {"log_marginal": row["log_marginal"] + self.study.baseline, "method": own.method}
+        if check := checked_quotient(own, self.evidence[self.reference]):
+            row |= {"quadrature": check[0], "gap": gap_in_errors((row["log_bf"], row["error"]), check)}
+        return row
+
+    def description(self) -> Description:
+        table = super().description()
+        return table._replace(heading=[str(self.study), *table.heading])
+
+    def notes(self) -> list[str]:
         notes = [f"{name}: {self.study.describe(each.hypothesis)}" for name, each in self.evidence.items()]
         if not any(np.ndim(value) for value, _ in self._integrals.values()):
-            notes += self._limits(self.study)
+            notes += self._limits()
         return notes + dropped_note(self.study.dropped)
 
-    def _limits(self, study: Study[Any]) -> list[str]:
+    def _limits(self) -> list[str]:
         """Limits against the reference or, failing that, against the first later hypothesis that has any."""
         for null, bottom in self.evidence.items():
             limits = {
                 name: limit
                 for name, top in self.evidence.items()
-                if name != null and (limit := study.limit(top.hypothesis, bottom.hypothesis))
+                if name != null and (limit := self.study.limit(top.hypothesis, bottom.hypothesis))
             }
             if limits:
                 listed = ", ".join(
@@ -222,15 +275,24 @@ class Comparison:
                 return [f"Evidence against {null} is capped. {note}"]
         return []
 
-    def __repr__(self) -> str:
-        from jeffreys.comparison.tables import as_text
 
-        return as_text(self)
+def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
+    import pandas as pd
 
-    def _repr_html_(self) -> str:
-        from jeffreys.comparison.tables import as_html
-
-        return as_html(self)
+    columns = {
+        "prior": frame["prior"].map("{:.3g}".format),
+        "posterior": frame["probability"].map("{:#.4g}".format),
+        "BF": frame["log_bf"].map(format_bayes_factor),
+        "log BF": frame["log_bf"].map("{:.5f}".format),
+        "error": frame["error"].map(format_error),
+    }
+    if frame["method"].nunique() > 1:
+        columns["method"] = frame["method"]
+    if "quadrature" in frame:
+        columns["quadrature"] = frame["quadrature"].map("{:.5f}".format, na_action="ignore")
+        columns["gap (SE)"] = frame["gap"].map("{:+.1f}".format, na_action="ignore")
+    table = pd.DataFrame(columns).fillna("")
+    return table.rename_axis(None) if table.index.nlevels == 1 else table
 
 
 def _prior_probabilities(named: object, model_prior: ModelPrior, kind: str) -> dict[str, float]:
@@ -259,15 +321,32 @@ def compare(
 
     Parameters
     ----------
+    study : Study
+        The data and their likelihood, such as `TTest(x, y)`.
+    hypotheses : dict
+        Hypotheses by name. Printed Bayes factors are against the first.
     model_prior : dict or sequence of float, optional
         Prior probabilities by name or in order, rescaled to sum to 1. Equal by default.
     method, random_seed, progressbar
         As for `evidence`.
+
+    Returns
+    -------
+    Comparison
+        Bayes factors, posterior probabilities, and the averaged posterior and predictions.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> hypotheses = {"null": jf.PointNull(), "any": jf.Cauchy(), "positive": jf.Cauchy().greater()}
+    >>> result = jf.compare(jf.TTest.from_t(2.0, 47, 43), hypotheses)
+    >>> print(f"{result.bf('any', 'null'):.3f}")
+    1.259
     """
     prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
     bound = [(each, study.bind(each)) for each in require_study(study).matched(list(hypotheses.values()))]
     found = weigh(study, bound, method, random_seed, progressbar)
-    return Comparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
+    return StudyComparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
 
 
 def compare_models(
@@ -290,11 +369,32 @@ def compare_models(
     allow_improper : collection of str
         The names of the Flat, HalfFlat and Potential terms that you vouch for. Improper priors must be
         common to all the models.
+    method : {"auto", "bridge"}
+        Both mean the bridge.
+    random_seed, progressbar
+        As for `evidence`.
+
+    Returns
+    -------
+    Comparison
+        Its `evidence` has each model's draws and diagnostics.
 
     Raises
     ------
     UnreliableEstimate
         If any model's estimate fails its checks.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> import pymc as pm
+    >>> with pm.Model() as uniform:
+    ...     _ = pm.Binomial("k", 10, pm.Beta("rate", 1, 1), observed=9)
+    >>> with pm.Model() as fair:
+    ...     _ = pm.Binomial("k", 10, 0.5, observed=9)
+    >>> result = jf.compare_models({"uniform": uniform, "fair": fair}, random_seed=1)
+    >>> print(f"{result.bf('uniform', 'fair'):.1f}")
+    9.3
     """
     import bridgestats
 
@@ -317,4 +417,4 @@ def compare_models(
             model, trace, allow_improper=allow_improper, random_seed=seed
         )
         require_reliable(fits[name], f"model {name!r}")
-    return Comparison(fits, prior, "bridge", random_seed)
+    return Comparison(fits, {name: (fit.log_marginal, fit.error) for name, fit in fits.items()}, prior)

@@ -13,6 +13,7 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import Groups, is_opposite
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
 from jeffreys.hypotheses.pieces import PointPrior
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from bridgestats import Estimate
 
 
-class Posterior(EffectHypothesis):
+class Posterior(Described, EffectHypothesis):
     """The posterior of one parameter, with any point masses.
 
     The posterior of an effect is also a hypothesis, for the next study. Where the study holds arrays,
@@ -34,8 +35,16 @@ class Posterior(EffectHypothesis):
     Attributes
     ----------
     parameter : str
+        Its name.
     sources : list of (log weight, Evidence)
         The hypotheses that were averaged; empty for a comparison of PyMC models.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> rate = jf.posterior(jf.Binomial(9, 10), jf.Beta(1, 1))
+    >>> print("{:.3f} [{:.3f}, {:.3f}]".format(rate.mean(), *rate.interval(0.95)))
+    0.833 [0.587, 0.977]
     """
 
     def __init__(
@@ -52,13 +61,16 @@ class Posterior(EffectHypothesis):
         return labelled(values, self.study.labels if self.study else None)
 
     def mean(self) -> Number:
+        """The mean, point masses included."""
         # Called on each object, as a subclass may know its moments more exactly than its parts do.
         return self._each(lambda each: each.mean())
 
     def sd(self) -> Number:
+        """The standard deviation."""
         return self._each(lambda each: each.sd())
 
     def median(self) -> Number:
+        """The least value whose CDF reaches one half."""
         return self._each(Distribution.median)
 
     def quantile(self, q: Number) -> Number:
@@ -80,7 +92,7 @@ class Posterior(EffectHypothesis):
         return self._each(lambda each: each.cdf(x))
 
     def sample(self, size: int = 4000, random_seed: Seed = None) -> Number:
-        """Independent draws."""
+        """`size` independent draws, which the same `random_seed` repeats."""
         rng = np.random.default_rng(random_seed)
         return self._each(lambda each: each.sample(size, rng))
 
@@ -117,20 +129,21 @@ class Posterior(EffectHypothesis):
         priors = " or ".join(self.study.describe(source.hypothesis) for _, source in self.sources)
         return f"Posterior({priors}, after {self.study})"
 
-    def __str__(self) -> str:
+    def description(self) -> Description:
         if self._distributions.ndim:
-            return f"{self._name()}\n{self.parameter}, mean:\n{self.mean()}"
-        if (whole := self.uncut()) is not self:
-            return f"{whole._summary()} (under the uncut prior)\n{self._summary()}"
-        return self._summary()
-
-    def _summary(self) -> str:
+            mean = Fact(f"{self.parameter}, mean", str(self.mean()), f"\n{self.parameter}, mean:\n")
+            return Description([self._name()], [mean], values={"mean": self.mean()})
         lower, upper = self.interval()
-        masses = "".join(f", P({value:g}) = {mass:.4g}" for value, mass in self.point_masses.items())
-        return (
-            f"{self._name()}\n{self.parameter}: mean {self.mean():.4g}, median {self.median():.4g}, "
-            f"95% interval [{lower:.4g}, {upper:.4g}]{masses}"
+        values = {"mean": self.mean(), "median": self.median(), "lower": lower, "upper": upper}
+        text = "mean {mean:.4g}, median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]".format(
+            **values
         )
+        text += "".join(f", P({value:g}) = {mass:.4g}" for value, mass in self.point_masses.items())
+        facts = [Fact("Distribution", self._name(), "\n"), Fact(self.parameter, text)]
+        if (whole := self.uncut()) is not self:
+            name, estimate = whole.description().facts[-2:]
+            facts[:0] = name, Fact(self.parameter, f"{estimate.value} (under the uncut prior)")
+        return Description(facts=facts, values=values)
 
     def pieces(self, space: Space) -> WeightedPieces:
         study = self.study
@@ -177,11 +190,27 @@ def posterior(
 
     Parameters
     ----------
+    study : Study
+        The data and their likelihood, such as `TTest(x, y)`.
+    hypothesis : Hypothesis, optional
+        The prior on the effect.
     parameter : str, optional
         Another parameter of the study's model. A t test has "difference" (the effect in the data's own
         units), "sigma" and "mean".
     method, random_seed, progressbar
         As for `evidence`.
+
+    Returns
+    -------
+    Posterior
+        Its moments, quantiles, density and draws. That of an effect is also a hypothesis for the next study.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> effect = jf.posterior(jf.TTest.from_t(2.0, 47, 43))
+    >>> print(f"{effect.median():.2f}")
+    0.37
     """
     hypothesis = require_study(study).default_alternative() if hypothesis is None else hypothesis
     found = evidence(study, hypothesis, method=method, random_seed=random_seed, progressbar=progressbar)

@@ -25,7 +25,29 @@ def format_error(error: float) -> str:
 
 
 def evidence_category(log_bf10: float) -> str:
-    """Jeffreys's grade for the evidence, whichever side it favours: "no", "anecdotal", ... or "extreme"."""
+    """Jeffreys's grade for the evidence, whichever side it favours.
+
+    Parameters
+    ----------
+    log_bf10 : float
+        The natural log of a Bayes factor.
+
+    Returns
+    -------
+    str
+        "no" at a Bayes factor of 1; beyond it "anecdotal", and beyond 3, 10, 30 and 100 (or their reciprocals)
+        "moderate", "strong", "very strong" and "extreme".
+
+    References
+    ----------
+    Jeffreys (1961), with the rounded bounds and the names of Lee and Wagenmakers (2013).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.evidence_category(-2.5)
+    'strong'
+    """
     if math.isnan(log_bf10):
         raise ValueError("a log Bayes factor of NaN has no category")
     # The margin keeps a Bayes factor that is on a bound but for rounding in the lower grade.
