@@ -205,6 +205,21 @@ def test_potentials_match_by_what_they_do():
             compare(tilted("tilt", lambda x: -(x**2)), other)
 
 
+def test_flat_priors_are_matched_through_hand_written_densities_and_large_predictors():
+    def custom(logp):
+        return built(lambda: pm.CustomDist("y", pm.Flat("m"), flat_log_scale(), logp=logp, observed=Y))
+
+    def logistic(slope):
+        return built(
+            lambda: pm.Bernoulli("y", logit_p=pm.Flat("m") + slope() * (2000 + X), observed=[0, 1, 1])
+        )
+
+    assert compare(declared(Y), custom(lambda y, m, s: pm.logp(pm.Laplace.dist(m, s), y))) is None
+    assert compare(logistic(lambda: 0), logistic(lambda: pm.Normal("effect"))) is None
+    with pytest.raises(ValueError, match="not common"):
+        compare(declared(Y), custom(lambda y, m, s: pm.logp(pm.LogNormal.dist(m, s), y)))
+
+
 def test_flat_priors_of_one_name_must_act_alike():
     def normal(x):
         return built(lambda: pm.Normal("y", pm.Flat("m") + pm.Flat("slope") * x, observed=Y))

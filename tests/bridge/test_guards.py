@@ -232,6 +232,17 @@ def test_a_prior_is_cut_to_where_the_model_is_defined(build):
     assert_right(marginal_likelihood(model, random_seed=1), truth)
 
 
+def test_a_likelihood_written_as_a_potential_cuts_the_prior_too():
+    def build():
+        sigma = pm.Normal("sigma", initval=1)
+        pm.Potential("y", -(pt.log(sigma) + LOG_ROOT_TAU + (Y / sigma) ** 2 / 2).sum())
+
+    truth = log_integral(
+        lambda sigma: stats.norm.pdf(Y, 0, sigma).prod() * stats.halfnorm.pdf(sigma), 0.05, 9
+    )
+    assert_right(fit(build, allow_improper=["y"]), truth)
+
+
 def test_orders_written_as_potentials_of_one_name():
     def ordered(holds):
         with pm.Model() as model:

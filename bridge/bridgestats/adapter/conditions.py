@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.replace import graph_replace
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle
@@ -49,8 +49,15 @@ def margins(parameters: Parameters) -> list[Any]:
             inputs = [v for v in inputs if parameters.parents([v])]
             found += _margins(model.replace_rvs_by_values(inputs) if inputs else [], set(), _Reading.DOMAINS)
         found += _margins([log_density], {value}, reading)
-    if potentials := terms.unvouched(model, model.potentials):  # Nor can the data in a Potential.
-        found += _margins(model.replace_rvs_by_values(potentials), set(), _Reading.CHECKS)
+    if potentials := terms.unvouched(model, model.potentials):
+        # A Potential has no value of its own, so any array of data in it may be one.
+        potentials = model.replace_rvs_by_values(potentials)
+        leaves = set(graph_inputs(potentials)) - set(parameters.values)
+        data = {leaf for leaf in leaves if not all(getattr(leaf.type, "broadcastable", ()))}
+        found += [
+            *_margins(potentials, set(), _Reading.CHECKS),
+            *_margins(potentials, data, _Reading.DOMAINS),
+        ]
     return parameters.in_values(found)
 
 

@@ -12,12 +12,14 @@ from pytensor.graph.traversal import ancestors
 from bridgestats._types import Floats
 from bridgestats.adapter import distributions, terms
 from bridgestats.adapter.declarations import ROLES
+from bridgestats.adapter.graphs import Graph
 from bridgestats.adapter.parameters import Parameters
 
 _STEPS = np.array([0.0, -1.3, 0.6, 2.1])
-# The meaning of each family's last parameters. Any other parameter matches only its like in the same family.
+# The meaning of each family's last parameters. One with no meaning matches only its like in the same family.
 _FAMILIES: list[tuple[tuple[Any, ...], tuple[str | None, ...]]] = [
     ((pm.Normal, pm.StudentT, pm.Laplace, pm.Cauchy, pm.Logistic, pm.Gumbel), ("location", "scale")),
+    ((pm.MvNormal, pm.MvStudentT), ("location", None)),
     ((pm.SkewNormal,), ("location", "scale", None)),
     ((pm.TruncatedNormal,), ("location", "scale", None, None)),
     ((pm.Exponential, pm.Gamma, pm.InverseGamma, pm.Weibull, pm.HalfNormal), ("scale",)),
@@ -40,8 +42,38 @@ class Role:
     level: float = 0.0
 
 
-def _quantities(model: Any, variable: Any) -> list[tuple[str, Any]]:
+def _measured_kinds(parameters: Parameters, variable: Any) -> tuple[str | None, ...]:
+    """Which inputs of a likelihood outside those families are its location and scale, by moving the data too."""
+    node, model = variable.owner, parameters.model
+    inputs = [v for v in node.inputs if hasattr(v.type, "dtype")]
+    stand_ins = {
+        i: v.type() for i, v in enumerate(node.inputs) if v in inputs and v.dtype.startswith("float")
+    }
+    alone = node.clone_with_new_inputs([stand_ins.get(i, v) for i, v in enumerate(node.inputs)])
+    value = variable.type()
+    log_density = model.replace_rvs_by_values(
+        [pm.logp(alone.outputs[variable.index], value, warn_rvs=False).sum()]
+    )
+    point = parameters.layout.split(parameters.start + 0.3)
+    graph = Graph([value, *stand_ins.values(), *parameters.values], log_density).bind(point)
+    given = dict(zip(stand_ins, parameters.graph([node.inputs[i] for i in stand_ins])(*point), strict=True))
+    (data,) = terms.observed_values(model, [variable]).values()
+    (before,) = graph(data, *given.values())
+
+    def keeps(moved: list[int], factor: float, shift: float) -> bool:
+        changed = [factor * each + shift if i in moved else each for i, each in given.items()]
+        after = graph(factor * data + shift, *changed)[0] + data.size * np.log(factor)
+        return bool(np.isfinite(before) and np.isclose(after, before, rtol=1e-9))
+
+    location = [i for i in given if keeps([i], 1.0, float(np.std(data)) or 1.0)][:1]
+    scale = [i for i in given if i not in location and keeps([i, *location], 1.7, 0.0)][:1]
+    kinds = dict.fromkeys(location, "location") | dict.fromkeys(scale, "scale")
+    return tuple(kinds.get(i) for i, v in enumerate(node.inputs) if v in inputs)
+
+
+def _quantities(parameters: Parameters, variable: Any) -> list[tuple[str, Any]]:
     """The parameters of a variable's distribution, by kind."""
+    model = parameters.model
     nodes, found = distributions.random_nodes(model, variable), []
     components = {output for node in nodes for output in node.outputs}
     for node in nodes:
@@ -52,6 +84,9 @@ def _quantities(model: Any, variable: Any) -> list[tuple[str, Any]]:
         # Hand-written densities share a class name, so their code tells them apart.
         code = [hash(getattr(function, "__code__", function)) for function in distributions.foreign_code(op)]
         known = () if code else next((kinds for families, kinds in _FAMILIES if isinstance(op, families)), ())
+        is_plain = nodes == [variable.owner] and isinstance(variable, pt.TensorVariable) and op is node.op
+        if not known and is_plain and variable in model.observed_RVs and variable.dtype.startswith("float"):
+            known = _measured_kinds(parameters, variable)
         for back, parameter in enumerate(reversed(inputs), 1):
             kind = known[-back] if back <= len(known) else None
             if kind in ("scale", "rate"):
@@ -83,7 +118,7 @@ def roles(parameters: Parameters, index: int) -> list[Role | None]:
         )
         for v in below
         if model.rvs_to_transforms[v] is None and len(distributions.random_nodes(model, v)) == 1
-        for kind, centre in _quantities(model, v)
+        for kind, centre in _quantities(parameters, v)
         if kind == "location" and isinstance(v, pt.TensorVariable)
     ]
     in_likelihood, in_priors = _Responses(parameters, model.observed_RVs), _Responses(parameters, below)
@@ -106,7 +141,9 @@ class _Responses:
     def __init__(self, parameters: Parameters, variables: list[Any]) -> None:
         model, self._layout = parameters.model, parameters.layout
         data = terms.observed_values(model, model.observed_RVs)
-        listed = [(kind, data.get(v.name), value) for v in variables for kind, value in _quantities(model, v)]
+        listed = [
+            (kind, data.get(v.name), value) for v in variables for kind, value in _quantities(parameters, v)
+        ]
         self._kinds, self._data = [each[0] for each in listed], [each[1] for each in listed]
         self._graph = parameters.graph([each[2] for each in listed]) if listed else None
 
@@ -121,6 +158,9 @@ class _Responses:
             parts = [_by_observation(values, data) for own, values, data in outputs if own == kind]
             values, observed = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
             values = values.reshape(-1, len(_STEPS), values.shape[-1])
+            # Away from zero, a large predictor can take a probability or a rate beyond what floats resolve.
+            resolved = np.abs(values).max(axis=1) < (20 if kind in ("log odds", "log rate") else np.inf)
+            values[1:] = np.where(resolved[1:, None], values[1:], values[:1])
             with np.errstate(all="ignore"):
                 moves = np.where(values[:, 1:] == values[:, :1], 0, values[:, 1:] - values[:, :1])
                 rates, size = moves / _STEPS[1:, None], np.abs(np.nan_to_num(moves)).max()
