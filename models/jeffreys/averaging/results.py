@@ -12,14 +12,13 @@ from jeffreys.arrays import Array, Seed, count, require
 from jeffreys.averaging.matched import can_match, matched_inclusion
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import ModelSpace
-from jeffreys.averaging.spike_and_slab import SpikeAndSlab
 from jeffreys.comparison.posteriors import Posterior
 from jeffreys.core.term_study import TermStudy
 from jeffreys.data.frames import as_frame
 from jeffreys.data.names import INTERCEPT
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
-from jeffreys.numerics.distributions import Distribution
+from jeffreys.numerics.distributions import Distribution, PointMass
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -63,7 +62,7 @@ class ModelAverage:
         self._space, self._found = space, found
         self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
-        self._distributions: dict[int, SpikeAndSlab] = {}
+        self._distributions: dict[int, Distribution] = {}
 
     def inclusion(self, *, matched: bool = False) -> pd.DataFrame:
         """For each term, its prior and posterior probability of being in, and the log of their odds ratio.
@@ -129,19 +128,20 @@ class ModelAverage:
         distributions = map(self._distribution, positions)
         return np.array([[each.mean(), each.sd(), *each.interval(level)] for each in distributions])
 
-    def _distribution(self, position: int) -> SpikeAndSlab:
+    def _distribution(self, position: int) -> Distribution:
         if position not in self._distributions:
             found = self._found
             owner = self._space.owners[position - 1] if position else -1
-            sides = (
+            excluded, included = (
                 (0.0, 1.0) if owner < 0 else (math.exp(found.log_out[owner]), math.exp(found.log_in[owner]))
             )
             exact = found.posteriors.moments()
-            moments = None if exact is None else (exact[0][position], exact[1][position])
-            slab = found.posteriors.slab(position)
+            mean, variance = (None, None) if exact is None else (exact[0][position], exact[1][position])
             if not position and not self.study.intercept_has_variance:
-                moments = Distribution(slab).mean(), math.inf
-            self._distributions[position] = SpikeAndSlab(*sides, slab, moments)
+                variance = math.inf
+            slab = Distribution(found.posteriors.slab(position)).parts
+            parts = [(excluded if slab else 1.0, PointMass(0.0)), *((included * w, part) for w, part in slab)]
+            self._distributions[position] = Distribution(parts, mean=mean, variance=variance)
         return self._distributions[position]
 
     def posterior(self, term: str) -> Posterior:

@@ -10,6 +10,8 @@ import numpy as np
 
 from jeffreys.arrays import Array, Number, Rows, Seed, as_number, plain, require
 from jeffreys.numerics.adaptive import Panels, panel_nodes
+from jeffreys.numerics.roots import bracketed_root
+from jeffreys.numerics.student_mixture import StudentMixture
 
 
 class Component(Protocol):
@@ -26,6 +28,8 @@ class Component(Protocol):
 
 
 class PointMass:
+    """All the probability on one value."""
+
     def __init__(self, value: float) -> None:
         self.value = value
 
@@ -109,28 +113,21 @@ class Integrated:
         return np.select([levels <= 0, levels >= 1], [lower, upper], np.clip(values, lower, upper))
 
     def _invert(self, levels: Array) -> Array:
-        """Newton's method within each level's panel, bisecting whenever a step would leave the bracket."""
+        """The coordinates at these levels of the CDF, each sought within its own panel."""
         held = np.flatnonzero(self._mass > 0)
         panel = held[np.maximum(np.searchsorted(self._before[held], levels, "right") - 1, 0)]
         start, target = self._start[panel], levels - self._before[panel]
-        low, high = np.zeros_like(start), self._width[panel].copy()
         points, weights = self.nodes
-        offset = np.clip(np.interp(levels, np.cumsum(weights) - weights / 2, points) - start, low, high)
-        active = np.arange(len(levels))
-        for _ in range(60):
-            here = offset[active]
-            excess = self._mass_within(panel[active], here) - target[active]
-            low[active] = np.where(excess < 0, here, low[active])
-            high[active] = np.where(excess < 0, high[active], here)
-            with np.errstate(all="ignore"):
-                step = here - excess / self._density(start[active] + here)
-            inside = (step >= low[active]) & (step <= high[active])
-            offset[active] = np.where(inside, step, (low[active] + high[active]) / 2)
-            tail = np.minimum(levels[active], 1 - levels[active])
-            active = active[~inside | (np.abs(excess) > 1e-7 * tail + 1e-15)]
-            if not active.size:
-                break
-        return start + offset
+        width = self._width[panel]
+        guess = np.clip(np.interp(levels, np.cumsum(weights) - weights / 2, points) - start, 0, width)
+
+        def excess(offset: Array, which: Rows) -> tuple[Array, Array]:
+            return self._mass_within(panel[which], offset) - target[which], self._density(
+                start[which] + offset
+            )
+
+        tolerance = 1e-7 * np.minimum(levels, 1 - levels) + 1e-15
+        return start + bracketed_root(excess, np.zeros_like(width), width, guess, tolerance=tolerance)
 
 
 class Draws:
@@ -169,26 +166,33 @@ class Draws:
         return np.where(inside, total / (len(centres) * bandwidth * np.sqrt(2 * np.pi)), 0)
 
 
-class WithoutVariance:
-    """A component whose nodes stop short of tails that make its variance infinite."""
-
-    def __init__(self, body: Component) -> None:
-        self._body = body
-        self.pdf, self.cdf, self.quantile = body.pdf, body.cdf, body.quantile
-
-    def moments(self) -> tuple[float, float]:
-        return self._body.moments()[0], np.inf
-
-
 def _weighted_moments(values: Array, weights: Array) -> tuple[float, float]:
     mean = float(weights @ values)
     return mean, float(weights @ (values - mean) ** 2)
 
 
 class Distribution:
-    """The distribution of one parameter, as a weighted sum of components."""
+    """The distribution of one parameter, as a weighted sum of components.
 
-    def __init__(self, parts: Sequence[tuple[float, Component]]) -> None:
+    One without point masses is itself a `Component`.
+
+    Parameters
+    ----------
+    parts
+        Pairs of a weight and a component. The weights need not sum to 1.
+    mean, variance
+        These replace the components' own, where they are known better or are infinite. Nodes and draws stop
+        short of the far tails, and so give finite moments even where there are none.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[tuple[float, Component]],
+        *,
+        mean: float | None = None,
+        variance: float | None = None,
+    ) -> None:
+        self._mean, self._variance = mean, variance
         total = sum(weight for weight, _ in parts)
         self.parts = [(weight / total, part) for weight, part in parts if weight > 0]
 
@@ -201,15 +205,22 @@ class Distribution:
                 masses[part.value] = masses.get(part.value, 0.0) + float(weight)
         return masses
 
+    def moments(self) -> tuple[float, float]:
+        """The mean and the variance."""
+        if self._mean is not None and self._variance is not None:
+            return float(self._mean), float(self._variance)
+        each = [(weight, *part.moments()) for weight, part in self.parts]
+        mean = sum(weight * own for weight, own, _ in each) if self._mean is None else self._mean
+        if np.isinf(mean):
+            return float(mean), np.inf
+        variance = sum(weight * (spread + (own - mean) ** 2) for weight, own, spread in each)
+        return float(mean), float(variance if self._variance is None else self._variance)
+
     def mean(self) -> float:
-        return float(sum(weight * part.moments()[0] for weight, part in self.parts))
+        return self.moments()[0]
 
     def sd(self) -> float:
-        centre = self.mean()
-        if np.isinf(centre):
-            return np.inf
-        moments = [(weight, *part.moments()) for weight, part in self.parts]
-        return float(sum(weight * (var + (mean - centre) ** 2) for weight, mean, var in moments) ** 0.5)
+        return float(self.moments()[1] ** 0.5)
 
     def median(self) -> float:
         return float(self.quantile(0.5))
@@ -231,19 +242,31 @@ class Distribution:
 
     def _quantile(self, levels: Array) -> Array:
         require((levels >= 0) & (levels <= 1), "q must lie between 0 and 1", levels)
+        result, inner = np.full_like(levels, np.nan), (levels > 0) & (levels < 1)
+        masses_below = np.zeros_like(levels)
+        for value, mass in self.point_masses.items():
+            reached = self._cdf(np.array([value]))
+            result[inner & (levels > reached - mass) & (levels <= reached)] = value
+            masses_below += mass * (levels > reached)
+        continuous = [(weight, part) for weight, part in self.parts if not isinstance(part, PointMass)]
+        if len(continuous) == 1 and (off_mass := inner & np.isnan(result)).any():
+            # Off the point masses, a level of the whole is a level of its one continuous part.
+            ((weight, part),) = continuous
+            result[off_mass] = part.quantile(np.clip((levels - masses_below)[off_mass] / weight, 0, 1))
+        if (unknown := np.isnan(result)).any():
+            result[unknown] = self._between_parts(levels[unknown])
+        return result
+
+    def _between_parts(self, levels: Array) -> Array:
+        """Quantiles lie between those of the parts. The search takes no slopes, as draws have no exact density."""
         each = np.array([part.quantile(levels) for _, part in self.parts])
         low, high = each.min(0), each.max(0)
         result = np.where(levels >= 1, high, low)
         unknown = (low < high) & (levels > 0) & (levels < 1)
-        for value, mass in self.point_masses.items():
-            reached = self._cdf(np.array([value]))
-            on_mass = unknown & (levels > reached - mass) & (levels <= reached)
-            result[on_mass] = value
-            unknown &= ~on_mass
         if unknown.any():
             from scipy.optimize.elementwise import find_root
 
-            # A hair's margin keeps the signs apart when one component holds nearly all the mass.
+            # A small margin keeps the signs apart when one component holds nearly all the mass.
             margin = 1e-6 * (high[unknown] - low[unknown])
             bracket = low[unknown] - margin, high[unknown] + margin
             root = find_root(  # type: ignore[call-overload]
@@ -268,7 +291,11 @@ class Distribution:
         chosen = rng.choice(len(self.parts), size, p=[weight for weight, _ in self.parts])
         draws = rng.random(size)
         for index, (_, part) in enumerate(self.parts):
-            draws[chosen == index] = part.quantile(draws[chosen == index])
+            own = chosen == index
+            # Inverting a mixture of thousands of t distributions would take far longer than drawing from it.
+            draws[own] = (
+                part.sample(own.sum(), rng) if isinstance(part, StudentMixture) else part.quantile(draws[own])
+            )
         return draws
 
 

@@ -8,7 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from jeffreys.arrays import Array, log_gamma_half_step
+from jeffreys.arrays import Array, Rows, log_gamma_half_step
+from jeffreys.numerics.roots import bracketed_root
 
 _CELLS = 2**18  # Points times components in one block.
 
@@ -50,27 +51,21 @@ class StudentMixture:
         result[upper] = -mirrored._lower_quantile(1 - levels[upper])
         return result
 
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        chosen = rng.choice(len(self.weights), size, p=self.weights)
+        return self.locs[chosen] + self.scales[chosen] * rng.standard_t(self.df, size)
+
     def _lower_quantile(self, levels: Array) -> Array:
-        """Newton's method on the log CDF, bisecting whenever a step would leave the bracket."""
+        """Solved on the log of the CDF, which is nearly straight in the tail."""
         standard = stdtrit(self.df, levels)
         low = self.locs.min() + self.scales.max() * standard
         high = self.locs.max() + self.scales.min() * standard
         centre = self.weights @ self.locs
-        value = np.clip(
-            centre + standard * (self.weights @ np.hypot(self.scales, self.locs - centre)), low, high
-        )
-        active = np.arange(len(levels))
-        for _ in range(200):
-            if not active.size:
-                break
-            here = value[active]
-            below = self.cdf(here)
-            with np.errstate(all="ignore"):
-                excess = np.log(below / levels[active])
-                step = here - excess * below / self.pdf(here)
-            low[active] = np.where(excess < 0, here, low[active])
-            high[active] = np.where(excess < 0, high[active], here)
-            inside = (step >= low[active]) & (step <= high[active])
-            value[active] = np.where(inside, step, (low[active] + high[active]) / 2)
-            active = active[(~inside | (np.abs(excess) > 1e-5)) & (value[active] != here)]
-        return value
+        guess = centre + standard * (self.weights @ np.hypot(self.scales, self.locs - centre))
+
+        @np.errstate(all="ignore")
+        def excess(values: Array, which: Rows) -> tuple[Array, Array]:
+            below = self.cdf(values)
+            return np.log(below / levels[which]), self.pdf(values) / below
+
+        return bracketed_root(excess, low, high, np.clip(guess, low, high), tolerance=1e-5)

@@ -19,7 +19,7 @@ from jeffreys.hypotheses.model_priors import Bernoulli, ModelPrior
 from jeffreys.hypotheses.orders import Order, read_order
 from jeffreys.hypotheses.terms import Terms, term_names
 from jeffreys.numerics.adaptive import Integral
-from jeffreys.numerics.distributions import Component, PointMass, WithoutVariance
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.progress import track
 from jeffreys.studies.anova.columns import Columns
 from jeffreys.studies.anova.design import AnovaDesign
@@ -249,7 +249,11 @@ class Anova(TermStudy[AnovaModel]):
             return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
         if parameter == "sigma":
             return joint.sigma()
-        return joint.marginal(0) if self.intercept_has_variance else WithoutVariance(joint.marginal(0))
+        return (
+            joint.marginal(0)
+            if self.intercept_has_variance
+            else Distribution([(1.0, joint.marginal(0))], variance=math.inf)
+        )
 
     def require_parameter(self, parameter: str) -> None:
         names = self.design.column_names

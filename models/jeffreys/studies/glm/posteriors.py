@@ -8,7 +8,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.numerics.distributions import Component, Draws, PointMass
+from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.studies.glm.integral import Sample
 
 # Tails fall as powers of g that are multiples of a half. Slower than this is taken as not falling.
@@ -17,20 +17,12 @@ _FAR_OUT = 10  # The tail is judged this far below the peak, in log mass, before
 _FEWEST_KEPT = 64
 
 
-class _GrowingWithG(Draws):
+def _growing_with_g(draws: Draws, power: float, decay: float) -> Component:
     """Draws of a quantity that grows as `power` of g, whose posterior mass falls as `decay` of it."""
-
-    def __init__(
-        self, values: Array, weights: Array, power: float, decay: float, lower: float = -math.inf
-    ) -> None:
-        super().__init__(values, weights, (lower, math.inf))
-        self._has_mean, self._has_variance = (decay - order * power > _SLOWEST_DECAY for order in (1, 2))
-
-    def moments(self) -> tuple[float, float]:
-        mean, variance = super().moments()
-        return mean if self._has_mean else math.copysign(
-            math.inf, mean
-        ), variance if self._has_variance else math.inf
+    if decay - 2 * power > _SLOWEST_DECAY:
+        return draws
+    mean = None if decay - power > _SLOWEST_DECAY else math.copysign(math.inf, draws.moments()[0])
+    return Distribution([(1.0, draws)], mean=mean, variance=math.inf)
 
 
 class WeightedPosterior:
@@ -55,7 +47,9 @@ class WeightedPosterior:
 
     def marginal(self, position: int) -> Component:
         """Position 0 is the intercept, and the model's coefficients follow."""
-        return _GrowingWithG(self._values[:, position], self._weights, self._powers[position], self._decay)
+        return _growing_with_g(
+            Draws(self._values[:, position], self._weights), self._powers[position], self._decay
+        )
 
     def _picks(self, size: int, rng: np.random.Generator) -> Rows:
         """Systematic resampling, in a random order that breaks up the points' pairs."""
@@ -77,4 +71,6 @@ class WeightedPosterior:
         squares = np.exp((edges[1:, None] + edges[:-1, None]) / 2 - log_g)
         given = prior.log_density(log_g) - (columns * log_g + squares) / 2
         given = np.exp(given - given.max(1, keepdims=True))
-        return _GrowingWithG(np.exp(log_g), shares / given.sum(1) @ given, 1, self._decay, lower=0)
+        return _growing_with_g(
+            Draws(np.exp(log_g), shares / given.sum(1) @ given, (0, math.inf)), 1, self._decay
+        )

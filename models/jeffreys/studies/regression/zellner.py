@@ -12,7 +12,7 @@ from jeffreys.hypotheses.g_priors import GDensity
 from jeffreys.hypotheses.parameters import softplus
 from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral
-from jeffreys.numerics.distributions import Component, Integrated, PointMass
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
 
 if TYPE_CHECKING:
     from jeffreys.hypotheses.graphs import Branch
@@ -100,26 +100,16 @@ class LinearModel(Batched):
     def g_posterior(self) -> Component:
         if isinstance(self.g, PointPrior):
             return PointMass(self.g.value)
-        return _HeavyTailed(self.g, self.likelihood)
+        # The moments lie far out in the tail, beyond the density's nodes, or do not exist.
+        mean, square = self._g_moment(self.g, 1), self._g_moment(self.g, 2)
+        variance = square - mean**2 if square < math.inf else math.inf
+        return Distribution([(1.0, self.g.distribution(self.likelihood))], mean=mean, variance=variance)
 
-
-class _HeavyTailed:
-    """The posterior of g, whose moments lie far out in its tail or do not exist."""
-
-    def __init__(self, prior: DensityPrior, likelihood: GLikelihood) -> None:
-        self._prior, self._likelihood = prior, likelihood
-        density: Integrated = prior.distribution(likelihood)
-        self.pdf, self.cdf, self.quantile = density.pdf, density.cdf, density.quantile
-
-    def moments(self) -> tuple[float, float]:
-        mean, square = self._moment(1), self._moment(2)
-        return mean, square - mean**2 if square < math.inf else math.inf
-
-    def _moment(self, power: int) -> float:
-        fit, density = self._likelihood, self._prior.density
-        assert isinstance(density, GDensity)
-        if fit.k / 2 + density.tail <= power:
+    def _g_moment(self, prior: DensityPrior, power: int) -> float:
+        fit = self.likelihood
+        assert isinstance(prior.density, GDensity)
+        if fit.k / 2 + prior.density.tail <= power:
             return math.inf
         weighted = _Moment(fit.n, fit.k, fit.explained, fit.unexplained)
         weighted.power = power
-        return math.exp(self._prior.integral(weighted)[0] - self._prior.integral(fit)[0])
+        return math.exp(prior.integral(weighted)[0] - prior.integral(fit)[0])

@@ -26,7 +26,7 @@ from jeffreys.hypotheses.large_sample import SPACES
 from jeffreys.hypotheses.parameters import EFFECT_SIZE
 from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.hypotheses.priors import Cauchy, Normal
-from jeffreys.numerics.distributions import Component, PointMass, WithoutVariance
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.studies.ttest import kernels
 
 if TYPE_CHECKING:
@@ -239,7 +239,11 @@ class TTest(EffectStudy):
 
         found = nuisance_posterior(self, effect, parameter)
         # The posterior of σ falls as σ^(−df − 2).
-        return found if self.df > 1 or isinstance(found, PointMass) else WithoutVariance(found)
+        return (
+            found
+            if self.df > 1 or isinstance(found, PointMass)
+            else Distribution([(1.0, found)], variance=math.inf)
+        )
 
     @property
     def means(self) -> tuple[Number, ...]:
