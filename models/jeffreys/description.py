@@ -58,6 +58,9 @@ class Description(NamedTuple):
     #: The numbers unrounded, by their JSON keys.
     values: Mapping[str, Any] = {}
 
+    def extended(self, facts: Sequence[Fact] = (), values: Mapping[str, Any] = {}) -> Description:
+        return self._replace(facts=[*self.facts, *facts], values={**self.values, **values})
+
     def text(self) -> str:
         opening = "\n".join(self.heading) + "".join(fact.text() for fact in self.facts)
         blocks = ["\n".join([opening, *self.notes]), *(table.text() for table in self.tables)]

@@ -12,10 +12,13 @@ from jeffreys.arrays import Array, Seed, count, require
 from jeffreys.averaging.matched import can_match, matched_inclusion
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import ModelSpace
+from jeffreys.averaging.tables import coefficients_table, models_table, term_factors, terms_table
 from jeffreys.comparison.posteriors import Posterior
+from jeffreys.comparison.wording import dropped_note
 from jeffreys.core.term_study import TermStudy
 from jeffreys.data.frames import as_frame
 from jeffreys.data.names import INTERCEPT
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.numerics.distributions import Distribution, PointMass
@@ -24,9 +27,11 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _ESTIMATES = ["mean", "sd", "lower", "upper"]
+_TERMS_IN_SENTENCE = 15
+_STRATEGIES = {"enumeration": "Enumeration of all", "search": "MCMC search over", "screening": "Screening of"}
 
 
-class ModelAverage:
+class ModelAverage(Described):
     """The posterior over a study's models, and of its coefficients averaged over them.
 
     Attributes
@@ -45,6 +50,13 @@ class ModelAverage:
         Whether any term needs another that a model may lack. Printed Bayes factors are then matched.
     dropped : int
         Rows that were left out for a missing value.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> result = jf.average(jf.Anova("len ~ supp + C(dose)", jf.datasets.tooth_growth()))
+    >>> result.models(1)["terms"][0]
+    ('supp', 'C(dose)')
     """
 
     def __init__(
@@ -64,14 +76,23 @@ class ModelAverage:
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
         self._distributions: dict[int, Distribution] = {}
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every model was weighed, with posteriors in closed form, so that no seed changes a number."""
+        is_enumerated = self.strategy == "enumeration" and self.method == "quadrature"
+        return is_enumerated and self._found.posteriors.moments() is not None
+
     def inclusion(self, *, matched: bool = False) -> pd.DataFrame:
         """For each term, its prior and posterior probability of being in, and the log of their odds ratio.
 
         Terms that are always in have probabilities of 1 and a `log_bf_incl` of 0. Where the models were not
         weighed exactly, `p_incl_error` and `log_bf_incl_error` follow.
 
-        With `matched`, a term is weighed only by the models that differ in that term alone, so that it takes
-        no credit for its interactions. The probabilities are then those of the matched models that have it.
+        Parameters
+        ----------
+        matched : bool
+            Weigh a term only by the models that differ in that term alone, so that it takes no credit for its
+            interactions. The probabilities are then those of the matched models that have it.
         """
         space, found = self._space, self._found
         columns = {
@@ -105,7 +126,13 @@ class ModelAverage:
         return table
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """For the intercept and each coefficient: its term, averaged mean, SD and central interval."""
+        """For the intercept and each coefficient: its term, averaged mean, SD and central interval.
+
+        Parameters
+        ----------
+        level : float
+            The probability within the interval.
+        """
         frame = pd.DataFrame(self._estimates(range(len(self._names)), level), self._names, _ESTIMATES)
         frame.insert(0, "term", self._terms)
         return frame.rename_axis("coefficient")
@@ -114,7 +141,12 @@ class ModelAverage:
         """A row for each term: mean, sd, prior_incl, p_incl, log_bf_incl, lower and upper.
 
         The estimates are averaged over all models, with zero in those that lack the term. A term with several
-        coefficients has NaN for them here; see `coefficients`. For `matched`, see `inclusion`.
+        coefficients has NaN for them here; see `coefficients`.
+
+        Parameters
+        ----------
+        level, matched
+            As for `coefficients` and `inclusion`.
         """
         single = [
             i for i, term in enumerate(self._terms) if not i or len(self._space.coefficients[term]) == 1
@@ -147,7 +179,10 @@ class ModelAverage:
     def posterior(self, term: str) -> Posterior:
         """The averaged posterior of the intercept or one coefficient, with its point mass at zero.
 
-        Name a term that has one coefficient, or a row of `coefficients`.
+        Parameters
+        ----------
+        term : str
+            A term that has one coefficient, or a row of `coefficients`.
         """
         if term not in self._names:
             names = [INTERCEPT] if term == "intercept" else self._space.coefficients[self.study.term(term)]
@@ -159,8 +194,12 @@ class ModelAverage:
     def models(self, top: int | None = 10) -> pd.DataFrame:
         """The most probable models: terms, prior, probability, and log_bf against the `reference` model.
 
-        By the bridge route, the other route's value and the gap in standard errors follow. `top=None` gives
-        every model that was kept.
+        By the bridge route, the other route's value and the gap in standard errors follow.
+
+        Parameters
+        ----------
+        top : int or None
+            How many to give. None gives every model that was kept.
         """
         space, found = self._space, self._found
         if top is not None:
@@ -185,7 +224,15 @@ class ModelAverage:
         return pd.DataFrame({"prior": self._space.size_prior, "probability": self._found.sizes}, index)
 
     def sample(self, draws: int = 4000, random_seed: Seed = None) -> xr.DataTree:
-        """Joint draws of `included`, `intercept`, `coefficients` and any `sigma`, as an ArviZ DataTree."""
+        """Joint draws of `included`, `intercept`, `coefficients` and any `sigma`, as an ArviZ DataTree.
+
+        Parameters
+        ----------
+        draws : int
+            How many independent draws to make.
+        random_seed : int or Generator, optional
+            The same seed gives the same draws.
+        """
         import xarray as xr
 
         models, values = self._found.posteriors.draws(
@@ -219,6 +266,8 @@ class ModelAverage:
         observation
             True describes a new observation at each row, and False the mean response there. Either is on the
             scale of the formula's response.
+        progressbar
+            As for `evidence`.
         """
         require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
         frame = as_frame(data)
@@ -241,12 +290,52 @@ class ModelAverage:
         )
         return [*self._found.notes, matching]
 
-    def __repr__(self) -> str:
-        from jeffreys.averaging.tables import as_text
+    def sentence(self) -> str:
+        """The result in a sentence for a paper: the priors, the best model and the inclusion Bayes factors."""
+        best, evidence = self.models(1).iloc[0], self.term_evidence()
+        factors = term_factors(evidence, 3)
+        text = (
+            f"{self.study}; with the prior {self.g_prior} on coefficients and {self.model_prior} on models, the "
+            f"most probable model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
+            f"{best['probability']:.3g})"
+        )
+        if factors:
+            listed = ", ".join(f"{factors[term]} for {term}" for term in list(factors)[:_TERMS_IN_SENTENCE])
+            highest = "highest " * (len(factors) > _TERMS_IN_SENTENCE)
+            matched = " across matched models" * self.has_interactions
+            text += f", and the {highest}inclusion Bayes factors{matched} are {listed}"
+        if len(factors) < len(evidence):
+            text += "; the models were too many to match for interactions and their main effects"
+        return text + "."
 
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from jeffreys.averaging.tables import as_html
-
-        return as_html(self)
+    def description(self) -> Description:
+        number = f"{self.n_models:,.0f}" if self.n_models < 1e12 else f"{self.n_models:.3g}"
+        weighed = f"{_STRATEGIES[self.strategy]} {number.replace('inf', 'over 1e304')} models"
+        facts = [
+            Fact("Study", str(self.study), ""),
+            Fact("Models", f"{weighed if self.n_models > 1 else 'One model'}, by {self.method}", "\n"),
+            Fact("Priors", f"{self.g_prior} on coefficients, {self.model_prior} on models"),
+        ]
+        terms, evidence = self.summary(), self.term_evidence()
+        coefficients, models = self.coefficients(), self.models()
+        tables = [
+            terms_table(terms, evidence, matched=self.has_interactions),
+            coefficients_table(coefficients),
+            models_table(models, self.reference),
+        ]
+        if self.has_interactions:
+            terms.insert(0, "log_bf_matched", evidence["log_bf_incl"])
+        values = {
+            "terms": terms.to_dict("index"),
+            "coefficients": coefficients.to_dict("index"),
+            "models": models.to_dict("records"),
+            **{name: getattr(self, name) for name in ("n_models", "method", "strategy", "reliable")},
+            **{name: str(getattr(self, name)) for name in ("study", "g_prior", "model_prior")},
+        }
+        return Description(
+            facts=facts,
+            notes=self.notes + dropped_note(self.dropped),
+            tables=[table for table in tables if len(table.cells)],
+            sentence=self.sentence(),
+            values=values,
+        )

@@ -1,40 +1,24 @@
-"""What a command found, as text, as JSON and as a report."""
+"""A command's run: the Python that it executes, the files that it reads, and what it prints."""
 
 from __future__ import annotations
 
-import json
-import math
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jeffreys.cli.options import Output
-from jeffreys.cli.script import Code, Script
+from jeffreys.cli.options import Reading
+from jeffreys.cli.script import Code, Script, jf
 from jeffreys.comparison.wording import dropped_note
+from jeffreys.description import Description
 
 
 class Source(NamedTuple):
     """A data file, and what became of its rows."""
 
-    data: Code
+    file: str
+    used: int
     dropped: int
-    #: How the columns were used, where the study's own line does not say.
-    use: Sequence[str] = ()
-
-    @property
-    def file(self) -> str:
-        return str(self.data.value.attrs["file"])
-
-    @property
-    def used(self) -> int:
-        return len(self.data.value) - self.dropped
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.data.value.attrs["notes"], *self.use]
+    notes: Sequence[str]
 
     def lines(self) -> list[str]:
         dropped = f"{self.dropped} dropped" + " for a missing value" * bool(self.dropped)
@@ -48,81 +32,53 @@ class Figure(NamedTuple):
     subject: Code
 
 
-@dataclass
-class Analysis:
-    """A result, and what the outputs need to know of it. Only a report pays for `figures`."""
+class Analysis(Script):
+    """The steps of a command, which end in `conclude`."""
 
-    title: str
-    script: Script
-    result: Code
-    #: The JSON object, less what every command has.
-    facts: Callable[[], dict[str, Any]]
-    figures: Callable[[], Iterator[Figure]]
-    sentence: Callable[[], str]
+    description: Description
+    #: A function, so that only a report pays for them.
+    figures: Callable[[], Iterable[Figure]]
     #: None if nothing was sampled.
-    seed: int | None
-    sources: Sequence[Source] = ()
-    #: Lines to print below the result.
-    remarks: list[str] = field(default_factory=list)
-    #: Rows for the report's table. Without them, it shows the result's own tables.
-    rows: list[tuple[str, str]] = field(default_factory=list)
+    seed: int | None = None
 
-    def as_text(self) -> str:
-        lines = [line for source in self.sources for line in source.lines()]
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title = title
+        self.sources: list[Source] = []
+
+    def read(self, file: Path, reading: Reading, name: str = "data", **roles: Any) -> Code:
+        self.imports.add("import jeffreys.cli")
+        return self.let(name, jf.call("cli.read_table", str(file), **roles, **vars(reading)))
+
+    def record(self, data: Code, dropped: int, use: Sequence[str] = ()) -> None:
+        """Note how many of a file's rows were dropped and, if the study does not say, how columns were used."""
+        about = data.value.attrs
+        self.sources.append(
+            Source(about["file"], len(data.value) - dropped, dropped, [*about["notes"], *use])
+        )
+
+    def conclude(self, found: Code, description: Description, seed: int | None = None) -> Code:
+        """Take a verb's result, with its seed if it sampled."""
+        # The lines about the files already count the rows that were dropped.
         said = dropped_note(sum(source.dropped for source in self.sources))
-        result = [line for line in repr(self.result.value).splitlines() if line not in said]
-        lines += [""] * bool(lines) + result + self.remarks
-        return "\n".join(lines + [f"Seed: {self.seed}"] * (self.seed is not None))
+        self.description = description._replace(
+            notes=[each for each in description.notes if each not in said]
+        )
+        self.seed, result = seed, self.let("result", found.unseeded() if seed is None else found)
+        self.lines.append("print(result)")
+        return result
 
-    def as_json(self) -> str:
-        facts = self.facts() | {"seed": self.seed}
+    def data_lines(self) -> list[str]:
+        return [line for source in self.sources for line in source.lines()]
+
+    def text(self) -> str:
+        text = "\n".join([*self.data_lines(), "", self.description.text()]).lstrip("\n")
+        return text if self.seed is None else f"{text}\nSeed: {self.seed}"
+
+    def json(self) -> str:
+        values: dict[str, Any] = {"seed": self.seed}
         if self.sources:
-            facts["rows_used"] = sum(source.used for source in self.sources)
-            facts["rows_dropped"] = sum(source.dropped for source in self.sources)
-            facts["file_notes"] = [note for source in self.sources for note in source.notes]
-        return json.dumps(_portable(facts), indent=2, allow_nan=False)
-
-
-def _portable(value: Any) -> Any:
-    """JSON has no infinity or NaN. These strings are the ones that both Python and JavaScript convert."""
-    if isinstance(value, dict):
-        return {key: _portable(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_portable(each) for each in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value.item() if hasattr(value, "item") else value
-
-
-def deliver(analyse: Callable[[], Analysis], output: Output) -> None:
-    """Run an analysis and print it. A report that could not be written is refused before any work."""
-    if output.report:
-        _require_writable(output.report, output.force)
-    with redirect_stdout(sys.stderr):  # Samplers may chatter.
-        analysis = analyse()
-        printed = analysis.as_json() if output.json else analysis.as_text()
-    try:
-        print(printed)
-    finally:  # A reader that stops early, as `head` does, must not cost the report.
-        if output.report:
-            _write_report(analysis, output.report, output.force)
-
-
-def _write_report(analysis: Analysis, report: Path, force: bool) -> None:
-    from jeffreys.cli.report import page
-
-    with redirect_stdout(sys.stderr):
-        html = page(analysis)
-    with report.open("w" if force else "x", encoding="utf-8", errors="replace") as file:
-        file.write(html)
-    print(f"Wrote {report}", file=sys.stderr)
-
-
-def _require_writable(report: Path, force: bool) -> None:
-    # This also keeps a slip from putting the page over a data file.
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report names the page to write, and must end in .html, unlike {report}")
-    if not report.parent.is_dir():
-        raise ValueError(f"cannot write {report}: there is no folder {report.parent}")
-    if report.exists() and not force:
-        raise ValueError(f"{report} exists; choose another name, or add --force to replace it")
+            values["rows_used"] = sum(source.used for source in self.sources)
+            values["rows_dropped"] = sum(source.dropped for source in self.sources)
+            values["file_notes"] = [note for source in self.sources for note in source.notes]
+        return self.description.extended(values=values).json()

@@ -7,12 +7,10 @@ from typing import Annotated, ClassVar
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Source
+from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
 from jeffreys.cli.options import DATA, Reading, Whole, require_one_form
-from jeffreys.cli.script import Code, Script, jf
-
-type Found = tuple[Code, list[Source]]
+from jeffreys.cli.script import Code, jf
 
 
 class Design(ABC):
@@ -22,8 +20,8 @@ class Design(ABC):
     effect: ClassVar[str]
 
     @abstractmethod
-    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
-        """The study, and its file if it has one, which the script calls `name`."""
+    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
+        """The study. The script calls its file, if it has one, `name`."""
 
 
 @Parameter(name="*", group=DATA)
@@ -63,7 +61,7 @@ class TTestDesign(Design):
     sd2: float | None = None
     "Its standard deviation."
 
-    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
         require_one_form(
             vars(self),
             "t n1 [n2]",
@@ -74,19 +72,20 @@ class TTestDesign(Design):
             "file independent [mu]",
         )
         if self.t is not None:
-            return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2), []
+            return jf.call("TTest.from_t", self.t, n1=self.n1, n2=self.n2)
         if self.file is None:
             second = {"mean2": self.mean2, "sd2": self.sd2, "n2": self.n2}
-            return jf.call("TTest.from_summary", self.mean1, self.sd1, self.n1, **second, mu=self.mu), []
+            return jf.call("TTest.from_summary", self.mean1, self.sd1, self.n1, **second, mu=self.mu)
         numbers = list(self.paired or self.independent or [str(self.value)])
         labels = [each for each in (self.group, self.subject) if each is not None]
-        data = reading.read(script, self.file, name, numbers=numbers, labels=labels or None)
+        data = analysis.read(self.file, reading, name, numbers=numbers, labels=labels or None)
         samples = [data.column(each) for each in numbers]
         use = [f"Differences are {numbers[0]} minus {numbers[1]}."] if numbers[1:] else []
         if self.independent:
             # Columns of unequal length end in empty cells, which are not lost observations.
             study = jf.call("TTest", *(sample.call("dropna") for sample in samples), mu=self.mu)
-            return study, [Source(data, int(data.value.isna().all(axis=1).sum()), use)]
+            analysis.record(data, int(data.value.isna().all(axis=1).sum()), use)
+            return study
         if self.group is None:
             study = jf.call("TTest", *samples, paired=bool(self.paired) or None, mu=self.mu)
         else:
@@ -101,7 +100,8 @@ class TTestDesign(Design):
                 subject=self.subject,
                 mu=self.mu,
             )
-        return study, [Source(data, study.value.dropped, use)]
+        analysis.record(data, study.value.dropped, use)
+        return study
 
 
 @Parameter(name="*", group=DATA)
@@ -125,14 +125,14 @@ class BinomialDesign(Design):
     test_value: float | None = None
     "The proportion under H0. By default 0.5."
 
-    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
         require_one_form(
             vars(self), "successes trials [test_value]", "file value [success] [counts] [test_value]"
         )
         if self.file is None or self.value is None:
-            return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value), []
+            return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value)
         numbers = None if self.counts is None else [self.counts]
-        data = reading.read(script, self.file, name, numbers=numbers, labels=[self.value])
+        data = analysis.read(self.file, reading, name, numbers=numbers, labels=[self.value])
         labels = at_most_two_labels(data.value[self.value])
         if self.success is not None:
             success = find_label(self.success, labels, "--success")
@@ -149,7 +149,8 @@ class BinomialDesign(Design):
             test_value=self.test_value,
         )
         use = [f"A success is {self.value} = {label}." for label, code in codes.items() if code]
-        return study, [Source(data, study.value.dropped, use)]
+        analysis.record(data, study.value.dropped, use)
+        return study
 
 
 @Parameter(name="*", group=DATA)
@@ -169,10 +170,11 @@ class CorrelationDesign(Design):
     n: Whole = None
     "The number of pairs."
 
-    def study(self, script: Script, reading: Reading, name: str = "data") -> Found:
+    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
         require_one_form(vars(self), "r n", "file x y")
         if self.file is None or self.x is None or self.y is None:
-            return jf.call("Correlation.from_r", self.r, self.n), []
-        data = reading.read(script, self.file, name, numbers=[self.x, self.y])
+            return jf.call("Correlation.from_r", self.r, self.n)
+        data = analysis.read(self.file, reading, name, numbers=[self.x, self.y])
         study = jf.call("Correlation", data.column(self.x), data.column(self.y))
-        return study, [Source(data, study.value.dropped)]
+        analysis.record(data, study.value.dropped)
+        return study

@@ -75,10 +75,6 @@ class Reading:
     encoding: str | None = None
     "The encoding of a text file that is not UTF-8, such as cp1252."
 
-    def read(self, script: Script, file: Path, name: str = "data", **roles: Any) -> Code:
-        script.imports.add("import jeffreys.cli")
-        return script.let(name, jf.call("cli.read_table", str(file), **roles, **vars(self)))
-
 
 @Parameter(name="*", group=HYPOTHESES)
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,6 @@ import base64
 import io
 import platform
 import sys
-from collections.abc import Iterable
 from html import escape
 from importlib.metadata import version
 
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 
 from jeffreys import plots
 from jeffreys.cli.analysis import Analysis, Figure
+from jeffreys.description import paragraph
 
 _PACKAGES = ("jeffreys", "numpy", "scipy", "pandas", "formulaic", "numba", "pymc", "nutpie", "matplotlib")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -23,7 +23,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff; m
 h1 { font-size: 1.7rem; } h2 { font-size: 1.15rem; margin-top: 2.2rem; }
 blockquote { margin: 0; padding: 0.7rem 1rem; background: #eef5fa; border-left: 4px solid #0072b2; }
 section { overflow-x: auto; }
-table { border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
+table { margin-block: 0.8rem; border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
 thead { border-bottom: 1px solid; }
 th, td { padding: 0.2rem 0.7rem; vertical-align: top; }
 tbody th { text-align: left; } .dataframe { font-size: 0.8rem; }
@@ -37,11 +37,11 @@ footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }
 def page(analysis: Analysis) -> str:
     figures = list(analysis.figures())
     drawing = [f"jf.plots.{figure.plot}({figure.subject.source})" for figure in figures]
-    code = "\n".join([str(analysis.script), "", *drawing])
+    code = "\n".join([str(analysis), "", *drawing])
     versions = [f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in _PACKAGES if name in sys.modules]
     seed = "none needed, as nothing was sampled" if analysis.seed is None else analysis.seed
-    data = _paragraphs(line for source in analysis.sources for line in source.lines())
+    data = paragraph(analysis.data_lines())
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -53,10 +53,10 @@ def page(analysis: Analysis) -> str:
 </head>
 <body>
 <h1>{escape(analysis.title)}</h1>
-<blockquote id="sentence">{escape(analysis.sentence())}</blockquote>
+<blockquote id="sentence">{escape(analysis.description.sentence)}</blockquote>
 {data and "<h2>Data</h2>" + data}
 <h2>Results</h2>
-<section>{_results(analysis)}</section>
+<section>{analysis.description.html()}</section>
 {"".join(map(_figure, figures))}
 <h2>Reproduce it in Python</h2>
 <pre><code id="python">{escape(code)}</code></pre>
@@ -64,19 +64,6 @@ def page(analysis: Analysis) -> str:
 </body>
 </html>
 """
-
-
-def _paragraphs(lines: Iterable[str]) -> str:
-    return "".join(f"<p>{escape(line)}</p>" for line in lines)
-
-
-def _results(analysis: Analysis) -> str:
-    if not analysis.rows:
-        return str(analysis.result.value._repr_html_()) + _paragraphs(analysis.remarks)
-    rows = (
-        f'<tr><th scope="row">{escape(name)}</th><td>{escape(text)}</td></tr>' for name, text in analysis.rows
-    )
-    return f"<table>{''.join(rows)}</table>"
 
 
 def _figure(figure: Figure) -> str:

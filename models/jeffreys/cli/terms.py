@@ -8,12 +8,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis, Source
-from jeffreys.cli.averaging import averaged
-from jeffreys.cli.bayes_factor import weighed
+from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing
-from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.script import Code, jf
+from jeffreys.cli.verbs import average, weigh
 
 File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel, SPSS or Stata file.")]
 Formula = Annotated[
@@ -69,31 +68,28 @@ def response_column(formula: str) -> list[str] | None:
     return first if first == [formula.partition("~")[0].strip(" `")] else None
 
 
-def analysed(
-    title: str,
-    script: Script,
+def weigh_terms(
+    analysis: Analysis,
     build: Callable[[], Code],
     data: Code,
     hypotheses: ModelHypotheses,
     computing: Computing,
     order: str | None = None,
-) -> Analysis:
+) -> None:
+    """Average over the models of the study that `build` makes of `data`, or test the two that are named."""
     try:
-        study = script.let("study", build())
+        study = analysis.let("study", build())
     except ValueError as error:
         rows = data.value.index
         in_file = re.sub(r"row (\d+) \(counting from 0\)", lambda row: f"row {rows[int(row[1])]}", str(error))
         raise ValueError(in_file) from None
-    sources = [Source(data, study.value.dropped)]
+    analysis.record(data, study.value.dropped)
     if hypotheses.alternative is None and hypotheses.null is None and order is None:
         text = hypotheses.model_prior
         model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
-        priors = {
-            "g_prior": hypotheses.prior(),
-            "model_prior": model_prior,
-            "always": hypotheses.forced() or None,
-        }
-        return averaged(title, script, study, priors, computing, sources)
+        prior, always = hypotheses.prior(), hypotheses.forced() or None
+        average(analysis, study, computing, g_prior=prior, model_prior=model_prior, always=always)
+        return
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
     alternative = hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
@@ -111,5 +107,5 @@ def analysed(
                 if term in null.value.names or not study.value.margins(term)
             ]
             alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
-    alternative, null = script.let("alternative", alternative), script.let("null", null)
-    return weighed(title, script, [study, alternative, null], computing, sources, sweeps=["robustness"])
+    arguments = [study, analysis.let("alternative", alternative), analysis.let("null", null)]
+    weigh(analysis, arguments, computing, sweeps=["robustness"])

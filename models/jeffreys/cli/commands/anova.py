@@ -1,15 +1,14 @@
 """Analysis of variance."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis, deliver
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading
-from jeffreys.cli.script import Code, Script, jf
-from jeffreys.cli.terms import File, Formula, ModelHypotheses, analysed, response_column
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import jf
+from jeffreys.cli.terms import File, Formula, ModelHypotheses, response_column, weigh_terms
 
 
 def anova(
@@ -54,23 +53,17 @@ def anova(
         Restrict H1 to an order of one factor's levels, such as "low < medium < high". By default H0 has
         the other terms, and neither has that factor's interactions.
     """
+    from jeffreys.studies.anova.design import MOST_CODES
 
-    def analyse() -> Analysis:
-        from jeffreys.studies.anova.design import MOST_CODES
-
-        script, numbers = Script(), [*(response_column(formula) or ()), *(covariate or ())]
-        data = reading.read(
-            script, file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES
+    with delivered("Bayesian ANOVA", output) as analysis:
+        numbers = [*(response_column(formula) or ()), *(covariate or ())]
+        data = analysis.read(
+            file, reading, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES
         )
         scales = {
             "fixed_scale": fixed_scale,
             "random_scale": random_scale,
             "covariate_scale": covariate_scale,
         }
-
-        def study() -> Code:
-            return jf.call("Anova", formula, data, random=random, covariates=covariate, **scales)
-
-        return analysed("Bayesian ANOVA", script, study, data, hypotheses, computing, order)
-
-    deliver(analyse, output)
+        build = partial(jf.call, "Anova", formula, data, random=random, covariates=covariate, **scales)
+        weigh_terms(analysis, build, data, hypotheses, computing, order)

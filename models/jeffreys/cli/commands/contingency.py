@@ -1,18 +1,16 @@
 """The test of association in a table of counts."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
 import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis, Source, deliver
-from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.hypotheses import read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, require_one_form
-from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import Code, jf
+from jeffreys.cli.verbs import weigh
 
 _NAMES = ("Dirichlet", "PointNull")
 
@@ -64,8 +62,7 @@ def contingency(
     null
         H0: `PointNull` is independence.
     """
-
-    def analyse() -> Analysis:
+    with delivered("Bayesian contingency table", output) as analysis:
         given = {"file": file, "rows": rows, "columns": columns, "counts": counts, "table": table}
         require_one_form(given, "table", "file rows columns [counts]")
         if fixed is None:
@@ -73,27 +70,25 @@ def contingency(
                 "the Bayes factor depends on which totals were set in advance: give --fixed rows (as JASP "
                 "assumes), columns, total, none or both"
             )
-        script, sources, design = Script(), [], Code("None", None) if fixed == "none" else fixed
+        design = Code("None", None) if fixed == "none" else fixed
         options = {"fixed": design, "check_totals": False if no_totals else None}
         try:
             if file is None:
                 study = jf.call("Contingency", _typed_table(str(table)), **options)
             else:
                 numbers = None if counts is None else [counts]
-                data = reading.read(script, file, numbers=numbers, labels=[rows, columns])
+                data = analysis.read(file, reading, numbers=numbers, labels=[rows, columns])
                 study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
-                sources = [Source(data, study.value.dropped, _layout(data, rows, columns))]
+                analysis.record(data, study.value.dropped, _layout(data, rows, columns))
         except ValueError as error:
             raise ValueError(str(error).replace("check_totals=False", "--no-totals")) from None
         arguments = [
-            script.let("study", study),
-            script.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),
-            script.let("null", read_hypothesis(null, "--null", _NAMES)),
+            analysis.let("study", study),
+            analysis.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),
+            analysis.let("null", read_hypothesis(null, "--null", _NAMES)),
         ]
         effect = "Log odds ratio" if study.value.table.shape == (2, 2) else None
-        return weighed("Bayesian contingency table", script, arguments, computing, sources, effect=effect)
-
-    deliver(analyse, output)
+        weigh(analysis, arguments, computing, effect=effect)
 
 
 def _layout(data: Code, rows: str | None, columns: str | None) -> list[str]:

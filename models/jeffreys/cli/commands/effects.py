@@ -1,12 +1,9 @@
 """Tests of one effect."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
-from jeffreys.cli.analysis import Analysis, deliver
-from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import Computing, EffectHypotheses, Output, Reading
-from jeffreys.cli.script import Script
+from jeffreys.cli.output import delivered
+from jeffreys.cli.verbs import weigh
 
 
 def ttest(
@@ -30,7 +27,7 @@ def ttest(
     jeffreys ttest --t 0.4 --n 300 --null "IntervalNull(-0.1, 0.1)"
     ```
     """
-    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+    _test(design, hypotheses, computing, output, reading)
 
 
 def binomial(
@@ -49,7 +46,7 @@ def binomial(
     jeffreys binomial data.csv --value arm --success drug --alternative "Beta(2, 2)"
     ```
     """
-    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+    _test(design, hypotheses, computing, output, reading)
 
 
 def correlation(
@@ -68,11 +65,12 @@ def correlation(
     jeffreys correlation --r 0.05 --n 900 --null "PeriNull(0.05)"
     ```
     """
-    deliver(lambda: _tested(design, hypotheses, computing, reading), output)
+    _test(design, hypotheses, computing, output, reading)
 
 
-def _tested(design: Design, hypotheses: EffectHypotheses, computing: Computing, reading: Reading) -> Analysis:
-    script = Script()
-    study, sources = design.study(script, reading)
-    arguments = [script.let("study", study), *hypotheses.read(script, design.prior)]
-    return weighed(design.title, script, arguments, computing, sources, effect=design.effect)
+def _test(
+    design: Design, hypotheses: EffectHypotheses, computing: Computing, output: Output, reading: Reading
+) -> None:
+    with delivered(design.title, output) as analysis:
+        study = analysis.let("study", design.study(analysis, reading))
+        weigh(analysis, [study, *hypotheses.read(analysis, design.prior)], computing, effect=design.effect)

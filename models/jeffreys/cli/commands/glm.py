@@ -1,17 +1,16 @@
 """Logistic and Poisson regression."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
 import re
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis, deliver
 from jeffreys.cli.files.labels import at_most_two_labels
 from jeffreys.cli.options import DATA, Computing, Output, Reading
-from jeffreys.cli.script import Script, jf
-from jeffreys.cli.terms import File, Formula, ModelHypotheses, analysed, response_column
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import jf
+from jeffreys.cli.terms import File, Formula, ModelHypotheses, response_column, weigh_terms
 
 
 def glm(
@@ -50,11 +49,12 @@ def glm(
     allow_overdispersion
         Fit counts that vary more than the family allows, though that overstates the evidence.
     """
+    from jeffreys.cli.formulas import code_columns
 
-    def analyse() -> Analysis:
-        from jeffreys.cli.formulas import code_columns
-
-        script, response = Script(), response_column(formula) or []
+    with delivered(
+        f"Bayesian {'Poisson' if family == 'poisson' else 'logistic'} regression", output
+    ) as analysis:
+        response = response_column(formula) or []
         extras: dict[str, Any] = {
             "trials": int(trials) if trials and trials.isdecimal() else trials,
             "exposure": exposure,
@@ -66,17 +66,8 @@ def glm(
         for text in extras.values():
             if isinstance(text, str):
                 numbers += code_columns(text) if re.search("[(*/+]", text) else [text]
-        data = reading.read(script, file, formula=formula, numbers=[*dict.fromkeys(numbers)] or None)
+        data = analysis.read(file, reading, formula=formula, numbers=[*dict.fromkeys(numbers)] or None)
         if response and data.value[response[0]].dtype == "category":
             at_most_two_labels(data.value[response[0]])
-        title = f"Bayesian {'Poisson' if family == 'poisson' else 'logistic'} regression"
-        return analysed(
-            title,
-            script,
-            lambda: jf.call("GLM", formula, data, family=family, **extras),
-            data,
-            hypotheses,
-            computing,
-        )
-
-    deliver(analyse, output)
+        build = partial(jf.call, "GLM", formula, data, family=family, **extras)
+        weigh_terms(analysis, build, data, hypotheses, computing)

@@ -1,17 +1,17 @@
 """Planning a study: its size, the evidence to expect, or a rule for stopping."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from jeffreys.cli.analysis import Analysis, Figure, deliver
+from jeffreys.cli.analysis import Analysis, Figure
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
 from jeffreys.cli.options import EffectHypotheses, Output, Whole, chosen_seed
-from jeffreys.cli.script import Code, Script, jf
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import jf
+from jeffreys.description import Description, Fact
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
 _DESIGN = Parameter(group=Group("Design", sort_key=1))
@@ -87,9 +87,10 @@ def plan(
                 raise ValueError(f"--{name.replace('_', '-')} has no meaning {purpose}")
         return {name: given[name] for name in names}
 
-    def analyse() -> Analysis:
-        script, (family, prior) = Script(), _FAMILIES[test]
-        alternative, null = hypotheses.read(script, prior)
+    title = "Sequential design" if sequential else "Sample size" if n1 is None else "Expected evidence"
+    with delivered(title, output) as analysis:
+        family, prior = _FAMILIES[test]
+        alternative, null = hypotheses.read(analysis, prior)
         scenario = {
             "family": jf.attribute(family),
             "effect": _effect(effect),
@@ -102,17 +103,16 @@ def plan(
                 raise ValueError("--sequential needs --max-n, the size at which an undecided study stops")
             rule = only("with --sequential", "min_n", "max_n") | {"groups": groups}
             strength = 1 / threshold if 0 < threshold < 1 else threshold
-            return _stopping(script, scenario | rule | {"threshold": strength}, chosen_seed(seed))
-        if n1 is None:
+            _stopping(analysis, scenario | rule | {"threshold": strength}, chosen_seed(seed))
+        elif n1 is None:
             aim = only("when finding a sample size", "probability", "ratio", "max_n")
-            return _size(script, scenario | aim | {"threshold": threshold, "groups": groups})
-        only("with a given --n", "n", "n2")
-        if n2 is not None and groups == 1:
-            raise ValueError("--n2 is the size of a second group, but --groups is 1")
-        sizes = (n1, n1 if n2 is None else n2) if groups == 2 or n2 is not None else n1
-        return _expected(script, scenario, sizes, threshold)
-
-    deliver(analyse, output)
+            _size(analysis, scenario | aim | {"threshold": threshold, "groups": groups})
+        else:
+            only("with a given --n", "n", "n2")
+            if n2 is not None and groups == 1:
+                raise ValueError("--n2 is the size of a second group, but --groups is 1")
+            sizes = (n1, n1 if n2 is None else n2) if groups == 2 or n2 is not None else n1
+            _expected(analysis, scenario, sizes, threshold)
 
 
 def _effect(text: str) -> Any:
@@ -122,64 +122,55 @@ def _effect(text: str) -> Any:
         return read_hypothesis(text, "--effect", EFFECTS + NULLS)
 
 
-def _planned(
-    title: str,
-    script: Script,
-    result: Code,
-    facts: dict[str, Any],
-    figure: Any,
-    outcome: str,
-    seed: int | None = None,
-) -> Analysis:
-    script.lines.append("print(result)")
-    heading = "; ".join(repr(result.value).splitlines()[:4])
+def _described(result: Any, outcome: str, values: dict[str, Any]) -> Description:
+    lines = repr(result).splitlines()
+    return Description(lines, sentence=f"{'; '.join(lines[:4])}. {outcome}.", values=values)
+
+
+def _size(analysis: Analysis, arguments: dict[str, Any]) -> None:
+    found = jf.call("sample_size", **arguments)
+    names = "n", "threshold", "target", "probability", "misleading", "misleading_under_rival"
+    values = {name: getattr(found.value, name) for name in names}
+    outcome = _chance(values["threshold"], values["probability"])
+    result = analysis.conclude(found, _described(found.value, outcome, values))
+    analysis.figures = lambda: [Figure("The chance of strong and of misleading evidence", "planning", result)]
+
+
+def _expected(analysis: Analysis, scenario: dict[str, Any], n: Any, threshold: float) -> None:
+    found = jf.call("sampling_distribution", **scenario, n=n)
+    spread, groups = found.value, n if isinstance(n, tuple) else (n,)
+    lower, upper = spread.interval()
+    values = {"n": n, "threshold": threshold, "probability": spread.probability(threshold)}
+    values["misleading"] = spread.probability(1 / threshold)
+    values["distribution"] = {
+        "mean": spread.mean(),
+        "median": spread.median(),
+        "lower": lower,
+        "upper": upper,
+    }
+    outcome = _chance(threshold, values["probability"])
+    analysis.conclude(found, _described(spread, outcome, values).extended([Fact("Chance", outcome, "\n")]))
+    analysis.lines.append(f"print(result.probability({threshold!r}))")
 
     def figures() -> Iterator[Figure]:
-        yield figure()
-
-    return Analysis(title, script, result, lambda: facts, figures, lambda: f"{heading}. {outcome}.", seed)
-
-
-def _size(script: Script, arguments: dict[str, Any]) -> Analysis:
-    result = script.let("result", jf.call("sample_size", **arguments))
-    names = "n", "threshold", "target", "probability", "misleading", "misleading_under_rival"
-    facts = {name: getattr(result.value, name) for name in names}
-    outcome = _chance(facts["threshold"], facts["probability"])
-    figure = Figure("The chance of strong and of misleading evidence", "planning", result)
-    return _planned("Sample size", script, result, facts, lambda: figure, outcome)
-
-
-def _expected(script: Script, scenario: dict[str, Any], n: Any, threshold: float) -> Analysis:
-    result = script.let("result", jf.call("sampling_distribution", **scenario, n=n))
-    script.lines.append(f"print(result.probability({threshold!r}))")
-    law, groups = result.value, n if isinstance(n, tuple) else (n,)
-    lower, upper = law.interval()
-    facts = {"n": n, "threshold": threshold, "probability": law.probability(threshold)}
-    facts["misleading"] = law.probability(1 / threshold)
-    facts["distribution"] = {"mean": law.mean(), "median": law.median(), "lower": lower, "upper": upper}
-
-    def figure() -> Figure:
         shares = [step / 10 for step in range(1, 21) if step / 10 * min(groups) >= _LEAST_N]
         sizes = tuple([round(share * size) for share in shares or [1]] for size in groups)
         curves = jf.call("planning.evidence_curves", **scenario, n=sizes if len(sizes) > 1 else sizes[0])
-        return Figure("The evidence to expect, up to twice this sample size", "sampling_distribution", curves)
+        yield Figure("The evidence to expect, up to twice this sample size", "sampling_distribution", curves)
 
-    outcome = _chance(threshold, facts["probability"])
-    analysis = _planned("Expected evidence", script, result, facts, figure, outcome)
-    analysis.remarks.append(outcome)
-    return analysis
+    analysis.figures = figures
 
 
-def _stopping(script: Script, arguments: dict[str, Any], seed: int) -> Analysis:
-    result = script.let("result", jf.call("sequential_design", **arguments, random_seed=seed))
+def _stopping(analysis: Analysis, arguments: dict[str, Any], seed: int) -> None:
+    found = jf.call("sequential_design", **arguments, random_seed=seed)
     names = "thresholds", "for_alternative", "for_null", "undecided", "misleading"
-    facts = {name: getattr(result.value, name) for name in names} | {"mean_n": result.value.n.mean()}
+    values = {name: getattr(found.value, name) for name in names} | {"mean_n": found.value.n.mean()}
     outcome = (
         "Of the simulated studies, {for_alternative:.1%} stopped for H1 and {for_null:.1%} for H0, with a mean "
         "of {mean_n:.1f} observations in each group"
-    ).format(**facts)
-    figure = Figure("Simulated studies", "sequential_design", result)
-    return _planned("Sequential design", script, result, facts, lambda: figure, outcome, seed)
+    ).format(**values)
+    result = analysis.conclude(found, _described(found.value, outcome, values), seed)
+    analysis.figures = lambda: [Figure("Simulated studies", "sequential_design", result)]
 
 
 def _chance(threshold: float, probability: float) -> str:

@@ -1,18 +1,16 @@
 """Linear regression."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis, deliver
-from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.hypotheses import PRIORS_ON_G, read_hypothesis
 from jeffreys.cli.options import DATA, Computing, Output, Reading, Whole, require_one_form
-from jeffreys.cli.script import Script, jf
-from jeffreys.cli.terms import ModelHypotheses, analysed, response_column
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import jf
+from jeffreys.cli.terms import ModelHypotheses, response_column, weigh_terms
+from jeffreys.cli.verbs import weigh
 
 
 def regression(
@@ -51,26 +49,21 @@ def regression(
     k
         The number of predictors.
     """
-
-    def analyse() -> Analysis:
-        title, script = "Bayesian linear regression", Script()
+    with delivered("Bayesian linear regression", output) as analysis:
         require_one_form(
             {"file": file, "formula": formula, "r2": r2, "n": n, "k": k}, "file formula", "r2 n k"
         )
         if file and formula is not None:
-            data = reading.read(script, file, formula=formula, numbers=response_column(formula))
-            return analysed(
-                title, script, lambda: jf.call("Regression", formula, data), data, hypotheses, computing
-            )
+            data = analysis.read(file, reading, formula=formula, numbers=response_column(formula))
+            weigh_terms(analysis, lambda: jf.call("Regression", formula, data), data, hypotheses, computing)
+            return
         if hypotheses.model_prior or hypotheses.always:
             raise ValueError("--model-prior and --always need a file: R² alone gives one model to test")
-        study = script.let("study", jf.call("Regression.from_r2", r2, n, k))
+        study = analysis.let("study", jf.call("Regression.from_r2", r2, n, k))
         is_default = hypotheses.null in (None, "1", "PointNull")
         null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)
         text = hypotheses.alternative
         alternative = (
             hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)
         )
-        return weighed(title, script, [study, alternative, null], computing, [], sweeps=["robustness"])
-
-    deliver(analyse, output)
+        weigh(analysis, [study, alternative, null], computing, sweeps=["robustness"])

@@ -1,19 +1,16 @@
 """The evidence that a replication adds."""
 
-# The groups of options are frozen, so an instance is a safe default.
-# ruff: noqa: B008
 import re
 from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from jeffreys.cli.analysis import Analysis, deliver
 from jeffreys.cli.app import new_app
-from jeffreys.cli.bayes_factor import weighed
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import DATA, HYPOTHESES, Computing, EffectHypotheses, Output, Reading
-from jeffreys.cli.script import Script
+from jeffreys.cli.output import delivered
+from jeffreys.cli.verbs import weigh
 from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
 
 _DESIGNS: list[Any] = [TTestDesign, BinomialDesign, CorrelationDesign]
@@ -50,31 +47,18 @@ def replicate(
     share
         With `effect`, each study has its own mean and variance. `all` pools the observations.
     """
-
-    def analyse() -> Analysis:
-        script = Script()
+    with delivered("Replication Bayes factor", output) as analysis:
         designs = {"original": _design(original, "--original"), "new": _design(new, "--new")}
-        studies, sources = [], []
-        for name, design in designs.items():
-            study, files = design.study(script, reading, f"{name}_data")
-            studies.append(script.let(name, study))
-            sources += files
+        studies = [
+            analysis.let(name, each.study(analysis, reading, f"{name}_data"))
+            for name, each in designs.items()
+        ]
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
-        arguments = [*studies, *hypotheses.read(script, design.prior)]
-        title = "Replication Bayes factor"
-        return weighed(
-            title,
-            script,
-            arguments,
-            computing,
-            sources,
-            effect=design.effect,
-            sweeps=[],
-            verb="replication",
-            share=share,
+        arguments, effect = (
+            [*studies, *hypotheses.read(analysis, designs["new"].prior)],
+            designs["new"].effect,
         )
-
-    deliver(analyse, output)
+        weigh(analysis, arguments, computing, effect=effect, sweeps=[], verb="replication", share=share)
 
 
 def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:

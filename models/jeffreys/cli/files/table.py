@@ -39,6 +39,8 @@ def read_table(
 
     Parameters
     ----------
+    file
+        Its path. The suffix gives the format; any unknown one is read as delimited text.
     numbers, labels
         Columns that must hold numbers, and columns to read as categories. Names match in any letter case.
     formula
@@ -64,6 +66,16 @@ def read_table(
     ------
     ValueError
         Naming the row and the cell, wherever the file could be read in more than one way.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from jeffreys.cli import read_table
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     file = pathlib.Path(folder, "trial.csv")
+    ...     _ = file.write_text("arm;score\\ndrug;1,5\\nplacebo;2,25\\n")
+    ...     read_table(file, numbers=["score"])["score"].tolist()
+    [1.5, 2.25]
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
