@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,15 +23,39 @@ _SHIFTS = 8
 _STANDARD_ERRORS = 4.0  # Of Student's t on 7 degrees of freedom, 99.5% lies within this.
 _FIRST, _LAST = 2**7, 2**16
 _BLOCK = 2048
-_WORST_ERROR = 0.05
+#: Points are added until the error is below the first. If it stays above the second, there is no answer.
+TOLERANCE, WORST_ERROR = 0.005, 0.05
 
 
-@cache
-def _rule(dimensions: int) -> tuple[Array, Array]:
-    """The generating vector and the shifts. These are fixed, so an integral always has the same digits."""
-    rng = np.random.default_rng(dimensions)
+def shifted_lattices(dimensions: int, size: int, copies: int, rng: np.random.Generator) -> Array:
+    """Points (point, dimension) of the open unit cube: randomly shifted copies, in turn, of one lattice.
+
+    `size`, the number of points in each copy, must be a power of 2.
+    """
     generator = np.append(_GENERATOR, 2 * rng.integers(2**17, size=dimensions) + 1)[:dimensions]
-    return generator, rng.random((_SHIFTS, dimensions))
+    cube = np.outer(np.arange(size), generator) % size / size + rng.random((copies, 1, dimensions))
+    return np.maximum(cube - np.floor(cube), 1e-17).reshape(-1, dimensions)
+
+
+class LatticeEstimate(NamedTuple):
+    """The log of an integral, four standard errors of it, and each point's share of it."""
+
+    log_value: float
+    error: float
+    weights: Array
+
+    @classmethod
+    def of(cls, log_weights: Array, copies: int) -> LatticeEstimate:
+        """From the log importance weights of `shifted_lattices`, whose copies are independent estimates."""
+        top = log_weights.max()
+        weights = np.exp(log_weights - top)
+        means = weights.reshape(copies, -1).mean(1)
+        error = _STANDARD_ERRORS * means.std(ddof=1) / means.mean() / math.sqrt(copies)
+        return cls(float(top + np.log(means.mean())), float(error), weights / weights.sum())
+
+    @property
+    def effective_size(self) -> float:
+        return float(1 / (self.weights @ self.weights))
 
 
 class LatticeIntegral:
@@ -42,7 +66,7 @@ class LatticeIntegral:
     log_density, peaks
         The function's log, and its maxima from `find_peaks`.
     cost
-        About the seconds that one value takes. A dear function is held to a looser tolerance.
+        About the seconds that one value takes. A slow function is held to a looser tolerance.
 
     Attributes
     ----------
@@ -57,17 +81,13 @@ class LatticeIntegral:
         size = _FIRST if len(peaks) == 1 else 32 * _FIRST
         while True:
             scores, _, log_weights = self._evaluate(size, _SHIFTS)
-            top = log_weights.max()
-            weights = np.exp(log_weights - top)
-            means = weights.reshape(_SHIFTS, size).mean(1)
-            self.log_value = float(top + np.log(means.mean()))
-            self.error = float(_STANDARD_ERRORS * means.std(ddof=1) / means.mean() / math.sqrt(_SHIFTS))
-            tolerance = min(6e-3 * math.sqrt(cost * len(weights)), 5e-3)
+            self.log_value, self.error, weights = LatticeEstimate.of(log_weights, _SHIFTS)
+            tolerance = min(6e-3 * math.sqrt(cost * len(weights)), TOLERANCE)
             if self.error <= tolerance or size == _LAST:
                 break
-            self._transport.refit(scores, weights / weights.sum())
+            self._transport.refit(scores, weights)
             size = min(size * (4 if self.error > 3 * tolerance else 2), _LAST)
-        if not self.error <= _WORST_ERROR:
+        if not self.error <= WORST_ERROR:
             raise ValueError(
                 f"the integral in {self._dimensions} dimensions did not converge: use fewer terms"
             )
@@ -80,15 +100,14 @@ class LatticeIntegral:
         return points[kept], weights[kept] / weights[kept].sum()
 
     def _evaluate(self, size: int, copies: int) -> tuple[Array, Array, Array]:
-        generator, shifts = _rule(self._dimensions)
-        cube = np.outer(np.arange(size), generator) % size / size + shifts[:copies, None]
-        cube = (cube - np.floor(cube)).reshape(-1, self._dimensions)
+        # The shifts are fixed, so an integral always has the same digits.
+        cube = shifted_lattices(self._dimensions, size, copies, np.random.default_rng(self._dimensions))
         # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, as a
         # lattice needs. It also guards the tails. The price grows with the dimension.
         width = math.sqrt(1 + (4 if self._dimensions <= 4 else 1.6) / self._dimensions)
         blocks = []
         for start in track(range(0, len(cube), _BLOCK), "Integrating", -(-len(cube) // _BLOCK)):
-            normal = np.asarray(ndtri(np.maximum(cube[start : start + _BLOCK], 1e-17)), dtype=float)
+            normal = np.asarray(ndtri(cube[start : start + _BLOCK]), dtype=float)
             scores, points, log_jacobian = self._transport(width * normal)
             log_jacobian += (normal**2).sum(1) / 2 + self._dimensions * math.log(width * math.sqrt(math.tau))
             blocks.append((scores, points, self._log_density(points) + log_jacobian))

@@ -1,4 +1,4 @@
-"""The marginal likelihood of a generalised linear model, by quasi-Monte Carlo importance sampling.
+"""The marginal likelihood of a generalised linear model, by importance sampling on a shifted lattice.
 
 log g runs over the nodes of a trapezoid rule. At each node the coefficients come from a t distribution that
 starts at the conditional mode and, where that fits poorly, moves to the weighted moments. The likelihood is
@@ -12,17 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri, softmax
-from scipy.stats import qmc
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.numerics.lattice import TOLERANCE, WORST_ERROR, LatticeEstimate, shifted_lattices
 from jeffreys.progress import track
 from jeffreys.studies.glm.likelihood import Outcomes
 from jeffreys.studies.glm.proposal import Proposal, at_modes, at_moments
 
-# Points are added until the error is below the first. If it stays above the second, there is no answer.
-_TOLERANCE, _USABLE = 0.005, 0.05
-_COPIES, _STANDARD_ERRORS = 16, 4
+_COPIES = 16
 _FEWEST, _MOST_POINTS, _MOST_NUMBERS = 2**9, 2**19, 2**24
 _CHEAP, _MOST_WORK = 2**19, 2**31  # Points times rows.
 
@@ -30,17 +28,10 @@ _CHEAP, _MOST_WORK = 2**19, 2**31  # Points times rows.
 class Sample(NamedTuple):
     """Weighted points of a model's posterior, and its log marginal likelihood."""
 
-    log_marginal: float
-    #: Four standard errors, from independent copies of the point set.
-    error: float
+    estimate: LatticeEstimate
     points: Array
-    weights: Array
     #: The first proposal, whose course over g is free of sampling noise.
     outline: Proposal
-
-    @property
-    def effective_size(self) -> float:
-        return float(1 / (self.weights @ self.weights))
 
 
 def importance_sample(
@@ -54,31 +45,30 @@ def importance_sample(
         return None
     proposal, rng, (size, rows) = outline, np.random.default_rng(seed), basis.shape
     most = max(min(_MOST_POINTS, _MOST_NUMBERS // size, _MOST_WORK // rows), 16 * _FEWEST)
-    least, tolerance = min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST)), _USABLE if least else _TOLERANCE
+    least, tolerance = (
+        min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST)),
+        WORST_ERROR if least else TOLERANCE,
+    )
     count = max(_FEWEST, min(_CHEAP // rows, 8 * _FEWEST, 2 * least or _CHEAP))
     while True:
         count = 2 ** int(math.log2(count))
         nodes, points, log_density = _draw(proposal, count, rng)
-        sample = _weigh(_log_joint(outcomes, basis, proposal, nodes, points) - log_density, points, outline)
-        effective = sample.effective_size
-        shortfall = max((sample.error / tolerance) ** 1.5, max(least, _FEWEST / 2) / effective)
+        found = LatticeEstimate.of(
+            _log_joint(outcomes, basis, proposal, nodes, points) - log_density, _COPIES
+        )
+        effective = found.effective_size
+        shortfall = max((found.error / tolerance) ** 1.5, max(least, _FEWEST / 2) / effective)
         if shortfall <= 1 or 2 * count > most:
             break
         fits_well = effective > 0.95 * count
         if not fits_well:
-            proposal = at_moments(proposal, nodes, points, sample.weights)
+            proposal = at_moments(proposal, nodes, points, found.weights)
         count = min(count * int(np.clip(2 * shortfall, 2, 16 if fits_well else 4)), most)
-    if not (sample.error <= _USABLE and effective >= _FEWEST / 2):
+    if not (found.error <= WORST_ERROR and effective >= _FEWEST / 2):
         return None
     # Uneven weights make the error itself uncertain, and stopping when it is small makes it too small.
-    return sample._replace(error=max(sample.error, _TOLERANCE * min(5 * (1 - effective / count), 1)))
-
-
-def _cube(dimensions: int, count: int, rng: np.random.Generator) -> Array:
-    """Points of the open unit cube: copies of a scrambled Sobol set, each with a random digital shift."""
-    digits = (qmc.Sobol(dimensions, bits=30, rng=rng).random(count // _COPIES) * 2**30).astype(np.int32)
-    shifts = rng.integers(2**30, size=(_COPIES, 1, dimensions), dtype=np.int32)
-    return ((digits ^ shifts).reshape(count, dimensions) + 0.5) / 2**30
+    error = max(found.error, TOLERANCE * min(5 * (1 - effective / count), 1))
+    return Sample(found._replace(error=error), points, outline)
 
 
 def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
@@ -87,7 +77,7 @@ def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Row
     # Where the coefficients need heavy tails, the nodes' masses are rough too, so their tails get extra.
     spare = min(size / df, 0.15)
     chances = (1 - spare) * softmax(proposal.log_mass) + spare * softmax(proposal.log_mass / 4)
-    cube = _cube(size + 2, count // 2, rng)
+    cube = shifted_lattices(size + 2, count // 2 // _COPIES, _COPIES, rng)
     nodes = np.searchsorted(np.cumsum(chances)[:-1], cube[:, 0])
     steps = ndtri(cube[:, 2:]) / np.sqrt(gammaincinv(df / 2, cube[:, 1:2]) / (df / 2))
     log_density = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
@@ -106,11 +96,3 @@ def _log_joint(outcomes: Outcomes, basis: Array, proposal: Proposal, nodes: Rows
     values = [outcomes.log_likelihood(basis, each) for each in track(blocks, "Integrating", len(blocks))]
     squares = np.vecdot(points[:, 1:], points[:, 1:]) * np.exp(-proposal.log_g[nodes]) / outcomes.unit
     return np.concatenate(values) + proposal.log_prior[nodes] - squares / 2  # type: ignore[no-any-return]
-
-
-def _weigh(log_weights: Array, points: Array, outline: Proposal) -> Sample:
-    top = log_weights.max()
-    weights = np.exp(log_weights - top)
-    means = weights.reshape(_COPIES, -1).mean(1)
-    error = _STANDARD_ERRORS * means.std(ddof=1) / math.sqrt(_COPIES) / means.mean()
-    return Sample(float(top + np.log(means.mean())), float(error), points, weights / weights.sum(), outline)

@@ -29,10 +29,10 @@ class WeightedPosterior:
     """One model's joint posterior, kept as no more points than it takes to be worth `size` draws."""
 
     def __init__(self, sample: Sample, to_parameters: Array, size: int) -> None:
-        points, self._weights, proposal = sample.points, sample.weights, sample.outline
-        if 4 * (size := max(size, _FEWEST_KEPT)) < sample.effective_size:
+        points, self._weights, proposal = sample.points, sample.estimate.weights, sample.outline
+        if 4 * (size := max(size, _FEWEST_KEPT)) < sample.estimate.effective_size:
             # Seeded by the model's own result, so that the errors of models average out.
-            rng = np.random.default_rng(np.float64(sample.log_marginal).view(np.uint64))
+            rng = np.random.default_rng(np.float64(sample.estimate.log_value).view(np.uint64))
             points, self._weights = points[self._picks(2 * size, rng)], np.full(2 * size, 0.5 / size)
         self._values, self._squares = points @ to_parameters.T, np.vecdot(points[:, 1:], points[:, 1:])
         self._range = proposal.log_g[[0, -1]]

@@ -155,7 +155,10 @@ class GLM(TermStudy[Model]):
             sample = importance_sample(self._outcomes, basis, piece.g.at(index, piece.shape), piece.columns)
             if sample is None:
                 return None
-            results[:, *index] = sample.log_marginal - null, sample.error + ROUNDING * abs(null)
+            results[:, *index] = (
+                sample.estimate.log_value - null,
+                sample.estimate.error + ROUNDING * abs(null),
+            )
         return plain(results[0]), plain(results[1])
 
     def screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array]:
