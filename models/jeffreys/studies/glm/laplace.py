@@ -8,28 +8,15 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from jeffreys.arrays import Array
-from jeffreys.hypotheses.g_priors import GDensity
+from jeffreys.hypotheses.g_rule import GRule
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.studies.glm.likelihood import Outcomes, find_modes
 
 LOG_TAU = math.log(2 * math.pi)
 #: Values of log g that are this far below the best, in log mass, hold too little to matter.
 NEGLIGIBLE = 14.0
-
-
-def spacing(prior: PointPrior | DensityPrior, columns: int) -> float:
-    """A step in log g at which the trapezoid rule is good to about 1e-7: under the narrowest posterior SD."""
-    if isinstance(prior, PointPrior):
-        return 1.0
-    assert isinstance(prior.density, GDensity)
-    return float((columns / 2 + prior.density.tail + 1.5) ** -0.5)
-
-
-def log_prior_weights(prior: PointPrior | DensityPrior, log_g: Array, columns: int) -> Array:
-    """The prior mass that the trapezoid rule gives to nodes which are `spacing` apart."""
-    if isinstance(prior, PointPrior):
-        return np.zeros_like(log_g)
-    return prior.log_density(log_g) + math.log(spacing(prior, columns))  # type: ignore[no-any-return]
+#: The rule over log g is then good to about 1e-6.
+SPACING = 1.2
 
 
 class Expansion:
@@ -78,15 +65,12 @@ class Expansion:
 
     def over_g(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
         """Evenly spaced values of log g that cover the posteriors, and the log mass of each (model, node)."""
-        columns = self.pull.shape[1]
-        if isinstance(prior, PointPrior):
-            log_g = np.array([math.log(prior.value)])
-        else:
-            coarse = np.arange(-150.0, 200, 2)
-            masses = self.log_marginals(coarse) + log_prior_weights(prior, coarse, columns)
-            held = coarse[(masses > masses.max(1, keepdims=True) - NEGLIGIBLE).any(0)]
-            log_g = np.arange(held[0] - 2, held[-1] + 2, spacing(prior, columns))
-        return log_g, self.log_marginals(log_g) + log_prior_weights(prior, log_g, columns)
+        rule, coarse = GRule(prior, self.pull.shape[1], SPACING), np.arange(-150.0, 200, 2)
+        if not rule.is_fixed:
+            masses = self.log_marginals(coarse) + rule.log_masses(coarse)
+            coarse = coarse[(masses > masses.max(1, keepdims=True) - NEGLIGIBLE).any(0)]
+        log_g = rule.nodes(coarse[0] - 2, coarse[-1] + 2)
+        return log_g, self.log_marginals(log_g) + rule.log_masses(log_g)
 
     def typical(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
         """Each model's posterior mean of log g, and its mode there."""

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.hypotheses.g_rule import GRule
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.studies.glm.laplace import LOG_TAU, NEGLIGIBLE, Expansion, expand, log_prior_weights, spacing
+from jeffreys.studies.glm.laplace import LOG_TAU, NEGLIGIBLE, SPACING, Expansion, expand
 from jeffreys.studies.glm.likelihood import FLAT, Modes, Outcomes, find_modes
 
 _MAX_LOG_G = 250
@@ -59,27 +60,18 @@ def _nodes(
 ) -> tuple[Array, Array, Array, Modes]:
     """Values of log g that cover its posterior, with their `log_prior`, `log_mass` and modes."""
     columns, (log_g, rough) = len(basis) - 1, expansion.over_g(prior)
-    step = spacing(prior, columns)
-    if isinstance(prior, DensityPrior):
-        # Far from its centre the expansion misleads, so the nodes cover the prior's peak too, and then grow.
-        held, ((peak, _),) = (
-            log_g[rough[0] > rough.max() - NEGLIGIBLE],
-            prior.density.modes_and_scales(prior.parameter),
-        )
-        log_g = np.arange(min(held[0], peak), held[-1] + step / 2, step)
+    rule, held = GRule(prior, columns, SPACING), log_g[rough[0] > rough.max() - NEGLIGIBLE]
+    # Far from its centre the expansion misleads, so the nodes cover the prior's peak too, and then grow.
+    log_g = rule.nodes(min(held[0], rule.mode), held[-1] + rule.step / 2)
     modes = find_modes(outcomes, basis, np.exp(-log_g) / outcomes.unit, expansion.modes(log_g)[0])
     while True:
         log_variance = log_g + math.log(outcomes.unit)
-        log_prior = log_prior_weights(prior, log_g, columns) - columns / 2 * (log_variance + LOG_TAU)
+        log_prior = rule.log_masses(log_g) - columns / 2 * (log_variance + LOG_TAU)
         masses = log_prior + modes.height - np.linalg.slogdet(modes.curvature)[1] / 2
         end = 0 if masses[0] > masses[-1] else -1
-        if (
-            isinstance(prior, PointPrior)
-            or masses[end] < masses.max() - NEGLIGIBLE
-            or abs(log_g[end]) > _MAX_LOG_G
-        ):
+        if rule.is_fixed or masses[end] < masses.max() - NEGLIGIBLE or abs(log_g[end]) > _MAX_LOG_G:
             return log_g, log_prior, masses, modes
-        further = log_g[end] + step * (_FURTHER if end else -_FURTHER[::-1])
+        further = log_g[end] + rule.step * (_FURTHER if end else -_FURTHER[::-1])
         start = np.tile(modes.point[end], (len(further), 1))
         more = find_modes(outcomes, basis, np.exp(-further) / outcomes.unit, start)
         sides = ((log_g, *modes), (further, *more))

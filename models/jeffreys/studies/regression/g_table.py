@@ -15,15 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.hypotheses.g_priors import GDensity, PriorOnG
+from jeffreys.hypotheses.g_priors import PriorOnG
+from jeffreys.hypotheses.g_rule import GRule
 from jeffreys.hypotheses.parameters import softplus
-from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.numerics.jit import inlined, ordered_jit, writable
 
 #: What the table holds: h, E[s], E[1 − s] and Var[s].
 LOG_REST, KEPT, LOST, VARIANCE = range(4)
 LEAST_UNEXPLAINED = 1e-30
 
+_SPACING = 0.7  # The rule over log g is then good to rounding.
 _POINTS = 8
 _CELL_SHIFT = 52 - 3  # Eight cells to an octave.
 _FIRST_CELL = 1023 << 3
@@ -36,7 +37,7 @@ _TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
 
 
 class Grid(NamedTuple):
-    """A trapezoid rule over log g, which converges geometrically. A fixed g is a grid of one node."""
+    """The nodes of a `GRule`, in the form that the compiled loops use."""
 
     n: float
     #: s and 1 − s at each node.
@@ -50,19 +51,15 @@ class Grid(NamedTuple):
 
 
 def make_grid(prior: PriorOnG, n: int, most_columns: int, refinement: int = 1) -> Grid:
-    piece = prior.piece(float(n))
-    if isinstance(piece, PointPrior):
-        log_g, log_mass, strides = np.log([piece.value]), np.zeros(1), np.ones(most_columns + 1)
-    else:
-        assert isinstance(piece.density, GDensity)
-        # The integrand is at its narrowest like a log-gamma density of this shape.
-        steps = 0.7 / np.sqrt(np.arange(most_columns + 1) / 2 + piece.density.tail + 4)
-        step, centre = steps[-1] / refinement, piece.density.modes_and_scales(piece.parameter)[0][0]
-        log_g = np.arange(min(centre, 0) - 45, max(centre, _OCTAVES * math.log(2)) + 2 * _NEGLIGIBLE, step)
-        log_mass = piece.log_density(log_g) + math.log(step)
-        # Below the prior's bulk the likelihood can gain at most (1 + g)^(k/2).
-        first = np.argmax(log_mass + most_columns / 2 * (softplus(centre + 1) - softplus(log_g)) > -50)
-        log_g, log_mass, strides = log_g[first:], log_mass[first:], steps / steps[-1]
+    rule = GRule(prior.piece(float(n)), most_columns, _SPACING / refinement)
+    log_g = rule.nodes(min(rule.mode, 0) - 45, max(rule.mode, _OCTAVES * math.log(2)) + 2 * _NEGLIGIBLE)
+    log_mass = rule.log_masses(log_g)
+    # Below the prior's bulk the likelihood can gain at most (1 + g)^(k/2).
+    first = np.argmax(log_mass + most_columns / 2 * (softplus(rule.mode + 1) - softplus(log_g)) > -50)
+    log_g, log_mass = log_g[first:], log_mass[first:]
+    strides = np.array(
+        [1 if rule.is_fixed else rule.step_for(k) / rule.step for k in range(most_columns + 1)]
+    )
     kept, lost = np.exp(-softplus(-log_g)), np.exp(-softplus(log_g))
     return Grid(float(n), kept, lost, softplus(log_g), log_mass, strides.astype(np.int64))
 
