@@ -26,8 +26,8 @@ _SPLIT = np.linspace(0, 1, 5)
 _MAX_ROUNDS = 80
 _MAX_PANELS = 1500
 _NOTHING = -1e300
-_LADDER = np.array([-1e6, -9.0, -4.0, 0.0, 4.0, 9.0, 1e6])
-_RUNGS = np.stack([np.ones_like(_LADDER), _LADDER])
+_EDGE_OFFSETS = np.array([-1e6, -9.0, -4.0, 0.0, 4.0, 9.0, 1e6])
+_TO_EDGES = np.stack([np.ones_like(_EDGE_OFFSETS), _EDGE_OFFSETS])
 
 
 class NotConverged(ValueError):
@@ -67,11 +67,11 @@ def edges_around(peaks: Sequence[tuple[Number, Number]], lower: Number, upper: N
     Numbers are floats or columns. Rough guesses cost time, not accuracy.
     """
     if type(lower) is type(upper) is float and all(type(c) is type(w) is float for c, w in peaks):
-        edges = np.array([(min(max(centre, lower), upper), width) for centre, width in peaks]).dot(_RUNGS)
+        edges = np.array([(min(max(centre, lower), upper), width) for centre, width in peaks]).dot(_TO_EDGES)
         edges = edges.reshape(1, -1)
     else:
-        ladders = [np.clip(centre, lower, upper) + width * _LADDER for centre, width in peaks]
-        edges = np.atleast_2d(np.concatenate(np.broadcast_arrays(*ladders), axis=-1))
+        each_peak = [np.clip(centre, lower, upper) + width * _EDGE_OFFSETS for centre, width in peaks]
+        edges = np.atleast_2d(np.concatenate(np.broadcast_arrays(*each_peak), axis=-1))
     edges.sort()
     return np.minimum(np.maximum(edges, lower), upper)  # type: ignore[no-any-return]
 
@@ -83,25 +83,27 @@ def integrate(log_integrand: LogIntegrand, edges: Array) -> Panels:
     gaps = edges[:, 1:] - start
     used = gaps.nonzero()
     row, start, width = used[0], start[used], gaps[used]
-    log_mass, log_doubt = _apply_rule(log_integrand, row, start, width)
+    log_mass, log_error = _apply_rule(log_integrand, row, start, width)
     for rounds_left in range(_MAX_ROUNDS, -1, -1):
         total = np.empty(batch)
         total.fill(-np.inf)
         np.logaddexp.at(total, row, log_mass)
-        doubt = np.exp(log_doubt - total[row])
+        panel_error = np.exp(log_error - total[row])
         noise = ROUNDING * abs(total)
-        error = np.bincount(row, doubt, batch) + noise
+        error = np.bincount(row, panel_error, batch) + noise
         if np.add.reduce(error) < TOLERANCE:
             return Panels(total, error, row, start, width, log_mass)
-        rough = (doubt > noise[row] + TOLERANCE / 4) & (np.bincount(row, minlength=batch) < _MAX_PANELS)[row]
+        rough = (panel_error > noise[row] + TOLERANCE / 4) & (
+            np.bincount(row, minlength=batch) < _MAX_PANELS
+        )[row]
         if not rough.any() or not rounds_left:
             break
         cuts = start[rough, None] + width[rough, None] * _SPLIT
         new = row[rough].repeat(len(_SPLIT) - 1), cuts[:, :-1].ravel(), np.diff(cuts).ravel()
         parts = (*new, *_apply_rule(log_integrand, *new))
-        kept = (each[~rough] for each in (row, start, width, log_mass, log_doubt))
+        kept = (each[~rough] for each in (row, start, width, log_mass, log_error))
         merged: list[Any] = [np.concatenate(pair) for pair in zip(kept, parts, strict=True)]
-        row, start, width, log_mass, log_doubt = merged
+        row, start, width, log_mass, log_error = merged
     if not (error < 1e-5 + _MAX_PANELS * noise).all():
         raise NotConverged(
             "quadrature did not converge: the prior is too irregular, or its numbers too extreme"
@@ -121,6 +123,6 @@ def _apply_rule(log_integrand: LogIntegrand, row: Rows, start: Array, width: Arr
         top = values.max(1, initial=_NOTHING)
     sums = np.exp(values - top[:, None]).dot(weights)
     log_scale = top + np.log(width)
-    # Where an inner node stands far above both ends, the true peak may tower over it between nodes.
+    # Where an inner node stands far above both ends, the true peak between nodes may be far higher still.
     rise = top - np.maximum.reduce(values[:, :: _NODES - 1], 1, initial=_NOTHING)
     return np.log(sums[:, 0]) + log_scale, np.log(np.hypot(sums[:, 1], sums[:, 2])) + log_scale + rise * 0.02

@@ -18,7 +18,7 @@ RESOLUTION = 1e-12
 _BLOCK = 2**16  # Numbers in one block of rows, which then stays in the processor's cache.
 
 
-class Fit(NamedTuple):
+class LeastSquaresFit(NamedTuple):
     """One model's least squares fit, with the columns and the response scaled to unit sums of squares."""
 
     #: The inverse of the triangular factor R of the model's columns.
@@ -52,13 +52,15 @@ class LeastSquares:
             name for name, norm in zip(names, self.norms, strict=True) if norm and not 1e-70 < norm < 1e70
         ]:
             raise ValueError(f"the spread of {', '.join(odd)} is outside 1e-70 to 1e70: change the units")
-        blur = rounding * np.hypot(self.norms, math.sqrt(self.n) * self.means)
-        if constant := [name for name, flat in zip(names, self.norms <= 2 * blur, strict=True) if flat]:
+        rounding_norms = rounding * np.hypot(self.norms, math.sqrt(self.n) * self.means)
+        if constant := [
+            name for name, flat in zip(names, self.norms <= 2 * rounding_norms, strict=True) if flat
+        ]:
             if constant[-1] == names[-1]:
                 raise ValueError(f"the response {names[-1]} has no variance, so there is nothing to explain")
             raise ValueError(f"constant columns repeat the intercept: remove {', '.join(constant)}")
         self.root = root / self.norms
-        self.noise: Array = np.clip(_ROUNDINGS * blur / self.norms, RESOLUTION, 0.01)
+        self.noise: Array = np.clip(_ROUNDINGS * rounding_norms / self.norms, RESOLUTION, 0.01)
         self._check_rank()
 
     @property
@@ -74,12 +76,14 @@ class LeastSquares:
         for pair in np.argwhere(np.triu(np.abs(self.root.T @ self.root) > 0.999, 1)):
             self._checked_root(pair)
 
-    def fit(self, columns: Rows) -> Fit:
+    def fit(self, columns: Rows) -> LeastSquaresFit:
         """Regress the response on these columns. Raises ValueError if they are collinear or fit perfectly."""
         root, inverse = self._checked_root(np.append(columns, self.width))
         projection, unexplained = root[:-1, -1], float(root[-1, -1] ** 2)
         error = 8 * _EPSILON * float(np.abs(inverse[:, -1]).sum())
-        return Fit(inverse[:-1, :-1], projection, float(projection @ projection), unexplained, error)
+        return LeastSquaresFit(
+            inverse[:-1, :-1], projection, float(projection @ projection), unexplained, error
+        )
 
     def _checked_root(self, columns: Rows) -> tuple[Array, Array]:
         root = np.linalg.qr(self.root[:, columns], mode="r")

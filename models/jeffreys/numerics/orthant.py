@@ -32,8 +32,8 @@ def positive_coefficients(root: Array, df: float, scores: Array) -> tuple[Array,
     factor, target, residual = root[:, :-1, :-1], root[:, -1, :-1], root[:, -1, -1] ** 2
     size, half = target.shape[1], df / 2
     best, misfit, variance = _constrained_fit(factor, target, residual, df)
-    pull = misfit - variance[:, None] / best / np.diagonal(factor, axis1=1, axis2=2)
-    pull[:, 0] = 0
+    tilt = misfit - variance[:, None] / best / np.diagonal(factor, axis1=1, axis2=2)
+    tilt[:, 0] = 0
 
     sigma = np.sqrt(variance) * np.exp(-np.clip(scores[:, 0] / math.sqrt(half), -100, 100) / 2)
     gamma = residual / sigma**2 / 2
@@ -41,7 +41,7 @@ def positive_coefficients(root: Array, df: float, scores: Array) -> tuple[Array,
     log_density -= (scores[:, 1:size] ** 2 + math.log(math.tau)).sum(1) / 2
     values = np.zeros_like(target)
     for step, column in enumerate(reversed(range(size)), 1):
-        shift = pull[:, column] / sigma
+        shift = tilt[:, column] / sigma
         centre = (target[:, column] - np.vecdot(factor[:, :, column], values)) / sigma + shift
         log_mass = log_ndtr(centre)
         log_density += log_mass

@@ -10,7 +10,7 @@ import numpy as np
 from jeffreys.arrays import Array
 from jeffreys.hypotheses.orders import Order
 from jeffreys.studies.anova.design import AnovaDesign, row_products
-from jeffreys.studies.anova.fit import Model
+from jeffreys.studies.anova.fit import ReducedModel
 from jeffreys.studies.anova.strata import scatter
 
 
@@ -74,7 +74,9 @@ class Columns:
                 if design.cells([term, other]).max() == design.width([term]) == design.width([other]):
                     raise ValueError(f"{other} and {term} group the rows in the same way: remove one")
 
-    def model(self, groups: Mapping[str, str], scales: Mapping[str, float], order: Order | None) -> Model:
+    def model(
+        self, groups: Mapping[str, str], scales: Mapping[str, float], order: Order | None
+    ) -> ReducedModel:
         """The model of the terms in `groups`, which names each one's g; `scales` has the scale of each g."""
         design, width = self._design, len(self._gram)
         terms = [term for term in groups if term in self._places]
@@ -98,7 +100,7 @@ class Columns:
         effects += [
             design.to_effects(term) @ basis[self._places[term]] for term in terms if term in design.fixed
         ]
-        return Model(
+        return ReducedModel(
             design.n,
             self._scatter.along(basis),
             np.array([scales[name] for name in names]),

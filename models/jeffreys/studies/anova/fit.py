@@ -17,7 +17,7 @@ from jeffreys.numerics.transport import Peak, find_peaks
 from jeffreys.studies.anova.strata import Scatter
 
 _CELLS = 2**17  # Numbers in the matrices that are factored at once, which then stay in the processor's cache.
-_LANES = 64
+_NONORTHOGONAL_BATCH = 64
 _LOG_G_LIMIT = 200.0
 _LEAST_RESIDUAL = 1e-12
 _EXACT_FIT = (
@@ -26,7 +26,7 @@ _EXACT_FIT = (
 )
 
 
-class Model(NamedTuple):
+class ReducedModel(NamedTuple):
     """A model's statistics and priors. The response is centred and has a unit sum of squares.
 
     The columns are the intercept, the free coefficients, the `gaps` that must be positive, and the response.
@@ -49,15 +49,15 @@ class Model(NamedTuple):
     to_effects: Array
 
 
-class Fit:
+class AnovaFit:
     """The integral over a model's log g's and, under an order, over log σ and all the gaps but one."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ReducedModel) -> None:
         self.model = model
         self._width, self._count = len(model.scatter.within), len(model.scales)
         self._log_rates = 2 * np.log(model.scales) - math.log(2)
         self._columns = np.bincount(model.owners, minlength=self._count)
-        # A margin on the diagonal keeps the factorisation alive where an enormous g leaves columns collinear.
+        # A margin on the diagonal lets the factorisation succeed where an enormous g leaves columns collinear.
         self._margin = 2e-16 * (self._width + 4)
 
     def roots(self, log_g: Array) -> Iterator[tuple[slice, Array, Array]]:
@@ -65,7 +65,7 @@ class Fit:
         model, width = self.model, self._width
         within, _, strata, nonorthogonal = model.scatter
         batch = max(_CELLS // max(width**2, len(strata.terms)), 8)
-        batch = min(batch, _LANES) if len(nonorthogonal.roots) else batch
+        batch = min(batch, _NONORTHOGONAL_BATCH) if len(nonorthogonal.roots) else batch
         for start in range(0, len(log_g), batch):
             rows = slice(start, start + batch)
             g = np.exp(np.clip(log_g[rows, : self._count], -_LOG_G_LIMIT, _LOG_G_LIMIT))
@@ -133,11 +133,11 @@ class Fit:
         # The data may be put down to noise or to effects, and to either of two terms that are confounded.
         small = self._log_rates + math.log(2)
         peaks = find_peaks(self._free_density, np.array([small, np.maximum(small, -math.log(residual))]))
-        top, (loser, heir) = peaks[0], np.nonzero(1 - np.eye(self._count))
-        swaps = np.tile(top.at, (len(loser), 1))
-        swaps[range(len(loser)), loser] = small[loser]
-        swaps[range(len(loser)), heir] = np.maximum(top.at[loser], top.at[heir])
-        swaps = swaps[top.at[loser] > small[loser] + 2]
+        top, (source, target) = peaks[0], np.nonzero(1 - np.eye(self._count))
+        swaps = np.tile(top.at, (len(source), 1))
+        swaps[range(len(source)), source] = small[source]
+        swaps[range(len(source)), target] = np.maximum(top.at[source], top.at[target])
+        swaps = swaps[top.at[source] > small[source] + 2]
         peaks = find_peaks(self._free_density, swaps[self._free_density(swaps) > top.height - 12], peaks)
         if self.model.gaps:
             starts = np.array([*(peak.at for peak in peaks), small])

@@ -10,7 +10,7 @@ import numpy as np
 from jeffreys.arrays import Array
 from jeffreys.numerics.distributions import Component, Draws
 from jeffreys.numerics.student_mixture import StudentMixture
-from jeffreys.studies.anova.fit import Fit
+from jeffreys.studies.anova.fit import AnovaFit
 
 
 class AnovaPosterior:
@@ -19,7 +19,7 @@ class AnovaPosterior:
     `mean` and `norm` take the fit's standardised response back to the data's units.
     """
 
-    def __init__(self, fit: Fit, mean: float, norm: float, size: int) -> None:
+    def __init__(self, fit: AnovaFit, mean: float, norm: float, size: int) -> None:
         self.fit, self.mean, self.norm, self._size = fit, mean, norm, size
 
     def marginal(self, position: int) -> Component:

@@ -23,7 +23,7 @@ from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.progress import track
 from jeffreys.studies.anova.columns import Columns
 from jeffreys.studies.anova.design import AnovaDesign
-from jeffreys.studies.anova.fit import Fit
+from jeffreys.studies.anova.fit import AnovaFit
 from jeffreys.studies.anova.posterior import AnovaPosterior
 from jeffreys.studies.regression.zellner import null_log_marginal
 
@@ -118,7 +118,7 @@ class Anova(TermStudy[AnovaModel]):
         self._scales = dict.fromkeys(design.random, _one_scale(random_scale, "random_scale"))
         self._scales |= {_COVARIATES: _one_scale(covariate_scale, "covariate_scale"), **own}
         self._columns = Columns(design)
-        self._fits: dict[tuple[Any, ...], Fit] = {}
+        self._fits: dict[tuple[Any, ...], AnovaFit] = {}
 
     def __str__(self) -> str:
         design = self.design
@@ -213,7 +213,7 @@ class Anova(TermStudy[AnovaModel]):
     def baseline(self) -> Number:
         return null_log_marginal(float(self.n), math.log(self._columns.norm))
 
-    def _fit(self, piece: AnovaModel) -> Fit:
+    def _fit(self, piece: AnovaModel) -> AnovaFit:
         groups = {term: self._groups[term] for term in piece.terms}
         scales: dict[str, Any] = {name: self._scales.get(name, piece.scale) for name in groups.values()}
         require(len(scales) <= _MAX_G, f"a model may have at most {_MAX_G} terms", len(scales))
@@ -221,7 +221,7 @@ class Anova(TermStudy[AnovaModel]):
         if (fit := self._fits.get(key)) is None:
             if len(self._fits) >= _KEPT_FITS:
                 self._fits.clear()
-            fit = self._fits[key] = Fit(self._columns.model(groups, scales, piece.order))
+            fit = self._fits[key] = AnovaFit(self._columns.model(groups, scales, piece.order))
         return fit
 
     def integrate(self, piece: AnovaModel) -> Integral:

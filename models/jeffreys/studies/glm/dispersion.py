@@ -11,7 +11,7 @@ from jeffreys.arrays import Array
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
 
-#: As a likelihood ratio for one parameter, under 1 in 200 sound data sets pass this.
+#: As a likelihood ratio for one parameter, under 1 in 200 data sets from the family pass this.
 DECISIVE = math.log(30)
 # A log Bayes factor is too large by about the dispersion. Large samples reject a harmless excess too.
 _HARMLESS = 1.2
@@ -60,7 +60,7 @@ class FullFit:
         else:
             inflation = np.log1p(means / precision)
             gain = _log_rise(precision, counts) - (counts + precision) * inflation + means
-        # Cox and Reid's (1987) allowance for the fitted means, which rows with hardly any events do not earn.
+        # Cox and Reid's (1987) allowance for the fitted means, scaled down in rows with hardly any events.
         fitted = self._leverages * self._variances / (1 + self._variances)
         return float(gain.sum() + fitted @ inflation / 2)
 

@@ -25,25 +25,25 @@ _FEWEST, _MOST_POINTS, _MOST_NUMBERS = 2**9, 2**19, 2**24
 _CHEAP, _MOST_WORK = 2**19, 2**31  # Points times rows.
 
 
-class Sample(NamedTuple):
+class ImportanceSample(NamedTuple):
     """Weighted points of a model's posterior, and its log marginal likelihood."""
 
     estimate: LatticeEstimate
     points: Array
-    #: The first proposal, whose course over g is free of sampling noise.
-    outline: Proposal
+    #: From the modes alone, so that its changes over g are free of sampling noise.
+    first_proposal: Proposal
 
 
 def importance_sample(
     outcomes: Outcomes, basis: Array, prior: PointPrior | DensityPrior, seed: Rows, least: int = 0
-) -> Sample | None:
+) -> ImportanceSample | None:
     """A sample worth `least` independent draws, or else one within the tolerance, as far as work allows.
 
     None if it fails its checks.
     """
-    if (outline := at_modes(outcomes, basis, prior)) is None:
+    if (first_proposal := at_modes(outcomes, basis, prior)) is None:
         return None
-    proposal, rng, (size, rows) = outline, np.random.default_rng(seed), basis.shape
+    proposal, rng, (size, rows) = first_proposal, np.random.default_rng(seed), basis.shape
     most = max(min(_MOST_POINTS, _MOST_NUMBERS // size, _MOST_WORK // rows), 16 * _FEWEST)
     least, tolerance = (
         min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST)),
@@ -68,15 +68,15 @@ def importance_sample(
         return None
     # Uneven weights make the error itself uncertain, and stopping when it is small makes it too small.
     error = max(found.error, TOLERANCE * min(5 * (1 - effective / count), 1))
-    return Sample(found._replace(error=error), points, outline)
+    return ImportanceSample(found._replace(error=error), points, first_proposal)
 
 
 def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
     """Nodes, points, and the log density of having drawn them."""
     size, df = proposal.centre.shape[1], proposal.df
     # Where the coefficients need heavy tails, the nodes' masses are rough too, so their tails get extra.
-    spare = min(size / df, 0.15)
-    chances = (1 - spare) * softmax(proposal.log_mass) + spare * softmax(proposal.log_mass / 4)
+    tail_share = min(size / df, 0.15)
+    chances = (1 - tail_share) * softmax(proposal.log_mass) + tail_share * softmax(proposal.log_mass / 4)
     cube = shifted_lattices(size + 2, count // 2 // _COPIES, _COPIES, rng)
     nodes = np.searchsorted(np.cumsum(chances)[:-1], cube[:, 0])
     steps = ndtri(cube[:, 2:]) / np.sqrt(gammaincinv(df / 2, cube[:, 1:2]) / (df / 2))

@@ -22,7 +22,7 @@ SPACING = 1.2
 class Expansion:
     """Quadratic log likelihoods of models of one size, from their bases (model, coordinate, row).
 
-    With the intercept integrated out, each is a sum over `axes` of pull · b − information · b² / 2.
+    With the intercept integrated out, each is a sum over `axes` of score · b − information · b² / 2.
     """
 
     def __init__(self, outcomes: Outcomes, bases: Array, log_g: Array, start: Array | None = None) -> None:
@@ -38,14 +38,14 @@ class Expansion:
         )
         self.information = np.maximum(penalised - precision[:, None], 0)
         along = np.vecmat(point[:, 1:], self.axes)
-        self.pull = penalised * along
-        self._level = height - np.vecdot(self.pull, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
+        self.score = penalised * along
+        self._level = height - np.vecdot(self.score, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
 
     def align(self, other: Expansion) -> None:
         """Take another expansion's axes and tilt, keeping this one's centre and its spread along them."""
         turn, slopes = self.axes.mT @ other.axes, self._modes.point[:, 1:]
         self.information = np.vecmat(self.information, turn**2)
-        self.pull = (self.information + self._precision[:, None]) * np.vecmat(slopes, other.axes)
+        self.score = (self.information + self._precision[:, None]) * np.vecmat(slopes, other.axes)
         self.axes, self.tilt = other.axes, other.tilt
         self.intercept = self._modes.point[:, 0] + np.vecdot(self.tilt, slopes)
 
@@ -53,19 +53,19 @@ class Expansion:
         """For each (model, value of log g)."""
         variance = self._outcomes.unit * np.exp(log_g)[:, None]
         ratio = variance * self.information[:, None]
-        each = self.pull[:, None] ** 2 * variance / (1 + ratio) - np.log1p(ratio)
+        each = self.score[:, None] ** 2 * variance / (1 + ratio) - np.log1p(ratio)
         return self._level[:, None] + each.sum(-1) / 2  # type: ignore[no-any-return]
 
     def modes(self, log_g: Array) -> Array:
         """For each (model, node), at the values of log g in an array that broadcasts to that shape."""
         precision = np.exp(-log_g)[..., None] / self._outcomes.unit
-        slopes = (self.pull[:, None] / (self.information[:, None] + precision)) @ self.axes.mT
+        slopes = (self.score[:, None] / (self.information[:, None] + precision)) @ self.axes.mT
         intercept = self.intercept[:, None] - np.matvec(slopes, self.tilt)
         return np.concatenate([intercept[..., None], slopes], -1)
 
     def over_g(self, prior: PointPrior | DensityPrior) -> tuple[Array, Array]:
         """Evenly spaced values of log g that cover the posteriors, and the log mass of each (model, node)."""
-        rule, coarse = GRule(prior, self.pull.shape[1], SPACING), np.arange(-150.0, 200, 2)
+        rule, coarse = GRule(prior, self.score.shape[1], SPACING), np.arange(-150.0, 200, 2)
         if not rule.is_fixed:
             masses = self.log_marginals(coarse) + rule.log_masses(coarse)
             coarse = coarse[(masses > masses.max(1, keepdims=True) - NEGLIGIBLE).any(0)]

@@ -71,7 +71,7 @@ def _slopes(branch: Branch, expansion: Expansion, log_g: Any, unit: float) -> tu
     """The coefficients along the expansion's axes, and their log prior and Jacobian."""
     pm.Deterministic("g", pt.exp(log_g))
     log_variance = log_g + pt.log(branch.numbers(prior_unit=unit)[0])
-    pull = pm.Data("coefficients_pull", expansion.pull[0], dims="coefficient")
+    pull = pm.Data("coefficients_pull", expansion.score[0], dims="coefficient")
     precision = pm.Data("coefficients_information", expansion.information[0]) + pt.exp(-log_variance)
     step, log_jacobian = _stretched(pm.Flat("coefficients_z", dims="coefficient"), precision**-0.5)
     slopes = pull / precision + step

@@ -9,7 +9,7 @@ import numpy as np
 from jeffreys.arrays import Array, Rows
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
-from jeffreys.studies.glm.integral import Sample
+from jeffreys.studies.glm.integral import ImportanceSample
 
 # Tails fall as powers of g that are multiples of a half. Slower than this is taken as not falling.
 _SLOWEST_DECAY = 0.25
@@ -28,8 +28,8 @@ def _growing_with_g(draws: Draws, power: float, decay: float) -> Component:
 class WeightedPosterior:
     """One model's joint posterior, kept as no more points than it takes to be worth `size` draws."""
 
-    def __init__(self, sample: Sample, to_parameters: Array, size: int) -> None:
-        points, self._weights, proposal = sample.points, sample.estimate.weights, sample.outline
+    def __init__(self, sample: ImportanceSample, to_parameters: Array, size: int) -> None:
+        points, self._weights, proposal = sample.points, sample.estimate.weights, sample.first_proposal
         if 4 * (size := max(size, _FEWEST_KEPT)) < sample.estimate.effective_size:
             # Seeded by the model's own result, so that the errors of models average out.
             rng = np.random.default_rng(np.float64(sample.estimate.log_value).view(np.uint64))

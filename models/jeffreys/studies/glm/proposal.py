@@ -84,8 +84,8 @@ def _probe(
 ) -> tuple[Array, Array, Array]:
     """The log mass, mean and SD along a line through each mode, in units that make them 0, 0 and 1 if normal.
 
-    Near separation the posterior is a wall on one side and a long slope on the other, which the curvature
-    at the mode understates so far that no point would find the slope's end.
+    Near separation the posterior falls steeply on one side and slowly on the other. The curvature at the
+    mode then understates its spread so far that no point would reach the long tail.
     """
     distances = np.sinh(_PROBES)
     points = modes[:, None] + distances[:, None] * steps[:, None]

@@ -19,7 +19,7 @@ from jeffreys.studies.regression import tree
 from jeffreys.studies.regression.g_table import Grid, table_for
 from jeffreys.studies.regression.posteriors import LinearPosteriors
 from jeffreys.studies.regression.problem import LinearProblem
-from jeffreys.studies.regression.reservoirs import Best, Masks, Sample
+from jeffreys.studies.regression.reservoirs import BestModels, Masks, SystematicSample
 from jeffreys.studies.regression.tree import EXPONENT, MASK, MASS, NO_WEIGHT, RESIDUAL, SIZE, Labels, Step
 
 KEEP_ALL = 2**16
@@ -55,7 +55,7 @@ class _Tally:
     def __init__(self, plan: _Plan, seed: int) -> None:
         self.log_sides = np.full((len(plan.steps), 2), -np.inf)
         self.log_sizes = np.full(len(plan.log_prior), -np.inf)
-        self.best, self.sample = Best(plan.keep), Sample(plan.sample_size, seed)
+        self.best, self.sample = BestModels(plan.keep), SystematicSample(plan.sample_size, seed)
 
     def add_models(self, labels: Labels, log_weights: Array, sums: Array) -> None:
         weights, log_scale, log_total = tree.relative_weights(sums[EXPONENT], sums[MASS])
@@ -213,9 +213,9 @@ def _order(problem: LinearProblem) -> tuple[list[int], Rows]:
     def priority(term: int) -> tuple[float, ...]:
         own = owners == term
         # The huge variances of nearly collinear columns would cancel in any coefficient decided before them.
-        fragile = inflation[own].max() if inflation[own].max() > 1e6 else 0
+        collinearity = inflation[own].max() if inflation[own].max() > 1e6 else 0
         # Then come the costly steps, while nodes are few; and the terms that matter, to stratify the sample.
-        return -fragile, term >= 0, term not in needed, -own.sum(), -strength[own].max()
+        return -collinearity, term >= 0, term not in needed, -own.sum(), -strength[own].max()
 
     terms = sorted(np.unique(owners).tolist(), key=priority)
     return terms, np.concatenate([*(np.flatnonzero(owners == term) for term in terms), [len(owners)]])

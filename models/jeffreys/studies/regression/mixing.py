@@ -18,7 +18,7 @@ from jeffreys.studies.regression.problem import LinearProblem
 _HEAVY, _HEAVY_WEIGHT, _GAUSS_NODES, _LOG_Z_STEP = 128, 2e-3, 4, 0.05
 
 
-class Fits(NamedTuple):
+class LinearFits(NamedTuple):
     #: (model, column), with the columns in the order of the fit.
     models: Included
     #: Where each column's entries begin in `owners`, `estimates` and `variances`.
@@ -42,10 +42,10 @@ class Fits(NamedTuple):
         )
 
 
-class Mixing:
+class WeightedFits:
     """Fitted models with their weights, and for each a rule that integrates over g."""
 
-    def __init__(self, problem: LinearProblem, fits: Fits, weights: Array) -> None:
+    def __init__(self, problem: LinearProblem, fits: LinearFits, weights: Array) -> None:
         self.fits, self.weights, self._data = fits, weights / weights.sum(), problem.data
         grid, (k, z) = problem.grid, fits.k_and_z(problem.data.n)
         least = _HEAVY_WEIGHT if len(weights) > _HEAVY else 0

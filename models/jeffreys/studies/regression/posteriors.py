@@ -13,7 +13,7 @@ from jeffreys.numerics.distributions import Component
 from jeffreys.progress import track
 from jeffreys.studies.regression.g_table import make_grid
 from jeffreys.studies.regression.kernels import g_weights, solve
-from jeffreys.studies.regression.mixing import Fits, Mixing
+from jeffreys.studies.regression.mixing import LinearFits, WeightedFits
 from jeffreys.studies.regression.problem import LinearProblem
 from jeffreys.studies.regression.reservoirs import filling_step, thin
 
@@ -50,20 +50,20 @@ class LinearPosteriors:
         present = self._all_weights[some] @ self._problem.space.over_coefficients(self._all_models[some])
         return np.argsort(-present, kind="stable")
 
-    def _fit(self, models: Included, *, whole: bool = False) -> Fits:
+    def _fit(self, models: Included, *, whole: bool = False) -> LinearFits:
         """`whole` also keeps each model's R⁻¹ and R β̂."""
         columns = np.ascontiguousarray(self._data.root.T[np.append(self._order, -1)])
         count, most = (len(models), int(models.sum(1).max())) if whole else (0, 0)
         inverses, projections = np.zeros((count, most, most)), np.zeros((count, most))
         starts = np.append(0, np.cumsum(models.sum(0)))
-        return Fits(
+        return LinearFits(
             models, starts, *solve(columns, models, starts, inverses, projections), inverses, projections
         )
 
     def _over_columns(self, models: Included) -> Included:
         return self._problem.space.over_coefficients(models).take(self._order, axis=1)
 
-    def _mixing(self, most_models: int, *, whole: bool = False) -> Mixing:
+    def _mixing(self, most_models: int, *, whole: bool = False) -> WeightedFits:
         models, weights = self._all_models, self._all_weights
         if len(models) > most_models:
             least = filling_step(weights, most_models)
@@ -71,7 +71,7 @@ class LinearPosteriors:
             models, weights = models[chosen], np.maximum(weights[chosen], least)
         models = self._over_columns(models)
         ranks = np.lexsort([np.zeros(len(models), np.uint8), *np.packbits(models, axis=1).T[::-1]])
-        return Mixing(self._problem, self._fit(models[ranks], whole=whole), weights[ranks])
+        return WeightedFits(self._problem, self._fit(models[ranks], whole=whole), weights[ranks])
 
     @cached_property
     def _most_columns(self) -> int:
@@ -79,7 +79,7 @@ class LinearPosteriors:
         return max(int(space.over_coefficients(self._all_models).sum(1).max()), 1)
 
     @cached_property
-    def _for_coefficients(self) -> Mixing:
+    def _for_coefficients(self) -> WeightedFits:
         return self._mixing(_MAX_NUMBERS // self._most_columns)
 
     def slab(self, position: int) -> list[tuple[float, Component]]:
@@ -144,7 +144,7 @@ class LinearPosteriors:
         }
 
     @cached_property
-    def _for_predictions(self) -> Mixing:
+    def _for_predictions(self) -> WeightedFits:
         return self._mixing(max(min(_MAX_NUMBERS // self._most_columns**2, 2**15), 256), whole=True)
 
     def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
@@ -167,7 +167,7 @@ class LinearPosteriors:
                 1 / self._data.n + observation
             )
             # Nearly collinear columns cancel in that sum, and then the mixture's variance is the better one.
-            sound = np.vecdot(np.abs(rows) @ np.abs(covariance), np.abs(rows)) < 1e8 * variances
-            results[:, 1] = np.where(sound & (self._data.n > 3), variances, results[:, 1])
+            accurate = np.vecdot(np.abs(rows) @ np.abs(covariance), np.abs(rows)) < 1e8 * variances
+            results[:, 1] = np.where(accurate & (self._data.n > 3), variances, results[:, 1])
         results[:, 1] **= 0.5
         return results

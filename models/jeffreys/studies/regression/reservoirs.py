@@ -60,7 +60,7 @@ class _Store:
         raise NotImplementedError
 
 
-class Best(_Store):
+class BestModels(_Store):
     """The heaviest models so far."""
 
     _floor = -math.inf
@@ -78,7 +78,7 @@ class Best(_Store):
         return masks[chosen], log_weights[chosen]
 
 
-class Sample(_Store):
+class SystematicSample(_Store):
     """The heavy models as they are, and an unbiased systematic sample of the rest.
 
     The dividing weight is the one that fills the sample (Fearnhead and Clifford 2003).
@@ -97,7 +97,7 @@ class Sample(_Store):
         if log_total > self._log_step - 20:
             self._append(*self._thinned(masks, weights, log_scale))
 
-    def add_sample(self, other: Sample) -> None:
+    def add_sample(self, other: SystematicSample) -> None:
         masks, log_weights = other.contents()
         if len(masks):
             self.add(masks, np.exp(log_weights - other.log_total), other.log_total, other.log_total)

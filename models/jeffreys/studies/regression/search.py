@@ -27,15 +27,15 @@ USABLE_ERROR = 0.01
 
 _PILOT_SWEEPS = 25
 # Work is counted, in rough nanoseconds, and not timed, so that the same seed gives the same numbers.
-_LEG_EFFORT, _DEFAULT_EFFORT = 2e8, 1e11
-_MAX_LEGS = 500
-# Errors come from this many stretches of each chain, after one more that is dropped as warm-up.
-_STRETCHES = 4
-_STATES_PER_LEG, _MAX_STATES, _MAX_FLAGS = 2048, 2**19, 2**26
+_SEGMENT_EFFORT, _DEFAULT_EFFORT = 2e8, 1e11
+_MAX_SEGMENTS = 500
+# Errors come from the means of this many batches of each chain, after one more that is dropped as warm-up.
+_BATCHES = 4
+_STATES_PER_SEGMENT, _MAX_STATES, _MAX_FLAGS = 2048, 2**19, 2**26
 _DISAGREEMENT = 12.0
 
 
-class _Leg(NamedTuple):
+class _Segment(NamedTuple):
     """One chain's run over a fixed number of sweeps."""
 
     end: Included
@@ -48,8 +48,10 @@ class _Leg(NamedTuple):
     log_weights: Array
 
 
-def _run_leg(layout: chain.Layout, grid: Grid, start: Included, sweeps: int, seed: tuple[int, ...]) -> _Leg:
-    terms, kept, state = len(start), min(sweeps, _STATES_PER_LEG), start.copy()
+def _run_segment(
+    layout: chain.Layout, grid: Grid, start: Included, sweeps: int, seed: tuple[int, ...]
+) -> _Segment:
+    terms, kept, state = len(start), min(sweeps, _STATES_PER_SEGMENT), start.copy()
     record = chain.Record(
         np.zeros((terms, 2)),
         np.full((terms, 2), -np.inf),
@@ -62,7 +64,7 @@ def _run_leg(layout: chain.Layout, grid: Grid, start: Included, sweeps: int, see
     with np.errstate(divide="ignore"):
         log_sides = np.logaddexp(np.log(record.sides), record.log_tiny_sides) - math.log(sweeps)
     packed = np.packbits(record.states, axis=1)
-    return _Leg(state, singular, effort, log_sides, record.sizes / sweeps, packed, record.log_weights)
+    return _Segment(state, singular, effort, log_sides, record.sizes / sweeps, packed, record.log_weights)
 
 
 def _layout(problem: LinearProblem) -> chain.Layout:
@@ -104,32 +106,34 @@ def search_models(
 ) -> Outcome:
     rng = np.random.default_rng(random_seed)
     layout, states, entropy = _layout(problem), _starts(problem.space, rng), int(rng.integers(2**63))
-    legs: list[list[_Leg]] = []
+    segments: list[list[_Segment]] = []
     with or_threads(executor) as pool:
 
-        def advance(sweeps: int, number: int) -> list[_Leg]:
+        def advance(sweeps: int, number: int) -> list[_Segment]:
             tasks = ((layout, problem.grid, s, sweeps, (entropy, number, c)) for c, s in enumerate(states))
-            found = list(in_order(pool, _run_leg, tasks))
-            for leg in found:
-                if leg.singular != chain.NO_TERM:
-                    raise problem.refusal(leg.end | (np.arange(len(leg.end)) == leg.singular))
-            states[:] = [leg.end for leg in found]
+            found = list(in_order(pool, _run_segment, tasks))
+            for segment in found:
+                if segment.singular != chain.NO_TERM:
+                    raise problem.refusal(segment.end | (np.arange(len(segment.end)) == segment.singular))
+            states[:] = [segment.end for segment in found]
             return found
 
-        effort = float(np.mean([leg.effort for leg in advance(_PILOT_SWEEPS, 0)])) / _PILOT_SWEEPS
-        sweeps, most_legs = _schedule(effort, tolerance, max_sweeps)
-        least_legs = _least_sweeps(effort, tolerance) / sweeps
-        for number in track(range(1, most_legs + 1), "Searching models", most_legs, progressbar):
-            legs.append(advance(sweeps, number))
-            _forget_states(legs)
-            if number % (_STRETCHES + 1) == 0:
-                errors, agree = _errors(_after_warm_up(legs), sweeps)
-                if agree and errors.max() <= tolerance and number >= least_legs:
+        effort = float(np.mean([segment.effort for segment in advance(_PILOT_SWEEPS, 0)])) / _PILOT_SWEEPS
+        sweeps, most_segments = _schedule(effort, tolerance, max_sweeps)
+        least_segments = _least_sweeps(effort, tolerance) / sweeps
+        for number in track(range(1, most_segments + 1), "Searching models", most_segments, progressbar):
+            segments.append(advance(sweeps, number))
+            _forget_states(segments)
+            if number % (_BATCHES + 1) == 0:
+                errors, agree = _errors(_after_warm_up(segments), sweeps)
+                if agree and errors.max() <= tolerance and number >= least_segments:
                     break
-    outcome = _outcome(problem, _after_warm_up(legs), keep)
+    outcome = _outcome(problem, _after_warm_up(segments), keep)
     outcome.errors = errors, errors * exp(-outcome.log_in - outcome.log_out)
     outcome.reliable = bool(agree and errors.max() <= max(tolerance, USABLE_ERROR))
-    outcome.notes.insert(0, _verdict(outcome.reliable, agree, errors.max(), tolerance, len(legs) * sweeps))
+    outcome.notes.insert(
+        0, _verdict(outcome.reliable, agree, errors.max(), tolerance, len(segments) * sweeps)
+    )
     if outcome.sizes[max(problem.data.n - 5 - len(problem.space.always), 0) :].sum() > 1e-3:
         outcome.notes.append(
             "Some likely models have nearly as many columns as there are rows. A few of those have huge "
@@ -139,13 +143,15 @@ def search_models(
 
 
 def _schedule(effort: float, tolerance: float, max_sweeps: int | None) -> tuple[int, int]:
-    """The sweeps in a leg, which is short enough to interrupt, and the most legs of a chain."""
-    group = _STRETCHES + 1
+    """The sweeps in a segment, which is short enough to interrupt, and the most segments of a chain."""
+    group = _BATCHES + 1
     limit = max_sweeps or max(_DEFAULT_EFFORT / CHAINS / effort, 500)
     sweeps = int(
-        max(min(2 / tolerance, _LEG_EFFORT / effort, limit / group), 10, (max_sweeps or 0) / _MAX_LEGS)
+        max(
+            min(2 / tolerance, _SEGMENT_EFFORT / effort, limit / group), 10, (max_sweeps or 0) / _MAX_SEGMENTS
+        )
     )
-    return sweeps, group * max(int(min(limit / sweeps, _MAX_LEGS) / group), 1)
+    return sweeps, group * max(int(min(limit / sweeps, _MAX_SEGMENTS) / group), 1)
 
 
 def _least_sweeps(effort: float, tolerance: float) -> float:
@@ -153,31 +159,32 @@ def _least_sweeps(effort: float, tolerance: float) -> float:
     return max(5 / tolerance, min(0.05 / tolerance**2, _DEFAULT_EFFORT / 20 / CHAINS / effort))
 
 
-def _after_warm_up(legs: list[list[_Leg]]) -> list[list[_Leg]]:
-    return legs[len(legs) // (_STRETCHES + 1) :]
+def _after_warm_up(segments: list[list[_Segment]]) -> list[list[_Segment]]:
+    return segments[len(segments) // (_BATCHES + 1) :]
 
 
-def _forget_states(legs: list[list[_Leg]]) -> None:
+def _forget_states(segments: list[list[_Segment]]) -> None:
     """Thin the recorded states evenly, so that memory stays bounded however long the chains run."""
-    most = min(len(legs[0][0].log_weights), _MAX_STATES // (CHAINS * len(legs)))
-    for each in legs:
+    most = min(len(segments[0][0].log_weights), _MAX_STATES // (CHAINS * len(segments)))
+    for each in segments:
         while len(each[0].log_weights) > most:
             each[:] = [
-                leg._replace(
-                    packed_states=leg.packed_states[::2].copy(), log_weights=leg.log_weights[::2].copy()
+                segment._replace(
+                    packed_states=segment.packed_states[::2].copy(),
+                    log_weights=segment.log_weights[::2].copy(),
                 )
-                for leg in each
+                for segment in each
             ]
 
 
-def _errors(legs: list[list[_Leg]], sweeps: int) -> tuple[Array, bool]:
+def _errors(segments: list[list[_Segment]], sweeps: int) -> tuple[Array, bool]:
     """The standard errors of the inclusion probabilities, and whether the chains agree."""
-    inclusion = np.exp([[leg.log_sides[:, 1] for leg in each] for each in legs])
-    stretches = inclusion.reshape(_STRETCHES, -1, *inclusion.shape[1:]).mean(1)
-    between = stretches.mean(0).var(0, ddof=1) / CHAINS
-    within = stretches.var(0, ddof=1).mean(0) / (CHAINS * _STRETCHES)
+    inclusion = np.exp([[segment.log_sides[:, 1] for segment in each] for each in segments])
+    batches = inclusion.reshape(_BATCHES, -1, *inclusion.shape[1:]).mean(1)
+    between = batches.mean(0).var(0, ddof=1) / CHAINS
+    within = batches.var(0, ddof=1).mean(0) / (CHAINS * _BATCHES)
     # States too rare to have been met could still hold a few sweeps' worth of probability.
-    unseen = (3 / (len(legs) * CHAINS * sweeps)) ** 2
+    unseen = (3 / (len(segments) * CHAINS * sweeps)) ** 2
     agree = bool((between <= _DISAGREEMENT * (within + unseen)).all())
     return np.sqrt(np.maximum(between, within) + unseen), agree
 
@@ -192,10 +199,10 @@ def _verdict(reliable: bool, agree: bool, error: float, tolerance: float, sweeps
     )
 
 
-def _outcome(problem: LinearProblem, legs: list[list[_Leg]], keep: int) -> Outcome:
+def _outcome(problem: LinearProblem, segments: list[list[_Segment]], keep: int) -> Outcome:
     space, terms = problem.space, len(problem.space.optional)
-    by_chain = [each[index] for index in range(CHAINS) for each in legs]
-    log_sides = np.logaddexp.reduce([leg.log_sides for leg in by_chain])
+    by_chain = [each[index] for index in range(CHAINS) for each in segments]
+    log_sides = np.logaddexp.reduce([segment.log_sides for segment in by_chain])
     for term, needs in reversed(list(enumerate(space.needs))):
         # A main effect whose interaction never left was never free to leave. It is out no more often.
         for needed in needs:
@@ -204,9 +211,9 @@ def _outcome(problem: LinearProblem, legs: list[list[_Leg]], keep: int) -> Outco
             )
     log_out, log_in = (log_sides - np.logaddexp(*log_sides.T)[:, None]).T
 
-    packed = np.concatenate([leg.packed_states for leg in by_chain])
+    packed = np.concatenate([segment.packed_states for segment in by_chain])
     first, visited = _distinct(packed)
-    log_weights = np.concatenate([leg.log_weights for leg in by_chain])[first]
+    log_weights = np.concatenate([segment.log_weights for segment in by_chain])[first]
     halves = np.array([np.bincount(half, minlength=len(first)) for half in np.split(visited, 2)])
     log_probabilities, note = _normalised(log_weights, halves)
     # Models that were due many visits get their exact share, and the rest keep their frequencies.
@@ -224,7 +231,7 @@ def _outcome(problem: LinearProblem, legs: list[list[_Leg]], keep: int) -> Outco
         "quadrature",
         log_in,
         log_out,
-        np.mean([leg.sizes for leg in by_chain], axis=0),
+        np.mean([segment.sizes for segment in by_chain], axis=0),
         models,
         log_probabilities[best],
         problem.log_bayes_factors(models, log_weights[best]),
