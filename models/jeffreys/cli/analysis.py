@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jeffreys.cli.options import Reading
+from jeffreys.cli.options import Settings, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.comparison.wording import dropped_note
 from jeffreys.description import Description
@@ -41,14 +41,20 @@ class Analysis(Script):
     #: None if nothing was sampled.
     seed: int | None = None
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, settings: Settings) -> None:
         super().__init__()
-        self.title = title
+        self.title, self.settings = title, settings
         self.sources: list[Source] = []
 
-    def read(self, file: Path, reading: Reading, name: str = "data", **roles: Any) -> Code:
+    def read(self, file: Path, name: str = "data", **roles: Any) -> Code:
         self.imports.add("import jeffreys.cli")
-        return self.let(name, jf.call("cli.read_table", str(file), **roles, **vars(reading)))
+        return self.let(name, jf.call("cli.read_table", str(file), **roles, **vars(self.settings.reading)))
+
+    def run(self, verb: str, *arguments: Any, **named: Any) -> tuple[Code, int]:
+        """Call a verb by the method that was asked for. Also gives the seed, in case it sampled."""
+        computing = self.settings.computing
+        seed = chosen_seed(computing.seed)
+        return jf.call(verb, *arguments, **named, method=computing.method, random_seed=seed), seed
 
     def record(self, data: Code, dropped: int, use: Sequence[str] = ()) -> None:
         """Note how many of a file's rows were dropped and, if the study does not say, how columns were used."""

@@ -43,6 +43,7 @@ _SPELLINGS = {
     r"\b(always|random|trials|offset|exposure)=(?=[\w\"])": r"--\1 ",
     r"\b(always|random|trials|offset|exposure)=": r"--\1",
     r"\ballow_overdispersion=True": "--allow-overdispersion",
+    r"\bcheck_totals=False": "--no-totals",
     r"\bmax_(n|sweeps)\b": r"--max-\1",
 }
 
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console has Greek letters.
     if arguments is None:
-        # The process is ours, and a short run would spend a fifth of its time looking for garbage.
+        # The process is ours, and a short run would spend a seventh of its time looking for garbage.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else list(arguments)

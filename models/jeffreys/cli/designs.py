@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
-from jeffreys.cli.options import DATA, Reading, Whole, require_one_form
+from jeffreys.cli.options import DATA, Whole, require_one_form
 from jeffreys.cli.script import Code, jf
 
 
@@ -20,7 +20,7 @@ class Design(ABC):
     effect: ClassVar[str]
 
     @abstractmethod
-    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
+    def study(self, analysis: Analysis, name: str = "data") -> Code:
         """The study. The script calls its file, if it has one, `name`."""
 
 
@@ -61,7 +61,7 @@ class TTestDesign(Design):
     sd2: float | None = None
     "Its standard deviation."
 
-    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
+    def study(self, analysis: Analysis, name: str = "data") -> Code:
         require_one_form(
             vars(self),
             "t n1 [n2]",
@@ -78,7 +78,7 @@ class TTestDesign(Design):
             return jf.call("TTest.from_summary", self.mean1, self.sd1, self.n1, **second, mu=self.mu)
         numbers = list(self.paired or self.independent or [str(self.value)])
         labels = [each for each in (self.group, self.subject) if each is not None]
-        data = analysis.read(self.file, reading, name, numbers=numbers, labels=labels or None)
+        data = analysis.read(self.file, name, numbers=numbers, labels=labels or None)
         samples = [data.column(each) for each in numbers]
         use = [f"Differences are {numbers[0]} minus {numbers[1]}."] if numbers[1:] else []
         if self.independent:
@@ -125,14 +125,14 @@ class BinomialDesign(Design):
     test_value: float | None = None
     "The proportion under H0. By default 0.5."
 
-    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
+    def study(self, analysis: Analysis, name: str = "data") -> Code:
         require_one_form(
             vars(self), "successes trials [test_value]", "file value [success] [counts] [test_value]"
         )
         if self.file is None or self.value is None:
             return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value)
         numbers = None if self.counts is None else [self.counts]
-        data = analysis.read(self.file, reading, name, numbers=numbers, labels=[self.value])
+        data = analysis.read(self.file, name, numbers=numbers, labels=[self.value])
         labels = at_most_two_labels(data.value[self.value])
         if self.success is not None:
             success = find_label(self.success, labels, "--success")
@@ -170,11 +170,11 @@ class CorrelationDesign(Design):
     n: Whole = None
     "The number of pairs."
 
-    def study(self, analysis: Analysis, reading: Reading, name: str = "data") -> Code:
+    def study(self, analysis: Analysis, name: str = "data") -> Code:
         require_one_form(vars(self), "r n", "file x y")
         if self.file is None or self.x is None or self.y is None:
             return jf.call("Correlation.from_r", self.r, self.n)
-        data = analysis.read(self.file, reading, name, numbers=[self.x, self.y])
+        data = analysis.read(self.file, name, numbers=[self.x, self.y])
         study = jf.call("Correlation", data.column(self.x), data.column(self.y))
         analysis.record(data, study.value.dropped)
         return study

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from formulaic.parser.types import Token
 
 from jeffreys.data.expressions import parse_code
-from jeffreys.data.formulas import Formula, read_terms, sides, tokens
+from jeffreys.data.formulas import read_terms, sides, tokens
 
 FUNCTIONS = (
     "C I abs center cos exp exp10 exp2 ifelse log log10 log1p log2 mean median poly scale sd sin sqrt tan"
@@ -71,10 +71,6 @@ def named_columns(formula: str) -> list[str]:
     """The columns that a formula names, the response first, once all of its code is known to be allowed."""
     response, right = sides(formula)
     return _columns([response, *tokens(right)])
-
-
-def column_roles(formula: str, available: Sequence[str]) -> dict[str, str]:
-    return Formula(formula, available).roles()
 
 
 def term_names(text: str) -> list[str]:

@@ -76,6 +76,16 @@ class Reading:
     "The encoding of a text file that is not UTF-8, such as cp1252."
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of every command that analyses data."""
+
+    computing: Computing = Computing()
+    output: Output = Output()
+    reading: Reading = Reading()
+
+
 @Parameter(name="*", group=HYPOTHESES)
 @dataclass(frozen=True, kw_only=True)
 class EffectHypotheses:

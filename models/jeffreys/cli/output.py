@@ -6,16 +6,17 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.options import Output
+from jeffreys.cli.options import Settings
 
 
 @contextmanager
-def delivered(title: str, output: Output) -> Iterator[Analysis]:
+def delivered(title: str, settings: Settings) -> Iterator[Analysis]:
     """Run an analysis and print it. A report that could not be written is refused before any work."""
+    output = settings.output
     if output.report:
         _require_writable(output.report, output.force)
     with redirect_stdout(sys.stderr):  # Samplers may chatter.
-        yield (analysis := Analysis(title))
+        yield (analysis := Analysis(title, settings))
     try:
         print(analysis.json() if output.json else analysis.text())
     finally:  # A reader that stops early, as `head` does, must not cost the report.

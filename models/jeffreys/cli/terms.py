@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing
+from jeffreys.cli.options import DATA, HYPOTHESES
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import average, weigh
 
@@ -73,7 +73,6 @@ def weigh_terms(
     build: Callable[[], Code],
     data: Code,
     hypotheses: ModelHypotheses,
-    computing: Computing,
     order: str | None = None,
 ) -> None:
     """Average over the models of the study that `build` makes of `data`, or test the two that are named."""
@@ -88,7 +87,7 @@ def weigh_terms(
         text = hypotheses.model_prior
         model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
         prior, always = hypotheses.prior(), hypotheses.forced() or None
-        average(analysis, study, computing, g_prior=prior, model_prior=model_prior, always=always)
+        average(analysis, study, g_prior=prior, model_prior=model_prior, always=always)
         return
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
@@ -108,4 +107,4 @@ def weigh_terms(
             ]
             alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
     arguments = [study, analysis.let("alternative", alternative), analysis.let("null", null)]
-    weigh(analysis, arguments, computing, sweeps=["robustness"])
+    weigh(analysis, arguments, sweeps=["robustness"])

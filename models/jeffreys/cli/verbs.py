@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 from jeffreys.cli.analysis import Analysis, Figure
-from jeffreys.cli.options import Computing, chosen_seed
 from jeffreys.cli.script import Code, jf
 from jeffreys.description import Fact
 
@@ -22,7 +21,6 @@ _SWEEPS = {
 def weigh(
     analysis: Analysis,
     arguments: Sequence[Code | None],
-    computing: Computing,
     *,
     effect: str | None = None,
     sweeps: Sequence[str] = ("robustness", "sequential"),
@@ -30,8 +28,7 @@ def weigh(
     **options: Any,
 ) -> None:
     """Call the verb on the studies and hypotheses in `arguments`. `effect` names a single tested effect."""
-    seed = chosen_seed(computing.seed)
-    found = jf.call(verb, *arguments, **options, method=computing.method, random_seed=seed)
+    found, seed = analysis.run(verb, *arguments, **options)
     test, sources = found.value, analysis.sources
     description = test.description().extended(values={"posterior": None, "posterior_under_h1": None})
     result = analysis.conclude(found, description, seed if test.method == "bridge" else None)
@@ -72,9 +69,8 @@ def _estimate(analysis: Analysis, result: Code, effect: str | None) -> None:
     )
 
 
-def average(analysis: Analysis, study: Code, computing: Computing, **priors: Any) -> None:
-    seed = chosen_seed(computing.seed)
-    found = jf.call("average", study, **priors, method=computing.method, random_seed=seed)
+def average(analysis: Analysis, study: Code, **priors: Any) -> None:
+    found, seed = analysis.run("average", study, **priors)
     result = analysis.conclude(found, found.value.description(), None if found.value.is_exact else seed)
 
     def figures() -> Iterator[Figure]:

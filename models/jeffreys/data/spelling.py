@@ -11,7 +11,7 @@ import pandas as pd
 # Among labels these may be real, as "NA" is for North America. "None" is taken to be.
 _DOUBTFUL = {"na", "n/a", "n.a.", "nan", "<na>", "null", "missing", ".", "-", "--", "–", "—", "?"}
 #: Among numbers, in lower case.
-MISSING = _DOUBTFUL | {"", "none", "#n/a", "#null!"}
+_MISSING = _DOUBTFUL | {"", "none", "#n/a", "#null!"}
 #: A spreadsheet's errors, in any language: #REF!, #NAME?, #WERT!, Err:502.
 ERROR = r"#[^a-z\s]{3,}[!?]|#[Nn]/?[AaVD]|#null!|#GETTING_DATA|Err:[0-9]+|###+"
 TOTAL = r"(grand |sub-?|row |column )?(totals?|sum)"
@@ -32,6 +32,11 @@ def _pattern(mark: str, thousands: str) -> str:
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def present(cells: pd.Series) -> pd.Series:
+    """Without the cells that, among numbers, mark a missing value."""
+    return cells[~cells.str.lower().isin(_MISSING)]
 
 
 def fitting(cells: pd.Series) -> dict[str, pd.Series]:

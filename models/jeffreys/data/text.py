@@ -12,8 +12,7 @@ _MOST_CODES = 10
 
 
 def _present(column: pd.Series) -> pd.Series:
-    cells = column.dropna().astype("str").str.strip()
-    return cells[~cells.str.lower().isin(spelling.MISSING)]
+    return spelling.present(column.dropna().astype("str").str.strip())
 
 
 def text_numbers(column: pd.Series, name: str, advice: str = "") -> pd.Series:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading
+from jeffreys.cli.options import DATA, HYPOTHESES, Settings
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
 from jeffreys.cli.terms import File, Formula, ModelHypotheses, response_column, weigh_terms
@@ -22,9 +22,7 @@ def anova(
     covariate_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
     order: Annotated[str | None, Parameter(group=HYPOTHESES)] = None,
     hypotheses: ModelHypotheses = ModelHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """ANOVA, ANCOVA and repeated measures, from a file with one row for each observation.
 
@@ -55,15 +53,13 @@ def anova(
     """
     from jeffreys.studies.anova.design import MOST_CODES
 
-    with delivered("Bayesian ANOVA", output) as analysis:
+    with delivered("Bayesian ANOVA", settings) as analysis:
         numbers = [*(response_column(formula) or ()), *(covariate or ())]
-        data = analysis.read(
-            file, reading, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES
-        )
+        data = analysis.read(file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES)
         scales = {
             "fixed_scale": fixed_scale,
             "random_scale": random_scale,
             "covariate_scale": covariate_scale,
         }
         build = partial(jf.call, "Anova", formula, data, random=random, covariates=covariate, **scales)
-        weigh_terms(analysis, build, data, hypotheses, computing, order)
+        weigh_terms(analysis, build, data, hypotheses, order)

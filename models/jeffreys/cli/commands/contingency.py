@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from jeffreys.cli.hypotheses import read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing, Output, Reading, require_one_form
+from jeffreys.cli.options import DATA, HYPOTHESES, Settings, require_one_form
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import weigh
@@ -28,9 +28,7 @@ def contingency(
     no_totals: Annotated[bool, Parameter(group=DATA)] = False,
     alternative: Annotated[str, Parameter(group=HYPOTHESES)] = "Dirichlet(1)",
     null: Annotated[str, Parameter(group=HYPOTHESES)] = "PointNull",
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """Test association in a table of counts.
 
@@ -62,7 +60,7 @@ def contingency(
     null
         H0: `PointNull` is independence.
     """
-    with delivered("Bayesian contingency table", output) as analysis:
+    with delivered("Bayesian contingency table", settings) as analysis:
         given = {"file": file, "rows": rows, "columns": columns, "counts": counts, "table": table}
         require_one_form(given, "table", "file rows columns [counts]")
         if fixed is None:
@@ -72,23 +70,20 @@ def contingency(
             )
         design = Code("None", None) if fixed == "none" else fixed
         options = {"fixed": design, "check_totals": False if no_totals else None}
-        try:
-            if file is None:
-                study = jf.call("Contingency", _typed_table(str(table)), **options)
-            else:
-                numbers = None if counts is None else [counts]
-                data = analysis.read(file, reading, numbers=numbers, labels=[rows, columns])
-                study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
-                analysis.record(data, study.value.dropped, _layout(data, rows, columns))
-        except ValueError as error:
-            raise ValueError(str(error).replace("check_totals=False", "--no-totals")) from None
+        if file is None:
+            study = jf.call("Contingency", _typed_table(str(table)), **options)
+        else:
+            numbers = None if counts is None else [counts]
+            data = analysis.read(file, numbers=numbers, labels=[rows, columns])
+            study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
+            analysis.record(data, study.value.dropped, _layout(data, rows, columns))
         arguments = [
             analysis.let("study", study),
             analysis.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),
             analysis.let("null", read_hypothesis(null, "--null", _NAMES)),
         ]
         effect = "Log odds ratio" if study.value.table.shape == (2, 2) else None
-        weigh(analysis, arguments, computing, effect=effect)
+        weigh(analysis, arguments, effect=effect)
 
 
 def _layout(data: Code, rows: str | None, columns: str | None) -> list[str]:

@@ -1,7 +1,7 @@
 """Tests of one effect."""
 
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
-from jeffreys.cli.options import Computing, EffectHypotheses, Output, Reading
+from jeffreys.cli.options import EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
 from jeffreys.cli.verbs import weigh
 
@@ -10,9 +10,7 @@ def ttest(
     design: TTestDesign = TTestDesign(),
     *,
     hypotheses: EffectHypotheses = EffectHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """One-sample, paired or two-sample t test. The default prior on δ is Cauchy(0, 1/√2).
 
@@ -27,16 +25,14 @@ def ttest(
     jeffreys ttest --t 0.4 --n 300 --null "IntervalNull(-0.1, 0.1)"
     ```
     """
-    _test(design, hypotheses, computing, output, reading)
+    _test(design, hypotheses, settings)
 
 
 def binomial(
     design: BinomialDesign = BinomialDesign(),
     *,
     hypotheses: EffectHypotheses = EffectHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """Test a proportion. The default prior is Beta(1, 1), against 0.5.
 
@@ -46,16 +42,14 @@ def binomial(
     jeffreys binomial data.csv --value arm --success drug --alternative "Beta(2, 2)"
     ```
     """
-    _test(design, hypotheses, computing, output, reading)
+    _test(design, hypotheses, settings)
 
 
 def correlation(
     design: CorrelationDesign = CorrelationDesign(),
     *,
     hypotheses: EffectHypotheses = EffectHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """Test a Pearson correlation. The default prior is uniform: a stretched beta of width 1.
 
@@ -65,12 +59,10 @@ def correlation(
     jeffreys correlation --r 0.05 --n 900 --null "PeriNull(0.05)"
     ```
     """
-    _test(design, hypotheses, computing, output, reading)
+    _test(design, hypotheses, settings)
 
 
-def _test(
-    design: Design, hypotheses: EffectHypotheses, computing: Computing, output: Output, reading: Reading
-) -> None:
-    with delivered(design.title, output) as analysis:
-        study = analysis.let("study", design.study(analysis, reading))
-        weigh(analysis, [study, *hypotheses.read(analysis, design.prior)], computing, effect=design.effect)
+def _test(design: Design, hypotheses: EffectHypotheses, settings: Settings) -> None:
+    with delivered(design.title, settings) as analysis:
+        study = analysis.let("study", design.study(analysis))
+        weigh(analysis, [study, *hypotheses.read(analysis, design.prior)], effect=design.effect)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from jeffreys.cli.files.labels import at_most_two_labels
-from jeffreys.cli.options import DATA, Computing, Output, Reading
+from jeffreys.cli.options import DATA, Settings
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
 from jeffreys.cli.terms import File, Formula, ModelHypotheses, response_column, weigh_terms
@@ -23,9 +23,7 @@ def glm(
     offset: Annotated[str | None, Parameter(group=DATA)] = None,
     allow_overdispersion: Annotated[bool, Parameter(group=DATA)] = False,
     hypotheses: ModelHypotheses = ModelHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """Logistic or Poisson regression, averaged over models.
 
@@ -51,9 +49,8 @@ def glm(
     """
     from jeffreys.cli.formulas import code_columns
 
-    with delivered(
-        f"Bayesian {'Poisson' if family == 'poisson' else 'logistic'} regression", output
-    ) as analysis:
+    title = f"Bayesian {'Poisson' if family == 'poisson' else 'logistic'} regression"
+    with delivered(title, settings) as analysis:
         response = response_column(formula) or []
         extras: dict[str, Any] = {
             "trials": int(trials) if trials and trials.isdecimal() else trials,
@@ -66,8 +63,8 @@ def glm(
         for text in extras.values():
             if isinstance(text, str):
                 numbers += code_columns(text) if re.search("[(*/+]", text) else [text]
-        data = analysis.read(file, reading, formula=formula, numbers=[*dict.fromkeys(numbers)] or None)
+        data = analysis.read(file, formula=formula, numbers=[*dict.fromkeys(numbers)] or None)
         if response and data.value[response[0]].dtype == "category":
             at_most_two_labels(data.value[response[0]])
         build = partial(jf.call, "GLM", formula, data, family=family, **extras)
-        weigh_terms(analysis, build, data, hypotheses, computing)
+        weigh_terms(analysis, build, data, hypotheses)

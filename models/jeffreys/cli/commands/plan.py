@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 from jeffreys.cli.analysis import Analysis, Figure
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
-from jeffreys.cli.options import EffectHypotheses, Output, Whole, chosen_seed
+from jeffreys.cli.options import EffectHypotheses, Output, Settings, Whole, chosen_seed
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
 from jeffreys.description import Description, Fact
@@ -88,7 +88,7 @@ def plan(
         return {name: given[name] for name in names}
 
     title = "Sequential design" if sequential else "Sample size" if n1 is None else "Expected evidence"
-    with delivered(title, output) as analysis:
+    with delivered(title, Settings(output=output)) as analysis:
         family, prior = _FAMILIES[test]
         alternative, null = hypotheses.read(analysis, prior)
         scenario = {

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from jeffreys.cli.hypotheses import PRIORS_ON_G, read_hypothesis
-from jeffreys.cli.options import DATA, Computing, Output, Reading, Whole, require_one_form
+from jeffreys.cli.options import DATA, Settings, Whole, require_one_form
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
 from jeffreys.cli.terms import ModelHypotheses, response_column, weigh_terms
@@ -21,9 +21,7 @@ def regression(
     n: Annotated[Whole, Parameter(group=DATA)] = None,
     k: Annotated[Whole, Parameter(group=DATA)] = None,
     hypotheses: ModelHypotheses = ModelHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """Linear regression, averaged over models.
 
@@ -49,13 +47,13 @@ def regression(
     k
         The number of predictors.
     """
-    with delivered("Bayesian linear regression", output) as analysis:
+    with delivered("Bayesian linear regression", settings) as analysis:
         require_one_form(
             {"file": file, "formula": formula, "r2": r2, "n": n, "k": k}, "file formula", "r2 n k"
         )
         if file and formula is not None:
-            data = analysis.read(file, reading, formula=formula, numbers=response_column(formula))
-            weigh_terms(analysis, lambda: jf.call("Regression", formula, data), data, hypotheses, computing)
+            data = analysis.read(file, formula=formula, numbers=response_column(formula))
+            weigh_terms(analysis, lambda: jf.call("Regression", formula, data), data, hypotheses)
             return
         if hypotheses.model_prior or hypotheses.always:
             raise ValueError("--model-prior and --always need a file: R² alone gives one model to test")
@@ -66,4 +64,4 @@ def regression(
         alternative = (
             hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)
         )
-        weigh(analysis, [study, alternative, null], computing, sweeps=["robustness"])
+        weigh(analysis, [study, alternative, null], sweeps=["robustness"])

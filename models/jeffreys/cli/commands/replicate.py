@@ -8,7 +8,7 @@ from cyclopts import CycloptsError, Parameter
 
 from jeffreys.cli.app import new_app
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
-from jeffreys.cli.options import DATA, HYPOTHESES, Computing, EffectHypotheses, Output, Reading
+from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
 from jeffreys.cli.verbs import weigh
 from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
@@ -22,9 +22,7 @@ def replicate(
     new: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
     share: Annotated[Literal["effect", "all"], Parameter(group=HYPOTHESES)] = "effect",
     hypotheses: EffectHypotheses = EffectHypotheses(),
-    computing: Computing = Computing(),
-    output: Output = Output(),
-    reading: Reading = Reading(),
+    settings: Settings = Settings(),
 ) -> None:
     """The evidence that a replication adds to an original study.
 
@@ -47,18 +45,15 @@ def replicate(
     share
         With `effect`, each study has its own mean and variance. `all` pools the observations.
     """
-    with delivered("Replication Bayes factor", output) as analysis:
+    with delivered("Replication Bayes factor", settings) as analysis:
         designs = {"original": _design(original, "--original"), "new": _design(new, "--new")}
-        studies = [
-            analysis.let(name, each.study(analysis, reading, f"{name}_data"))
-            for name, each in designs.items()
-        ]
+        studies = [analysis.let(name, each.study(analysis, f"{name}_data")) for name, each in designs.items()]
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
         arguments, effect = (
             [*studies, *hypotheses.read(analysis, designs["new"].prior)],
             designs["new"].effect,
         )
-        weigh(analysis, arguments, computing, effect=effect, sweeps=[], verb="replication", share=share)
+        weigh(analysis, arguments, effect=effect, sweeps=[], verb="replication", share=share)
 
 
 def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:

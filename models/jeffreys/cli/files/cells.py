@@ -15,7 +15,7 @@ import pandas as pd
 from jeffreys.cli.files.labels import name_key
 from jeffreys.data import spelling
 from jeffreys.data.codes import codes_among_words, ends_in_total, likely_codes
-from jeffreys.data.spelling import MISSING, fitting, quoted, shown_mark, tidy
+from jeffreys.data.spelling import fitting, quoted, shown_mark, tidy
 
 _MOST_LEVELS_COMPARED = 100
 _SAMPLE_ROWS = 200
@@ -42,8 +42,7 @@ class CellReader:
         return cells[~cells.isin(["", *codes])]
 
     def numbers(self, cells: pd.Series, advice: str = "") -> pd.Series:
-        present = self._present(cells)
-        present = present[~present.str.lower().isin(MISSING)]
+        present = spelling.present(self._present(cells))
         # Most columns are plain, and need no more than this one pass.
         is_plain = self.decimal != "," and bool(present.str.fullmatch(spelling.PLAIN).all())
         is_plain = is_plain and shown_mark(fitting(present.head(_SAMPLE_ROWS))) == "."
@@ -166,7 +165,7 @@ class CellReader:
     def either(self, cells: pd.Series, value_labels: Mapping[str, str], most_codes: int) -> pd.Series:
         """Numbers if any cell is one, unless they are codes: labelled in SPSS, or at most `most_codes`."""
         present = self._present(cells)
-        distinct = pd.Series(present[~present.str.lower().isin(MISSING)].unique(), dtype="str")
+        distinct = pd.Series(spelling.present(present).unique(), dtype="str")
         distinct = distinct[~distinct.str.fullmatch(spelling.ERROR)].reset_index(drop=True)
         if value_labels and distinct.isin(value_labels).all():
             self.notes.append(f"Column {cells.name!r} has value labels, and is read as a factor.")

@@ -84,9 +84,10 @@ def read_table(
         raise ValueError(f"one column cannot play two parts, as it does among {', '.join(map(repr, wanted))}")
     roles = dict.fromkeys(numbers, "numbers") | dict.fromkeys(labels, "labels")
     if formula is not None:
-        from jeffreys.cli import formulas
+        from jeffreys.cli.formulas import named_columns
+        from jeffreys.data.formulas import Formula
 
-        wanted += formulas.named_columns(formula)
+        wanted += named_columns(formula)
     try:
         table = open_sheet(Path(file), wanted, sheet, encoding)
         positions = _positions(table, wanted)
@@ -97,7 +98,7 @@ def read_table(
         if table.cells.empty:
             raise ValueError("there are no rows below the column names")
         if formula is not None:
-            roles = formulas.column_roles(formula, list(positions)) | roles
+            roles = Formula(formula, list(positions)).roles() | roles
         reader = CellReader(table.cells, decimal, missing, label, table.notes)
         columns = {}
         for name, at in positions.items():
