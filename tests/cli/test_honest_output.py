@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 import jeffreys as jf
@@ -28,7 +29,8 @@ def test_printed_posteriors_and_plots_lead_with_the_uncut_estimate():
         jf.plots.prior_posterior(jf.bayes_factor(study, prior)),
         jf.plots.posterior(jf.posterior(study, prior)),
     ):
-        first, second = (each.get_text() for each in ax.texts if "median" in each.get_text())
+        ax.figure.draw_without_rendering()
+        first, second = (each.get_text() for each in ax.findobj(Text) if "median" in each.get_text())
         assert first.startswith(f"Uncut prior: median {exact.median():.3f}")
         assert second.startswith("Cut prior")
     later = jf.posterior(jf.Binomial(3, 10), jf.posterior(study, prior))

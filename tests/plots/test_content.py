@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.legend import Legend
 from matplotlib.patches import Wedge
 from scipy import stats
 
@@ -27,14 +28,20 @@ def line(ax, label):
 
 def words(ax):
     ax.figure.draw_without_rendering()
-    return " | ".join(text.get_text() for text in ax.texts if text.get_visible())
+    return " | ".join(text.get_text() for legend in ax.findobj(Legend) for text in legend.get_texts())
+
+
+def on_the_right(ax):
+    """Each label of the right-hand axis, by its height."""
+    ax.figure.draw_without_rendering()
+    return {label.get_position()[1]: label.get_text() for label in ax.child_axes[-1].get_yticklabels()}
 
 
 def test_beta_prior_and_posterior_are_the_closed_forms():
     ax = plots.prior_posterior(jf.bayes_factor(jf.Binomial(7, 20), jf.Beta(2, 3)), level=0.9)
-    for label, law in (("Prior", stats.beta(2, 3)), ("Posterior", stats.beta(9, 16))):
+    for label, exact in (("Prior", stats.beta(2, 3)), ("Posterior", stats.beta(9, 16))):
         x, density = line(ax, label)
-        assert density == pytest.approx(law.pdf(x), abs=1e-7)
+        assert density == pytest.approx(exact.pdf(x), abs=1e-7)
     assert line(ax, "Interval")[0] == pytest.approx(stats.beta(9, 16).interval(0.9))
     assert line(ax, "Median")[0] == pytest.approx(stats.beta(9, 16).median())
     assert "90% interval" in words(ax)
@@ -58,7 +65,8 @@ def test_dots_and_wheel_show_the_bayes_factor(result, bf10):
     ax = plots.prior_posterior(result())
     prior, posterior = line(ax, "Densities at H₀")[1]
     assert prior / posterior == pytest.approx(bf10, rel=1e-4)
-    dark = [each for each in ax.patches if isinstance(each, Wedge)][1]
+    ax.figure.draw_without_rendering()
+    dark = ax.findobj(Wedge)[1]
     assert (dark.theta2 - dark.theta1) / 360 == pytest.approx(bf10 / (1 + bf10), rel=1e-4)
 
 
@@ -82,7 +90,7 @@ def test_point_mass_and_density_share_the_probability(crime):
     x, density = line(ax, "Posterior")
     included = crime.summary().loc["Po1", "p_incl"]
     assert np.trapezoid(density, x) == pytest.approx(included, abs=0.01)
-    one = next(text.xy[1] for text in ax.texts if text.get_text() == "1")
+    one = next(height for height, text in on_the_right(ax).items() if text == "1")
     assert line(ax, "Posterior point mass")[1][1] / one == pytest.approx(1 - included)
 
 
@@ -97,11 +105,9 @@ def test_evidence_ticks_and_categories_say_where_they_are(largest):
         assert math.log(float(mantissa) / float(bottom or 1)) + int(exponent or 0) * math.log(
             10
         ) == pytest.approx(at)
-    named = [
-        text for text in ax.texts if text.get_visible() and hasattr(text, "xy") and not text.get_rotation()
-    ]
+    named = on_the_right(ax)
     assert named
-    assert [text.get_text() for text in named] == [jf.evidence_category(text.xy[1]) for text in named]
+    assert list(named.values()) == [jf.evidence_category(height) for height in named]
 
 
 def test_a_skewed_interval_keeps_its_digits():
@@ -110,7 +116,7 @@ def test_a_skewed_interval_keeps_its_digits():
     assert "Median 0.1091, 95% interval [0.0042, 0.4593]" in words(ax)
 
 
-def test_a_refuted_law_is_marked_at_the_edge():
+def test_a_refuted_hypothesis_is_marked_at_the_edge():
     evidence = xr.DataArray([-1, -2, math.inf], {"n": [1, 2, 3]}, ["n"])
     ax = plots.sequential(evidence)
     (arrows,) = (each for each in ax.lines if each.get_marker() == "^" and each.get_xdata()[0] == 3)
@@ -182,9 +188,7 @@ def test_inclusion_pairs_each_name_with_its_numbers(crime):
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(
         list(crime.summary().loc[names, "p_incl"])
     )
-    factors = {
-        text.xy[1]: text.get_text() for text in ax.texts if hasattr(text, "xy") and not text.get_rotation()
-    }
+    factors = on_the_right(ax)
     assert [(names[row], factors[row]) for row in (0, 1)] == [("Ineq", "342"), ("Ed", "45.8")]
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from jeffreys.arrays import finite, require
 from jeffreys.plots.evidence_axis import BOUNDS, GRADES, evidence_axis, evidence_line, shades
-from jeffreys.plots.frame import Frame
+from jeffreys.plots.frame import Frame, Thinned
 from jeffreys.plots.style import GREY, SERIES, factor, minus
 
 _GRIDS = {"scale": "Prior scale", "loc": "Prior location"}
@@ -29,6 +30,15 @@ def sequential(evidence: xr.DataArray, ax: Axes | None = None, *, label: str | N
         Where to draw. Pass the same Axes again to add another curve. Their y values are log BF10.
     label
         The curve's name in the key, in place of its hypotheses.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.sequential(jf.sequential(jf.TTest([0.8, 1.9, -0.3, 1.2, 0.6])))
     """
     require(
         isinstance(evidence, xr.DataArray) and "n" in evidence.dims and evidence.size > 0,
@@ -37,7 +47,7 @@ def sequential(evidence: xr.DataArray, ax: Axes | None = None, *, label: str | N
     curves = _curves(evidence, "n", label or hypotheses(evidence.attrs))
     frame = Frame.of(ax, "sequential", overlays=True)
     evidence_axis(frame, "Sample size n")
-    frame.number_ticks(frame.ax.xaxis, integer=True)
+    frame.ticks(frame.ax.xaxis, integer=True)
     for name, curve in curves:
         _draw(frame, curve, name, f"BF₁₀ = {factor(float(curve[-1]))} at n = {int(curve['n'][-1])}; ")
     return frame.ax
@@ -58,6 +68,15 @@ def robustness(
         As for `sequential`.
     mark
         A value on the x axis to point out, in place of the alternative's own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.robustness(jf.robustness(jf.TTest.from_t(2, 47, 43)))
     """
     grids = [name for name in _GRIDS if isinstance(evidence, xr.DataArray) and name in evidence.dims]
     require(
@@ -84,7 +103,11 @@ def robustness(
     x = evidence[along].values
     if x[0] > 0 and x[-1] >= 30 * x[0] and np.median(x) < x[-1] / 5:
         frame.ax.set_xscale("log")
-        frame.number_ticks(frame.ax.xaxis)
+        frame.ax.xaxis.set_major_locator(
+            Thinned(LogLocator(subs=(1, 3) if x[-1] < 1e3 * x[0] else (1,), numticks=99))
+        )
+        frame.ax.xaxis.set_major_formatter("{x:g}")
+        frame.ax.minorticks_off()
     if peak := _peak(evidence, grids):
         value = evidence.attrs["max_log_bf10"]
         dot: dict[str, Any] = {"marker": "D", "markersize": 4.5, "color": "black", "markeredgecolor": "white"}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.markers import TICKRIGHT
 from scipy.special import expit
 
 from jeffreys.arrays import Array, require
@@ -19,10 +18,10 @@ from jeffreys.core.group_order import is_opposite
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior, SampledPrior
 from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
-from jeffreys.plots.frame import Column, Frame
+from jeffreys.plots.frame import Frame
 from jeffreys.plots.style import BLUE, GREY, ORANGE, factor, minus, number
 
-type Law = Posterior | Distribution
+type Plotted = Posterior | Distribution
 # The interval's lower end, the median and the upper end.
 type Summary = tuple[float, float, float]
 
@@ -51,16 +50,27 @@ def prior_posterior(
     ----------
     result
         From `bayes_factor` or `replication`.
+    ax
+        Where to draw: by default a new figure.
     level
         The probability within the central interval.
     parameter
         As for `jeffreys.posterior`. The prior is drawn if the hypothesis is a prior on this parameter.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.prior_posterior(jf.bayes_factor(jf.TTest.from_t(2, 47, 43)))
     """
     require(isinstance(result, BayesFactor), "plots.prior_posterior takes the result of bayes_factor(study)")
     require(not np.ndim(result.log_bf10), _ONE_STUDY)
     study, found, log_bf10 = result.study, result.evidence[0], float(result.log_bf10)
     after = _posterior(found, parameter) if log_bf10 > -math.inf else None
-    before: Law | None = None
+    before: Plotted | None = None
     if result.given:
         before = _posterior(result.given[0], parameter)
     elif parameter in (None, study.tested):
@@ -74,18 +84,18 @@ def prior_posterior(
     frame = Frame.of(ax, "prior and posterior")
     frame.header.wheel(f"BF₁₀ = {factor(log_bf10)}\nBF₀₁ = {factor(-log_bf10)}", expit(log_bf10))
     names = ("Original", "Both studies") if result.given else ("Prior", "Posterior")
-    laws = [
-        (law, name, style)
-        for law, name, style in zip((before, after), names, (_PRIOR, _POSTERIOR), strict=True)
-        if law
+    curves = [
+        (distribution, name, style)
+        for distribution, name, style in zip((before, after), names, (_PRIOR, _POSTERIOR), strict=True)
+        if distribution
     ]
-    top = _draw(frame, laws, points, *_axis(study, parameter or study.tested))
+    top = _draw(frame, curves, points, *_axis(study, parameter or study.tested))
     if before and after and len(points) == len(result.evidence[1].pieces) == 1:
         _dots(frame, before, after, points[0], log_bf10, top)
     if summaries:
         _interval(frame, summaries, level, top)
     else:
-        frame.header.line("The data refute H₁, so it has no posterior")
+        frame.header.key("The data refute H₁, so it has no posterior")
     frame.header.note(f"H₁: {study.describe(result.alternative)}")
     frame.header.note(f"H₀: {study.describe(result.null)}")
     return frame.ax
@@ -98,8 +108,20 @@ def posterior(distribution: Posterior, ax: Axes | None = None, *, level: float =
     ----------
     distribution
         From `jeffreys.posterior`, or the `posterior` method of a comparison or of a model average.
+    ax
+        Where to draw: by default a new figure.
     level
         The probability within the interval, point masses included.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.plots.posterior(jf.posterior(jf.Binomial(7, 20)), level=0.9).get_xlabel()
+    'Proportion θ'
     """
     require(
         isinstance(distribution, Posterior),
@@ -116,7 +138,7 @@ def _posterior(found: Evidence, parameter: str | None) -> Posterior:
     return averaged([(0.0, found)], parameter, "auto", 0)
 
 
-def _prior(found: Evidence) -> Law | None:
+def _prior(found: Evidence) -> Plotted | None:
     """The prior on the effect, if the hypothesis is one that can be evaluated or drawn from."""
     prior = found.hypothesis
     if isinstance(prior, Posterior) and not is_opposite(prior.groups, getattr(found.study, "groups", None)):
@@ -147,28 +169,28 @@ def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
     return name, (-math.inf, math.inf)
 
 
-def _summaries(law: Posterior, level: float) -> list[Summary]:
+def _summaries(distribution: Posterior, level: float) -> list[Summary]:
     """The estimate under the uncut prior, and then under the cut one if there is a cut."""
-    return [_summary(each, level) for each in dict.fromkeys([law.uncut(), law])]
+    return [_summary(each, level) for each in dict.fromkeys([distribution.uncut(), distribution])]
 
 
-def _summary(law: Posterior, level: float) -> Summary:
-    median = law.median()
+def _summary(distribution: Posterior, level: float) -> Summary:
+    median = distribution.median()
     require(not np.ndim(median), _ONE_STUDY)
-    lower, upper = law.interval(level)
+    lower, upper = distribution.interval(level)
     return float(lower), float(median), float(upper)
 
 
-def _spread(law: Law) -> Array:
+def _spread(distribution: Plotted) -> Array:
     """The continuous part's quantiles at `_LEVELS`, or none if it is negligible."""
-    masses = law.point_masses
+    masses = distribution.point_masses
     share = 1 - sum(masses.values())
     if share < 1e-9:
         return np.empty(0)
     levels = share * _LEVELS
     for value, mass in sorted(masses.items()):
-        levels[levels > law.cdf(value) - mass] += mass
-    return np.asarray(law.quantile(levels))
+        levels[levels > distribution.cdf(value) - mass] += mass
+    return np.asarray(distribution.quantile(levels))
 
 
 def _view(
@@ -195,24 +217,24 @@ def _view(
 
 def _draw(
     frame: Frame,
-    laws: Sequence[tuple[Law, str, dict[str, Any]]],
+    curves: Sequence[tuple[Plotted, str, dict[str, Any]]],
     points: Sequence[float],
     label: str,
     bounds: tuple[float, float],
 ) -> float:
     """Draw the densities and point masses, and return the height of the tallest."""
-    ax, spreads = frame.ax, [_spread(law) for law, _, _ in laws]
-    atoms = [value for law, _, _ in laws for value in law.point_masses]
-    low, high = _view(spreads, [*points, *atoms], bounds)
+    ax, spreads = frame.ax, [_spread(distribution) for distribution, _, _ in curves]
+    masses = [value for distribution, _, _ in curves for value in distribution.point_masses]
+    low, high = _view(spreads, [*points, *masses], bounds)
     # Points either side of a cut keep its edge upright, and points between quantiles resolve a narrow peak.
     edges = np.add.outer(np.array(points), 1e-9 * (high - low) * np.array([-1, 1])).ravel()
     close = [np.interp(np.arange(0, len(each), 0.2), range(len(each)), each) for each in spreads if each.size]
     x = np.unique(np.clip(np.concatenate([np.linspace(low, high, 500), edges, *close]), low, high))
     top = 0.0
-    for (law, name, style), spread in zip(laws, spreads, strict=True):
+    for (distribution, name, style), spread in zip(curves, spreads, strict=True):
         if spread.size:
             density, bulk = (
-                np.asarray(law.pdf(x)),
+                np.asarray(distribution.pdf(x)),
                 (x >= spread[_QUARTILES[0]]) & (x <= spread[_QUARTILES[1]]),
             )
             # A density may be infinite at the end of its range.
@@ -229,8 +251,8 @@ def _draw(
     if not top:
         top = 1.0
         ax.set_yticks([])
-    for law, name, style in laws:
-        for value, mass in law.point_masses.items():
+    for distribution, name, style in curves:
+        for value, mass in distribution.point_masses.items():
             colour = ORANGE if style is _POSTERIOR else GREY
             head: dict[str, Any] = {"marker": "s", "markersize": 4.5, "color": colour}
             ax.plot(
@@ -244,15 +266,15 @@ def _draw(
             )
             chance = f"{mass:.3g}" if mass < 0.9995 or mass == 1 else "over 0.999"
             frame.header.key(minus(f"{name} mass at {value:g}: {chance}"), **head)
-    if atoms:
-        frame.right = Column(frame, [0, top / 2, top], ["0", "0.5", "1"], "Point mass")
-        ruler: dict[str, Any] = {"color": ORANGE, "linewidth": 0.8, "marker": TICKRIGHT, "markersize": 3}
-        ax.plot([1] * 3, [0, top / 2, top], transform=ax.get_yaxis_transform(), clip_on=False, **ruler)
+    if masses:
+        right = frame.right_axis([0, top / 2, top], ["0", "0.5", "1"], "Point mass")
+        right.spines["right"].set(visible=True, color=ORANGE, bounds=(0, top))
+        right.tick_params(length=3, pad=2.5, color=ORANGE)
     ax.set(xlim=(low - 0.01 * (high - low), high + 0.01 * (high - low)), ylim=(0, 1.18 * top))
     return top
 
 
-def _dots(frame: Frame, before: Law, after: Law, null: float, log_bf10: float, top: float) -> None:
+def _dots(frame: Frame, before: Plotted, after: Plotted, null: float, log_bf10: float, top: float) -> None:
     """Savage and Dickey's ratio, drawn only where it holds: not at a point mass or a gap in the prior."""
     heights = [float(before.pdf(null)), float(after.pdf(null))]
     implied = heights[0] * math.exp(min(-log_bf10, 600))
@@ -276,7 +298,7 @@ def _interval(frame: Frame, summaries: list[Summary], level: float, top: float) 
     low, high = frame.ax.get_xlim()
     frame.ax.set_xlim(min(low, lower - 0.02 * (high - low)), max(high, upper + 0.02 * (high - low)))
     if is_cut := len(summaries) > 1:
-        frame.header.line(f"Uncut prior: median {_estimate(summaries[0], level)}")
+        frame.header.key(f"Uncut prior: median {_estimate(summaries[0], level)}")
     frame.header.key(
         f"{'Cut prior: median' if is_cut else 'Median'} {_estimate(summaries[-1], level)}", **bar
     )

@@ -31,6 +31,17 @@ def sampling_distribution(curves: xr.Dataset, ax: Axes | None = None) -> Axes:
     ----------
     curves
         From `jeffreys.planning.evidence_curves`, or one panel of `jeffreys.planning.peri_null_figure`.
+    ax
+        Where to draw: by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.sampling_distribution(jf.planning.evidence_curves(jf.TTest, 0.3, [20, 50, 100]))
     """
     require(
         isinstance(curves, xr.Dataset) and {"mean", "lower", "upper", "limit"} <= set(curves),
@@ -75,6 +86,17 @@ def planning(plan: SampleSize | xr.Dataset, ax: Axes | None = None) -> Axes:
     ----------
     plan
         From `sample_size`, or from its `curve` method for sizes of your choice.
+    ax
+        Where to draw: by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.planning(jf.sample_size(jf.TTest, 0.5))
     """
     curve = plan.curve() if isinstance(plan, SampleSize) else plan
     require(
@@ -99,7 +121,7 @@ def planning(plan: SampleSize | xr.Dataset, ax: Axes | None = None) -> Axes:
         frame.header.key(f"n = {' and '.join(map(str, sizes))}", **dot)
     ax.set_ylim(0, 1)
     ax.margins(x=0.02)
-    frame.number_ticks(ax.xaxis, integer=True)
+    frame.ticks(ax.xaxis, integer=True)
     frame.label("Size of the first group" if len(sizes) > 1 else "Sample size n", "Probability")
     _scenario(frame, curve.attrs)
     return ax
@@ -112,6 +134,18 @@ def sequential_design(design: SequentialDesign, ax: Axes | None = None) -> Axes:
     ----------
     design
         From `jeffreys.sequential_design`.
+    ax
+        Where to draw: by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> design = jf.sequential_design(jf.TTest, 0.5, max_n=50, simulations=100, random_seed=1)
+    >>> ax = jf.plots.sequential_design(design)
     """
     require(
         isinstance(design, SequentialDesign),
@@ -148,7 +182,7 @@ def _focus(ax: Axes, values: Array) -> None:
 
 def _over_n(frame: Frame, data: xr.Dataset | xr.DataArray, label: str = "Sample size n") -> None:
     evidence_axis(frame, "Size of the first group" if "n2" in data.coords else label)
-    frame.number_ticks(frame.ax.xaxis, integer=True)
+    frame.ticks(frame.ax.xaxis, integer=True)
 
 
 def _scenario(frame: Frame, attrs: dict[Any, Any]) -> None:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Locator, MaxNLocator
 
 from jeffreys.arrays import Array
 from jeffreys.comparison.wording import CATEGORIES
-from jeffreys.plots.frame import Frame, beside
-from jeffreys.plots.style import BLUE, GREY, LINE, ORANGE, minus, width
-from jeffreys.plots.ticks import Spaced
+from jeffreys.plots.frame import Frame, Thinned
+from jeffreys.plots.style import BLUE, GREY, ORANGE, literal, minus, width
 
 _DECADE = math.log(10)
 _LOGS = [math.log(bound) for bound in CATEGORIES]
@@ -32,14 +31,15 @@ def shades(deepest: float) -> list[tuple[float, ...]]:
     return [tuple(1 - depth * (1 - np.array(to_rgb(hue)))) for hue, side in sides for depth in side]
 
 
-class _Factors(Spaced):
-    def candidates(self, low: float, high: float) -> Iterator[Any]:
-        if max(-low, high) < 4.9 * _DECADE:
-            halves = np.log(np.outer(10.0 ** np.arange(5), [1, 3]).ravel())
-            yield np.union1d(-halves, halves)
-        for bins in (8, 6, 4, 3, 2, 1):
-            powers = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
-            yield _DECADE * np.asarray(powers.tick_values(low / _DECADE, high / _DECADE))
+class _Factors(Locator):
+    """Bayes factors of 1, 3, 10, 30 and so on, or over a wide range some powers of ten."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if max(-vmin, vmax) < 4.9 * _DECADE:
+            logs = np.log(np.outer(10.0 ** np.arange(5), [1, 3]).ravel())
+            return np.union1d(-logs, logs)
+        powers = MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        return _DECADE * np.asarray(powers.tick_values(vmin / _DECADE, vmax / _DECADE))
 
 
 def _tick_label(log_value: float, position: float | None) -> str:
@@ -49,46 +49,48 @@ def _tick_label(log_value: float, position: float | None) -> str:
     return f"{'1/' if log_value < -1e-9 else ''}{round(math.exp(abs(log_value)), 2):.7g}"
 
 
-class _Categories:
-    """Bands behind the plot, each named if it is high enough to hold its name."""
+def _fit_categories(frame: Frame, bands: list[Rectangle], right: Any) -> None:
+    """Cut the bands to the view, and name each that is high enough to hold its name."""
+    low, high = sorted(frame.ax.get_ylim())
+    edges, scale, size = np.clip(BOUNDS, low, high), frame.height() / (high - low), 0.9 * frame.size
+    for band, (start, end) in zip(bands, pairwise(edges), strict=True):
+        band.set(y=start, height=end - start)
 
-    def __init__(self, frame: Frame) -> None:
-        ax = self._ax = frame.ax
-        self._size = 0.9 * frame.size
-        self._bands = [
-            Rectangle(
-                (0, 0), 1, 0, facecolor=shade, linewidth=0, zorder=0, transform=ax.get_yaxis_transform()
-            )
-            for shade in shades(0.2)
-        ]
-        for band in self._bands:
-            ax.add_artist(band).set_in_layout(False)
-        self._names: list[Any] = [beside(ax, grade, self._size, color=GREY) for grade in GRADES]
-        self._sides: list[Any] = [beside(ax, side, self._size, rotation=270) for side in ("for H₀", "for H₁")]
+    def name(edges: Array, names: list[str], least: float, **properties: Any) -> None:
+        fits = np.diff(edges) * scale >= least
+        right.set_yticks((edges[1:] + edges[:-1])[fits] / 2, np.array(names)[fits], **properties)
 
-    def arrange(self, room: float, height: float) -> float:
-        low, high = sorted(self._ax.get_ylim())
-        edges, scale, size = np.clip(BOUNDS, low, high), height / (high - low), self._size
-        # A name may shrink a little to fit the narrowest whole band.
-        narrowest = scale * math.log(3) / 1.25
-        size = min(size, narrowest) if narrowest > 0.7 * size else size
-        taken = 0.0
-        for band, name, (start, end) in zip(self._bands, self._names, pairwise(edges), strict=True):
-            band.set(y=start, height=end - start)
-            name.xy = (1, (start + end) / 2)
-            name.set(fontsize=size, visible=(end - start) * scale >= 1.249 * size)
-            taken = max(taken, name.get_visible() * width(name.get_text(), size))
-        for side, (start, end) in zip(self._sides, pairwise(np.clip([low, 0, high], low, high)), strict=True):
-            side.xy = (1, (start + end) / 2)
-            side.set(x=taken + 7, visible=(end - start) * scale > width(side.get_text(), self._size))
-        return taken + 7 + LINE * self._size
+    # A name may shrink a little to fit the narrowest whole band.
+    narrowest = scale * math.log(3) / 1.25
+    small = narrowest if 0.7 * size < narrowest < size else size
+    name(edges, GRADES, 1.249 * small, color=GREY, **literal(small))
+    sides = np.clip([low, 0, high], low, high)
+    name(
+        sides,
+        ["for H₀", "for H₁"],
+        width("for H₀", size),
+        minor=True,
+        rotation=270,
+        va="center",
+        **literal(size),
+    )
+    widest = max((width(each.get_text(), small) for each in right.get_yticklabels()), default=0)
+    right.tick_params(which="minor", length=0, pad=widest + 7)
 
 
 def evidence_axis(frame: Frame, x_label: str) -> None:
     ax = frame.ax
-    if frame.right is None:
-        frame.right = _Categories(frame)
-        ax.yaxis.set_major_locator(_Factors(frame.size))
+    if not frame.curves:
+        across = ax.get_yaxis_transform()
+        bands = [
+            Rectangle((0, 0), 1, 0, color=c, linewidth=0, zorder=0, transform=across) for c in shades(0.2)
+        ]
+        for band in bands:
+            ax.add_artist(band).set_in_layout(False)
+        right = frame.right_axis()
+        right.yaxis.remove_overlapping_locs = False
+        frame.before_draw.append(partial(_fit_categories, frame, bands, right))
+        ax.yaxis.set_major_locator(Thinned(_Factors()))
         ax.yaxis.set_major_formatter(_tick_label)
         ax.axhline(0, color=GREY, linewidth=0.6, zorder=1)
         ax.update_datalim([(1, -math.log(3)), (1, math.log(3))], updatex=False)

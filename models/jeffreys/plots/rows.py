@@ -14,7 +14,7 @@ from jeffreys.averaging.results import ModelAverage
 from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.comparisons import Comparison
 from jeffreys.comparison.evidences import Evidence
-from jeffreys.plots.frame import Column, Frame, Names
+from jeffreys.plots.frame import Frame
 from jeffreys.plots.style import BLUE, GREY, PALE, SKY, factor, minus, number
 
 _MOST_TERMS, _MOST_MODELS = 40, 1000
@@ -30,8 +30,20 @@ def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None =
     ----------
     result
         From `average`.
+    ax
+        Where to draw: by default a new figure.
     top
         How many of the most probable terms to show. By default as many as are legible, up to 40.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> crime = jf.average(jf.Regression("y ~ Ed + Ineq + Po1", jf.datasets.us_crime()))
+    >>> ax = jf.plots.inclusion(crime)
     """
     table = _optional_terms(result, "inclusion")
     require(len(table) > 0, "every term is in every model, so there are no inclusion probabilities to plot")
@@ -41,24 +53,17 @@ def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None =
     ax, rows = frame.ax, np.arange(len(shown))
     ax.barh(rows, shown["p_incl"], 0.7, color=SKY, label="Posterior")
     frame.header.patch("Posterior", SKY)
-    prior: dict[str, Any] = {
-        "marker": "|",
-        "markersize": 0.8 * frame.size,
-        "color": "black",
-        "markeredgewidth": 1.3,
-    }
     ax.vlines(shown["prior_incl"], rows - 0.35, rows + 0.35, color="black", linewidth=1.3, label="Prior")
-    frame.header.key("Prior", **prior)
+    frame.header.key("Prior", marker="|", markersize=0.8 * frame.size, color="black", markeredgewidth=1.3)
     if "p_incl_error" in shown and shown["p_incl_error"].max() > 0.002:
         ax.errorbar(shown["p_incl"], rows, xerr=2 * shown["p_incl_error"], fmt="none", ecolor=GREY)
         frame.header.key("± 2 numerical errors", color=GREY)
     ax.set_xlim(0, 1)
     frame.label("Inclusion probability")
-    frame.left = Names(frame, list(shown.index))
     log_factors = result.term_evidence()["log_bf_incl"][shown.index]
     factors = ["none" if np.isnan(each) else factor(each) for each in log_factors]
     title = "Matched inclusion BF" if result.has_interactions else "Inclusion BF"
-    frame.right = Column(frame, list(rows), factors, title)
+    frame.rows(list(shown.index), factors, title)
     _remarks(frame, result, len(shown), len(table))
     return ax
 
@@ -70,8 +75,20 @@ def models(result: ModelAverage, ax: Axes | None = None, *, top: int = 10) -> Ax
     ----------
     result
         From `average`.
+    ax
+        Where to draw: by default a new figure.
     top
         How many models to show.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> crime = jf.average(jf.Regression("y ~ Ed + Ineq + Po1", jf.datasets.us_crime()))
+    >>> ax = jf.plots.models(crime, top=4)
     """
     terms = list(_optional_terms(result, "models").index)
     require(count(top, "top", 1) <= _MOST_MODELS, f"top must be at most {_MOST_MODELS}", top)
@@ -94,11 +111,11 @@ def models(result: ModelAverage, ax: Axes | None = None, *, top: int = 10) -> Ax
     ax.set_xlim(0, edges[-1])
     frame.header.patch("In the model", BLUE)
     frame.header.patch("Left out", PALE)
-    frame.header.line(
+    frame.header.key(
         f"Best {len(table):,} of {result.n_models:,.7g} models; the first has probability {edges[1]:.3g}"
     )
     frame.label("Cumulative posterior probability")
-    frame.left = Names(frame, shown)
+    frame.rows(shown)
     _remarks(frame, result, len(shown), len(terms))
     return ax
 
@@ -110,6 +127,17 @@ def routes(result: BayesFactor | Comparison, ax: Axes | None = None) -> Axes:
     ----------
     result
         From `bayes_factor`, `replication` or `compare`, with ``method="bridge"``.
+    ax
+        Where to draw: by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> ax = jf.plots.routes(jf.bayes_factor(jf.Binomial(7, 20), method="bridge", random_seed=1))
     """
     found = _evidences(result)
     require(
@@ -140,8 +168,7 @@ def routes(result: BayesFactor | Comparison, ax: Axes | None = None) -> Axes:
         )
         frame.header.note(f"log BF₁₀ = {bridge} by the bridge, {exact} by quadrature")
     frame.label("Bridge − quadrature, in logs")
-    frame.left = Names(frame, list(gaps))
-    frame.right = Column(frame, list(rows), labels, "Gap in SEs")
+    frame.rows(list(gaps), labels, "Gap in SEs")
     return ax
 
 
@@ -178,14 +205,14 @@ def _frame(ax: Axes | None, kind: str, rows: int) -> Frame:
 
 def _legible(frame: Frame) -> int:
     """How many rows the Axes hold, beneath a header and above an axis."""
-    return max(int((frame.height - 7 * frame.size) / _LEGIBLE_ROW), 3)
+    return max(int((frame.room()[1] - 7 * frame.size) / _LEGIBLE_ROW), 3)
 
 
 def _remarks(frame: Frame, result: ModelAverage, shown: int, terms: int) -> None:
     always: Sequence[str] = result.reference
     if not result.reliable:
-        frame.header.line("Not reliable: see the result's notes")
+        frame.header.key("Not reliable: see the result's notes")
     if shown < terms:
-        frame.header.line(f"Top {shown} of {terms} terms")
+        frame.header.key(f"Top {shown} of {terms} terms")
     if always:
         frame.header.note(f"In every model: {', '.join(always)}")
