@@ -17,7 +17,7 @@ from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning import chebyshev
 from jeffreys.planning.exact import summary_line
-from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, too_early
+from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, small_n_note
 from jeffreys.planning.scenario import Effect, Printed, Scenario, whole
 from jeffreys.planning.statistics import Sizes
 
@@ -84,12 +84,12 @@ class Asymptotics:
 
         self.expansions = expansion(priors[0]), expansion(priors[1])
         self._variance = float(np.linalg.inv(self.expansions[0].information)[0, 0])
-        _, self._slope, self._bend = (priors[0] - priors[1])[:3].tolist()
-        # A slope or bend far below the priors' own is rounding error.
+        _, self._slope, self._curvature = (priors[0] - priors[1])[:3].tolist()
+        # A slope or curvature far below the priors' own is rounding error.
         size = max(abs(prior[k]) ** (1 / k) for prior in priors for k in (1, 2, 3, 4))
         self.regime = "normal" if abs(self._slope) > 1e-10 * size else "chi-square"
         require(
-            self.regime == "normal" or abs(self._bend) > 1e-9 * size**2,
+            self.regime == "normal" or abs(self._curvature) > 1e-9 * size**2,
             "the log ratio of the priors has neither slope nor curvature at this effect, so the theorem "
             "gives no distribution; use sampling_distribution",
         )
@@ -97,12 +97,12 @@ class Asymptotics:
     def bias(self, n: Number) -> Number:
         return self.expansions[0].log_correction(n) - self.expansions[1].log_correction(n)
 
-    def law(self, n: Number) -> _Normal | _ChiSquare:
+    def distribution(self, n: Number) -> _Normal | _ChiSquare:
         """At a total sample size, or a column of them."""
         loc, variance = self.limit + self.bias(n), self._variance / n
         if self.regime == "normal":
             return _Normal(loc, abs(self._slope) * variance**0.5)
-        return _ChiSquare(loc, self._bend * variance)
+        return _ChiSquare(loc, self._curvature * variance)
 
 
 def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Array:
@@ -111,8 +111,8 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Arr
     It is read off an interpolant, since a Custom or updated prior offers only its values.
     """
     pieces = lasting_pieces(hypothesis, space)
-    slabs = [(w, p) for w, p in pieces if isinstance(p, DensityPrior) and p.lower <= effect < p.upper]
-    if not slabs or any(isinstance(piece, PointPrior) and piece.value == effect for _, piece in pieces):
+    densities = [(w, p) for w, p in pieces if isinstance(p, DensityPrior) and p.lower <= effect < p.upper]
+    if not densities or any(isinstance(piece, PointPrior) and piece.value == effect for _, piece in pieces):
         raise ValueError(
             "the asymptotic distribution needs each hypothesis to have a density and no point mass at the "
             f"true effect, as a peri-null has but {hypothesis} has not; use sampling_distribution"
@@ -120,9 +120,9 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Arr
     for radius in 0.5 ** np.arange(-2, 40):
         points = space.parameter.coordinate(effect) + radius * chebyshev.NODES
         with np.errstate(all="ignore"):
-            values = log_sum(log_weight + piece.log_density(points) for log_weight, piece in slabs)
+            values = log_sum(log_weight + piece.log_density(points) for log_weight, piece in densities)
             noise = 4e-15 * (1 + np.abs(values).max())
-            if np.isfinite(noise) and chebyshev.doubt(values) < noise:
+            if np.isfinite(noise) and chebyshev.truncation_error(values) < noise:
                 break
     # Across a kink, only an interval too short to show any curvature looks smooth.
     series = Chebyshev(values @ chebyshev.TO_SERIES).trim(noise)
@@ -145,6 +145,12 @@ class AsymptoticDistribution(Distribution, Printed):
     c1, c2 : (float, float)
         The Laplace coefficients under the alternative and under the null, from which the bias comes.
     n : int or (int, int)
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> round(jf.asymptotic_distribution(jf.TTest, 0.167, 10_000, jf.Cauchy(0, 1), jf.PeriNull(0.05)).limit, 2)
+    2.33
     """
 
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
@@ -159,12 +165,12 @@ class AsymptoticDistribution(Distribution, Printed):
             "the bias term is undefined at so small an n, where the Laplace expansion is negative; "
             "use sampling_distribution",
         )
-        super().__init__([(1.0, theory.law(total))])
+        super().__init__([(1.0, theory.distribution(total))])
 
     def __repr__(self) -> str:
         lines = self.scenario.heading(f"Asymptotic distribution ({self.regime})", self._sizes)
         lines += [summary_line(self), f"Limit {self.limit:.5g}, bias {self.bias:.5g}, SD {self.sd():.5g}"]
-        return "\n".join(lines + too_early(sum(self._sizes), *self._expansions))
+        return "\n".join(lines + small_n_note(sum(self._sizes), *self._expansions))
 
 
 def asymptotic_distribution(
@@ -178,12 +184,23 @@ def asymptotic_distribution(
 ) -> AsymptoticDistribution:
     """The large-sample distribution of log BF10, when both hypotheses have a density at the true effect.
 
-    The arguments are those of `sampling_distribution`, which is exact at every n. The effect is a number.
+    Parameters
+    ----------
+    family, effect, n, alternative, null, test_value
+        As for `sampling_distribution`, which is exact at every n. The effect must be a number.
+
+    Returns
+    -------
+    AsymptoticDistribution
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses", Theorem 2.
 
     Examples
     --------
-    >>> from jeffreys import Cauchy, PeriNull, TTest
-    >>> result = asymptotic_distribution(TTest, 0, 1000, Cauchy(0, 1), PeriNull(0.05))
+    >>> import jeffreys as jf
+    >>> result = jf.asymptotic_distribution(jf.TTest, 0, 1000, jf.Cauchy(0, 1), jf.PeriNull(0.05))
     >>> result.regime, round(result.c2[1], 2)
     ('chi-square', 59966.68)
     """

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, Rows
+from jeffreys.numerics.roots import bracketed_root
 
 _TERMS = 24
 NODES = chebyshev.chebpts2(_TERMS)
@@ -26,34 +27,22 @@ def evaluate(series: Array, at: Array) -> Array:
 
 
 def solve(series: Array, targets: Array, below: Array, above: Array, guess: Array) -> Array:
-    """Where each row's series meets its target, between points where it is below and above that.
+    """Where each row's series meets its target, between points where it is below and above that."""
+    count = series.shape[1]
+    slopes, noise = series @ DERIVATIVE[:count, : count - 1], 4e-16 * np.abs(series).sum(1)
 
-    Newton's method, bisecting whenever a step would leave the bracket. SciPy's general solver spends
-    several times longer on its bookkeeping than this does in all.
-    """
-    roots, active = guess.copy(), np.arange(len(guess))
-    slopes, noise = series @ DERIVATIVE, 4e-16 * np.abs(series).sum(1)
-    for _ in range(60):
-        here = roots[active]
-        terms = _terms(here, _TERMS)
-        excess = np.vecdot(series[active], terms) - targets[active]
-        below, above = np.where(excess < 0, here, below), np.where(excess < 0, above, here)
-        with np.errstate(all="ignore"):
-            step = here - excess / np.vecdot(slopes[active], terms[:, :-1])
-            step = np.where((step - below) * (step - above) <= 0, step, (below + above) / 2)
-        unmet = np.abs(excess) > noise[active]
-        roots[active] = np.where(unmet, step, here)
-        going = unmet & (np.abs(step - here) > 1e-10)
-        active, below, above = active[going], below[going], above[going]
-        if not active.size:
-            break
-    return roots
+    def excess(at: Array, rows: Rows) -> tuple[Array, Array]:
+        terms = _terms(at, count)
+        value = np.vecdot(series[rows], terms) - targets[rows]
+        return np.where(np.abs(value) > noise[rows], value, 0), np.vecdot(slopes[rows], terms[:, :-1])
+
+    return bracketed_root(excess, below, above, guess, step_tolerance=1e-10)
 
 
 def at_nodes(series: Array) -> Array:
     return series @ chebyshev.chebvander(NODES, series.shape[1] - 1).T
 
 
-def doubt(values: Array) -> Array:
+def truncation_error(values: Array) -> Array:
     """Roughly the greatest error of the polynomial through these values."""
     return np.abs(values @ TO_SERIES[:, -2:]).sum(-1)

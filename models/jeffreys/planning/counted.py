@@ -55,14 +55,14 @@ def _at_counts(
         runs = [(a, b) for a, b in runs if b - a < length]
         if not starts:
             continue
-        nodes, to_doubt, to_all = _interpolation(length)
+        nodes, to_last_terms, to_all = _interpolation(length)
         at, columns = counts[np.add.outer(starts, nodes)], tuple(n[row[starts], None] for n in sizes)
         values, errors = function(at, columns)
         # A point mass in a prior makes a spike as narrow as the count's own spread, which no gap may hide.
         spread = sampling.mode_and_scale(sampling.study(at, columns).estimate, columns)[1]
         dense = (np.diff(nodes) <= 5 * np.maximum(spread[:, 1:], spread[:, :-1])).all(1)
         with np.errstate(invalid="ignore"):
-            good = dense & (np.abs(values @ to_doubt).sum(1) < errors.max(1) / 4)
+            good = dense & (np.abs(values @ to_last_terms).sum(1) < errors.max(1) / 4)
         for start, block, is_good in zip(starts, values, good, strict=True):
             if is_good:
                 result[start : start + length] = block @ to_all
@@ -73,7 +73,7 @@ def _at_counts(
     return result
 
 
-class CountedLaws:
+class DiscreteDistributions:
     """One distribution for each sample size. Results have a row for each."""
 
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
@@ -130,7 +130,7 @@ class CountedLaws:
         """The probability of evidence at least this strong, on its side of 0."""
         return np.array([min(mass[_reaches(value, log_bf)].sum(), 1) for value, mass in self.outcomes])
 
-    def jitter(self, log_bf: float) -> Array:
+    def largest_jump(self, log_bf: float) -> Array:
         """How far `reaching` may jump at sizes nearby, as outcomes at the threshold cross it."""
         jumps = []
         for value, mass in self.outcomes:

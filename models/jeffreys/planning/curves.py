@@ -13,7 +13,7 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.nulls import PeriNull, PointNull
 from jeffreys.hypotheses.priors import Cauchy
 from jeffreys.planning.asymptotics import Asymptotics
-from jeffreys.planning.exact import LEAST_LEVEL, laws_in_batches
+from jeffreys.planning.exact import LEAST_LEVEL, over_sizes
 from jeffreys.planning.scenario import Effect, Scenario, single
 from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import quiet_on_request
@@ -56,6 +56,8 @@ def evidence_curves(
         distribution with the point null in place of `null`.
     level : float
         The share of studies between `lower` and `upper`.
+    progressbar : bool, optional
+        By default, progress is shown if the work is slow.
     family, effect, alternative, null, test_value
         As for `sampling_distribution`.
 
@@ -64,6 +66,13 @@ def evidence_curves(
     xarray.Dataset
         `mean`, `lower` and `upper` over ("curve", "n"), and the scalar `limit`, which is NaN if there is
         none. With two groups, "n" is the size of the first and the coordinate "n2" that of the second.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> curves = jf.planning.evidence_curves(jf.TTest, 0.167, [1000, 10_000], jf.Cauchy(0, 1), jf.PeriNull(0.05))
+    >>> curves["mean"].values.round(2).tolist()
+    [[1.04, 2.15]]
     """
     import xarray as xr
 
@@ -89,13 +98,14 @@ def _curve(name: str, scenario: Scenario, sizes: Sizes, levels: Array, progressb
     """For each size, the mean and the quantiles."""
     if name != "asymptotic":
         tested = scenario.changed(null=PointNull()) if name == "point_null" else scenario
-        batches = laws_in_batches(tested, sizes, progressbar)
-        return np.vstack([np.column_stack([laws.moments()[0], laws.quantile(levels)]) for laws in batches])
+        return over_sizes(
+            lambda batch: [batch.moments()[0], *batch.quantile(levels).T], tested, sizes, progressbar
+        ).T
     total, result = np.sum(sizes, axis=0), np.empty((len(sizes[0]), 3))
     designs, design = np.unique(np.transpose(sizes / total), axis=0, return_inverse=True)
     for index, shares in enumerate(designs):
-        law = Asymptotics(scenario, tuple(shares)).law(total[design == index, None])
-        result[design == index] = np.hstack([law.moments()[0], law.quantile(levels)])
+        distribution = Asymptotics(scenario, tuple(shares)).distribution(total[design == index, None])
+        result[design == index] = np.hstack([distribution.moments()[0], distribution.quantile(levels)])
     return result
 
 
@@ -107,6 +117,7 @@ def peri_null_figure(number: int, n: Any = None) -> xr.Dataset:
 
     Parameters
     ----------
+    number : {1, 2, 3}
     n : array of int, optional
         By default 100 sizes: up to 10,000, or up to 2,000 for Figure 3.
 
@@ -115,6 +126,17 @@ def peri_null_figure(number: int, n: Any = None) -> xr.Dataset:
     xarray.Dataset
         As from `evidence_curves`, with a further dimension "panel" (row by row, two to a row) that has the
         coordinates "effect" and "scale".
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses", Figures 1 to 3.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> figure = jf.planning.peri_null_figure(1, n=[1000])
+    >>> round(figure["mean"].sel(panel=0, curve="exact").item(), 3)
+    1.037
     """
     import xarray as xr
 

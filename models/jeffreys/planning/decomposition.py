@@ -29,6 +29,13 @@ class Decomposition(Printed):
         The alternative against each null.
     correction : BayesFactor
         The point null against the peri-null. Near 1, the choice between them does not matter.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> parts = jf.peri_null_decomposition(jf.TTest.from_t(2.0, 47, 43), null=jf.PeriNull(0.05))
+    >>> round(parts.point_null.bf10, 3), round(parts.peri_null.bf10, 3)
+    (1.259, 1.167)
     """
 
     peri_null: BayesFactor
@@ -72,13 +79,22 @@ def peri_null_decomposition(
     ----------
     null : hypothesis
         What stands in for the point null: a peri-null, or any other hypothesis about the effect.
-    alternative, method, random_seed, progressbar
+    study, alternative, method, random_seed, progressbar
         As for `bayes_factor`.
+
+    Returns
+    -------
+    Decomposition
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses", equation 3.
 
     Examples
     --------
-    >>> from jeffreys import PeriNull, TTest
-    >>> round(peri_null_decomposition(TTest.from_t(2.0, 47, 43), null=PeriNull(0.05)).correction.bf10, 3)
+    >>> import jeffreys as jf
+    >>> parts = jf.peri_null_decomposition(jf.TTest.from_t(2.0, 47, 43), null=jf.PeriNull(0.05))
+    >>> round(parts.correction.bf10, 3)
     0.927
     """
     require(null is not None, "name the peri-null to decompose, as in null=PeriNull(0.05)")

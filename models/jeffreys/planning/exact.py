@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from jeffreys.arrays import Array, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.distributions import Distribution
-from jeffreys.planning.counted import CountedLaws, outcome_range
+from jeffreys.planning.counted import DiscreteDistributions, outcome_range
 from jeffreys.planning.scenario import (
     TIE,
     Effect,
@@ -22,55 +22,58 @@ from jeffreys.planning.scenario import (
     probability_text,
     whole,
 )
-from jeffreys.planning.smooth import SmoothLaws
+from jeffreys.planning.smooth import ContinuousDistributions
 from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import track
 
-type Distributions = CountedLaws | SmoothLaws
+type Distributions = DiscreteDistributions | ContinuousDistributions
 
 #: Outcomes rarer than this are left out, so no quantile is given further into a tail.
 LEAST_LEVEL = 1e-9
 _SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 500_000
 
 
-def exact_laws(scenario: Scenario, sizes: Sizes) -> Distributions:
-    kind = CountedLaws if scenario.sampling.discrete else SmoothLaws
+def _exact(scenario: Scenario, sizes: Sizes) -> Distributions:
+    kind = DiscreteDistributions if scenario.sampling.discrete else ContinuousDistributions
     return kind(scenario, tuple(map(np.atleast_1d, sizes)))
 
 
-def laws_in_batches(
-    scenario: Scenario, sizes: Sizes, progressbar: bool | None = False
-) -> Iterator[Distributions]:
-    """The distributions at many sizes, in order and in bounded memory."""
+def over_sizes(
+    function: Callable[[Distributions], Any],
+    scenario: Scenario,
+    sizes: Sizes,
+    progressbar: bool | None = False,
+) -> Array:
+    """Summaries of the distribution at many sizes, in bounded memory. The last axis runs over the sizes."""
     load = np.full(len(sizes[0]), 1 / _SIZES_AT_ONCE)
     if scenario.sampling.discrete:
         load = np.maximum(load, outcome_range(scenario, sizes)[1] / _OUTCOMES_AT_ONCE)
     cuts = np.flatnonzero(np.diff(np.floor(np.cumsum(load) - load / 2))) + 1
     batches = zip(*(np.split(n, cuts) for n in sizes), strict=True)
-    for batch in track(batches, "Sampling distributions", len(cuts) + 1, progressbar):
-        yield exact_laws(scenario, batch)
+    tracked = track(batches, "Sampling distributions", len(cuts) + 1, progressbar)
+    return np.hstack([function(_exact(scenario, batch)) for batch in tracked])
 
 
 class _OnlyRow:
-    """The laws of one size, as a component of a `Distribution`."""
+    """A batch of one size, as a component of a `Distribution`."""
 
-    def __init__(self, laws: Distributions) -> None:
-        self.laws = laws
+    def __init__(self, batch: Distributions) -> None:
+        self._batch = batch
 
     def moments(self) -> tuple[float, float]:
-        mean, variance = self.laws.moments()
+        mean, variance = self._batch.moments()
         return float(mean[0]), float(variance[0])
 
     def pdf(self, values: Array) -> Array:
-        return self.laws.pdf(values).ravel()
+        return self._batch.pdf(values).ravel()
 
     def cdf(self, values: Array) -> Array:
-        return self.laws.cdf(values).ravel()
+        return self._batch.cdf(values).ravel()
 
     def quantile(self, levels: Array) -> Array:
         inside = np.abs(levels - 0.5) <= 0.5 - 0.999 * LEAST_LEVEL
         require(inside, f"q must lie between {LEAST_LEVEL:g} and 1 − {LEAST_LEVEL:g}", levels)
-        return self.laws.quantile(levels).ravel()
+        return self._batch.quantile(levels).ravel()
 
 
 class SamplingDistribution(Distribution, Printed):
@@ -85,11 +88,17 @@ class SamplingDistribution(Distribution, Printed):
         Where log BF10 tends as n grows, if the effect is fixed and the theorem applies.
     discrete : bool
         Whether the statistic is a count, so that all of the probability is in `point_masses`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> round(jf.sampling_distribution(jf.TTest, 0.5, (120, 120)).probability(10), 2)
+    0.8
     """
 
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
-        self._laws = exact_laws(scenario, sizes)
-        super().__init__([(1.0, _OnlyRow(self._laws))])
+        self._exact = _exact(scenario, sizes)
+        super().__init__([(1.0, _OnlyRow(self._exact))])
         self.scenario, self._sizes, self.n = scenario, sizes, whole(sizes)
         self.discrete = scenario.sampling.discrete
 
@@ -100,9 +109,9 @@ class SamplingDistribution(Distribution, Printed):
     @property
     def point_masses(self) -> dict[float, float]:
         """The probability of each value that has one of its own."""
-        if not isinstance(self._laws, CountedLaws):
+        if not isinstance(self._exact, DiscreteDistributions):
             return {}
-        values, masses = self._laws.outcomes[0]
+        values, masses = self._exact.outcomes[0]
         order = np.argsort(values)
         values = values[order]
         firsts = np.flatnonzero(np.append(True, values[1:] > values[:-1] + TIE))
@@ -118,7 +127,7 @@ class SamplingDistribution(Distribution, Printed):
 
     def probability(self, threshold: float) -> float:
         """The probability that BF10 ≥ `threshold` or, for a threshold below 1, that BF10 ≤ `threshold`."""
-        return float(self._laws.reaching(log_threshold(threshold))[0])
+        return float(self._exact.reaching(log_threshold(threshold))[0])
 
     def __repr__(self) -> str:
         chances = [
@@ -168,10 +177,14 @@ def sampling_distribution(
     test_value : float, optional
         The proportion that a `Binomial` is tested against (by default 0.5), or the rate (1).
 
+    Returns
+    -------
+    SamplingDistribution
+
     Examples
     --------
-    >>> from jeffreys import Cauchy, PeriNull, TTest
-    >>> round(sampling_distribution(TTest, 0.167, 1000, Cauchy(0, 1), PeriNull(0.05)).mean(), 5)
+    >>> import jeffreys as jf
+    >>> round(jf.sampling_distribution(jf.TTest, 0.167, 1000, jf.Cauchy(0, 1), jf.PeriNull(0.05)).mean(), 5)
     1.03739
     """
     scenario = Scenario(family, effect, alternative, null, test_value)

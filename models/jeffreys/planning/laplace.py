@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, count, finite, plain, require
-from jeffreys.planning.scenario import Printed, single
+from jeffreys.arrays import Array, Number, finite, plain, require
+from jeffreys.planning.scenario import Printed, single_count
 from jeffreys.planning.taylor import Series, variables
 
 type LogFunction = Callable[..., Any]
@@ -26,6 +26,7 @@ class LaplaceExpansion(Printed):
 
     Attributes
     ----------
+    n : int
     mle : array
         The maximum likelihood estimate, around which the expansion is taken.
     information : array
@@ -33,6 +34,13 @@ class LaplaceExpansion(Printed):
     c1, c2 : float
     log_leading : float
         The log of Laplace's approximation.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> normal = jf.laplace_expansion(lambda mu: -5 * mu**2, lambda mu: -(mu**2) / 2, start=1, n=10)
+    >>> round(normal.c1, 3), round(normal.c2, 3)
+    (-0.5, 0.375)
     """
 
     n: int
@@ -67,10 +75,10 @@ class LaplaceExpansion(Printed):
             f"C1 = {self.c1:.8g}, C2 = {self.c2:.8g}",
             "log marginal likelihood: {} by Laplace, {} with C1, {} with C1 and C2".format(*texts),
         ]
-        return "\n".join(lines + too_early(self.n, self))
+        return "\n".join(lines + small_n_note(self.n, self))
 
 
-def too_early(n: float, *expansions: LaplaceExpansion) -> list[str]:
+def small_n_note(n: float, *expansions: LaplaceExpansion) -> list[str]:
     """A note if the last term is not yet small."""
     needed = max((10 * abs(each.c2)) ** 0.5 for each in expansions)
     return (
@@ -94,13 +102,23 @@ def laplace_expansion(
     n : int
         The number of observations.
 
+    Returns
+    -------
+    LaplaceExpansion
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses", Theorem 3.
+
     Examples
     --------
+    >>> import jeffreys as jf
+    >>> import numpy as np
     >>> seven_of_twenty = lambda p: 7 * np.log(p) + 13 * np.log1p(-p)
-    >>> round(laplace_expansion(seven_of_twenty, lambda p: 0, start=0.5, n=20).log_marginal, 3)
+    >>> round(jf.laplace_expansion(seven_of_twenty, lambda p: 0, start=0.5, n=20).log_marginal, 3)
     -14.303
     """
-    point, size = np.atleast_1d(finite(start, "start")), count(single(n, "n"), "n", 1)
+    point, size = np.atleast_1d(finite(start, "start")), single_count(n, "n", 1)
     require(
         point.ndim == 1 and 1 <= point.size <= MAX_PARAMETERS,
         f"start must have one number for each parameter, of which there may be 1 to {MAX_PARAMETERS}",
@@ -129,7 +147,7 @@ def laplace_expansion(
     log_volume = len(mle) / 2 * math.log(2 * math.pi) - np.log(root.diagonal()).sum()
     log_leading = float(likelihood.value + prior.value + log_volume)
     return LaplaceExpansion(
-        int(size), mle, curvature / size, float(first * size), float(second * size**2), log_leading
+        size, mle, curvature / size, float(first * size), float(second * size**2), log_leading
     )
 
 

@@ -189,6 +189,10 @@ def single(value: object, name: str) -> float:
     return float(number)
 
 
+def single_count(value: object, name: str, least: int) -> int:
+    return int(count(single(value, name), name, least))
+
+
 def log_threshold(threshold: float) -> float:
     value = single(threshold, "threshold")
     require(

@@ -51,8 +51,8 @@ class Rule(NamedTuple):
             return np.ones(statistic.shape, dtype=bool)
         grid = self.log_bf(low + step * np.arange(-1, cell.max() + 3), n)
         # A smooth curve strays from its chord by an eighth of the second difference, and a kink by half.
-        bend = np.abs(np.diff(grid, 2))
-        margin = bend[:, :-1] + bend[:, 1:] + 2 * TIE
+        curvature = np.abs(np.diff(grid, 2))
+        margin = curvature[:, :-1] + curvature[:, 1:] + 2 * TIE
         left, right = grid[:, 1:-2], grid[:, 2:-1]
         risky = (np.maximum(left, right) + margin >= self.upper) | (
             np.minimum(left, right) - margin <= self.lower

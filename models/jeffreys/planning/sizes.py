@@ -12,7 +12,7 @@ import numpy as np
 from jeffreys.arrays import Array, count, require
 from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.planning.exact import SamplingDistribution, laws_in_batches
+from jeffreys.planning.exact import SamplingDistribution, over_sizes
 from jeffreys.planning.scenario import (
     MAX_N,
     TIE,
@@ -24,6 +24,7 @@ from jeffreys.planning.scenario import (
     log_threshold,
     probability_text,
     single,
+    single_count,
 )
 from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import quiet_on_request, track
@@ -39,7 +40,15 @@ _PRIOR_POINTS = 20_000
 
 
 class OutOfReach(ValueError):
-    """No sample size reaches the target."""
+    """No sample size reaches the target.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.sample_size(jf.TTest, 0.15, jf.Cauchy(0, 1), jf.PeriNull(0.05))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    jeffreys.planning.sizes.OutOfReach: the target is out of reach: as n grows BF10 tends to ...
+    """
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +71,13 @@ class SampleSize(Printed):
         Where `probability` tends as n grows: for a prior over the effect, to about four decimals.
     distribution : SamplingDistribution
         That of log BF10 at `n`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> plan = jf.sample_size(jf.TTest, 0.5, groups=2)
+    >>> plan.n, round(plan.probability, 2)
+    ((120, 120), 0.8)
     """
 
     n: int | tuple[int, ...]
@@ -83,8 +99,9 @@ class SampleSize(Printed):
             found = np.ravel(self.n)[0]
             n = np.union1d(np.linspace(search.least, 2 * found, 100).round(), found)
         sizes = search.scenario.sizes(search.sizes(np.ravel(count(n, "n", search.least))))
-        batches = laws_in_batches(search.scenario, sizes, None)
-        reached, misled = np.hstack([[laws.reaching(log_bf), laws.reaching(-log_bf)] for laws in batches])
+        reached, misled = over_sizes(
+            lambda batch: [batch.reaching(log_bf), batch.reaching(-log_bf)], search.scenario, sizes, None
+        )
         attrs = search.scenario.described() | {"threshold": self.threshold, "target": self.target}
         variables = {"probability": ("n", reached), "misleading": ("n", misled)}
         return xr.Dataset(variables, {"n": sizes[0].astype(int)}, attrs)
@@ -134,15 +151,16 @@ class _Search:
     def _first_within(self, low: int, high: int) -> int | None:
         """Try a grid, and look inside each gap that might hide a size that meets the target."""
         n = np.arange(low, high + 1.0) if high - low <= 32 else np.geomspace(low, high, _STAGE_POINTS).round()
-        batches = laws_in_batches(self.scenario, self.sizes(n))
-        reached, jitter = np.hstack(
-            [[laws.reaching(self.log_bf), laws.jitter(self.log_bf)] for laws in batches]
+        reached, jump = over_sizes(
+            lambda batch: [batch.reaching(self.log_bf), batch.largest_jump(self.log_bf)],
+            self.scenario,
+            self.sizes(n),
         )
         self.best = max(self.best, (reached.max(), int(n[reached.argmax()])), key=lambda each: each[0])
         met = reached >= self.target - 1e-12
         # Between grid points, a smooth curve rises above both by less than its second difference.
-        bulge = np.pad(np.maximum(-np.diff(reached, 2), 0), 1, "edge") / 2 if len(n) > 2 else 0
-        hopeful = met | (reached + jitter + bulge >= self.target)
+        overshoot = np.pad(np.maximum(-np.diff(reached, 2), 0), 1, "edge") / 2 if len(n) > 2 else 0
+        hopeful = met | (reached + jump + overshoot >= self.target)
         for index in range(len(n)):
             if met[index]:
                 return int(n[index])
@@ -206,19 +224,32 @@ def sample_size(
     threshold : float
         Above 1, the aim is BF10 ≥ threshold. Below 1 it is evidence for the null, BF10 ≤ threshold.
     probability : float
+        The share of studies that must reach the threshold.
     groups : {1, 2}
         2 for a t test of two samples.
     ratio : float
         The size of the second group over that of the first, rounded up to whole observations.
     max_n : int, optional
         The largest size of the first group to consider: by default ten million.
+    progressbar : bool, optional
+        By default, progress is shown if the work is slow.
     family, effect, alternative, null, test_value
         As for `sampling_distribution`.
+
+    Returns
+    -------
+    SampleSize
 
     Raises
     ------
     OutOfReach
         A ValueError, if no n meets the target. It says whether the Bayes factor's limit is the cause.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.sample_size(jf.TTest, 0.5, groups=2).n
+    (120, 120)
     """
     scenario = Scenario(family, effect, alternative, null, test_value)
     scenario.require_groups(groups)
@@ -233,7 +264,7 @@ def sample_size(
         hopeless = limiting is not None and limiting < target
         costly = scenario.sampling.discrete and scenario.fixed_effect is None
         max_n = _HOPELESS_MAX_N if hopeless and costly else DEFAULT_MAX_N
-    largest = int(count(single(max_n, "max_n"), "max_n", search.least))
+    largest = single_count(max_n, "max_n", search.least)
     require(largest * max(ratio, 1) <= MAX_N, f"max_n must keep each group within {MAX_N:g}")
     found = search.first(largest, progressbar)
     if found is None:

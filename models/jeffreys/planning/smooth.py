@@ -7,7 +7,7 @@ cells on which log BF10 is monotone, so that any value of it divides a cell at o
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
@@ -48,14 +48,14 @@ def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
         log_density, error = scenario.log_density(points, tuple(n[row] for n in columns))
         density = np.exp(log_density) * width[:, None] / 2
         # No panel is asked for more digits than its values have.
-        blur = 2 * sampling.rounding(points).max(1) / width
-        noise = (density * error).max(1) + blur * np.ptp(density, axis=1)
+        rounding = 2 * sampling.rounding(points).max(1) / width
+        noise = (density * error).max(1) + rounding * np.ptp(density, axis=1)
         matters = density.max(1) > _NEGLIGIBLE_MASS
-        good = matters & (chebyshev.doubt(density) <= _MASS_TOLERANCE + noise)
+        good = matters & (chebyshev.truncation_error(density) <= _MASS_TOLERANCE + noise)
         if (ready := good.nonzero()[0]).size:
             value, error = scenario.log_bf(points[ready], tuple(n[row[ready]] for n in columns))
-            noise = error.max(1) + blur[ready] * np.ptp(value, axis=1)
-            good[ready] = smooth = chebyshev.doubt(value) <= _VALUE_TOLERANCE + noise
+            noise = error.max(1) + rounding[ready] * np.ptp(value, axis=1)
+            good[ready] = smooth = chebyshev.truncation_error(value) <= _VALUE_TOLERANCE + noise
             finished.append(_Table(row[good], density[good], value[smooth]))
         rough = matters & ~good
         if not rough.any() and finished:
@@ -67,13 +67,7 @@ def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
     raise ValueError("the sampling distribution did not converge: the effect or a prior is too extreme")
 
 
-def _roots(function: Callable[..., Array], low: Array, high: Array, *args: Any, within: float) -> Array:
-    """Where rounding hides the change of sign, the root is the end that comes nearer to 0."""
-    found = find_root(function, (low, high), args=args, tolerances={"xatol": within, "fatol": 1e-15})
-    return np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
-
-
-class SmoothLaws:
+class ContinuousDistributions:
     """One distribution for each sample size. Results have a row for each."""
 
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
@@ -100,9 +94,9 @@ class SmoothLaws:
         slope = chebyshev.at_nodes(self._slope)
         turns = np.flatnonzero(slope[:, :-1] * slope[:, 1:] < 0)
         owner = panel[turns]
-        at = _roots(
-            lambda x, p: evaluate(self._slope[p], x), start[0, turns], end[0, turns], owner, within=1e-9
-        )
+        ends = np.stack([start[0, turns], end[0, turns]])
+        below, above = np.where(slope[:, :-1].ravel()[turns] < 0, ends, ends[::-1])
+        at = chebyshev.solve(self._slope[owner], np.zeros(len(turns)), below, above, ends.mean(0))
         turning = np.stack([at, evaluate(self._value[owner], at), evaluate(self._mass[owner], at)])
         start, end, panel = (
             np.hstack([start, turning]),
@@ -170,7 +164,9 @@ class SmoothLaws:
             return self._cdf(value(angle, which), rows[which]) - levels[which]
 
         every = np.arange(len(levels))
-        return value(_roots(excess, 0 * low, 0 * low + np.pi / 2, every, within=1e-9), every)
+        found = find_root(excess, (0, np.pi / 2), args=(every,), tolerances={"xatol": 1e-9, "fatol": 1e-15})
+        # Where rounding hides the change of sign, the root is the end that comes nearer to 0.
+        return value(np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket), every)
 
     def _for_each_row(self, function: Callable[[Array, Rows], Array], arguments: Array) -> Array:
         rows, tiled = np.arange(self._rows).repeat(len(arguments)), np.tile(arguments, self._rows)
@@ -195,6 +191,6 @@ class SmoothLaws:
         below = self.cdf(np.array([log_bf]))[:, 0]
         return 1 - below if log_bf > 0 else below
 
-    def jitter(self, log_bf: float) -> Array:
+    def largest_jump(self, log_bf: float) -> Array:
         """`reaching` has no jumps from one size to the next."""
         return np.zeros(self._rows)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Rows, Seed, as_number, count, require
+from jeffreys.arrays import Array, Rows, Seed, as_number, require
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.planning.scenario import Effect, Printed, Scenario, goal_text, single
+from jeffreys.parallel import in_order
+from jeffreys.planning.scenario import Effect, Printed, Scenario, goal_text, single_count
 from jeffreys.planning.simulation import Rule, simulate, simulate_copy
 from jeffreys.progress import quiet_on_request, track
 
@@ -37,6 +39,13 @@ class SequentialDesign(Printed):
         The share of studies that ended each way.
     thresholds : (float, float)
         The lower and upper BF10.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> design = jf.sequential_design(jf.TTest, 0.5, max_n=100, simulations=1000, random_seed=1)
+    >>> design.n.shape, design.thresholds
+    ((1000,), (0.1, 10.0))
     """
 
     n: NDArray[np.int_]
@@ -148,13 +157,26 @@ def sequential_design(
         The same seed gives the same studies, with any executor or none.
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
         Runs batches of studies in parallel.
+    progressbar : bool, optional
+        By default, progress is shown if the work is slow.
     family, effect, alternative, null, test_value
         As for `sampling_distribution`.
+
+    Returns
+    -------
+    SequentialDesign
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> design = jf.sequential_design(jf.TTest, 0.5, max_n=100, simulations=1000, random_seed=1)
+    >>> round(design.for_alternative, 1)
+    1.0
     """
     scenario = Scenario(family, effect, alternative, null, test_value)
     scenario.require_groups(groups)
     looks = _looks(min_n, max_n, step, scenario.sampling.least)
-    studies = int(count(single(simulations, "simulations"), "simulations", 1))
+    studies = single_count(simulations, "simulations", 1)
     require(studies <= MAX_STUDIES, f"simulations must be at most {MAX_STUDIES}", studies)
     require(
         studies * looks[-1] <= MAX_OBSERVATIONS, f"simulations × max_n must be at most {MAX_OBSERVATIONS:g}"
@@ -165,23 +187,17 @@ def sequential_design(
     rng = np.random.default_rng(random_seed)
     effects = scenario.truth.sample(studies, rng)
     at_once = min(_MOST_AT_ONCE, max(_OBSERVATIONS_AT_ONCE // looks[-1], 250))
-    jobs: list[Any] = [
+    jobs = [
         (effects[first : first + at_once], 0 if first else min(_PATHS, studies), rng.spawn(1)[0])
         for first in range(0, studies, at_once)
     ]
-    futures = []
+    task = partial(simulate, rule)
     if executor is not None:
         import cloudpickle  # type: ignore[import-untyped]
 
         # A Custom prior's compiled density can be neither shared by threads nor sent by plain pickle.
-        pickled = cloudpickle.dumps(rule)
-        futures = [executor.submit(simulate_copy, pickled, *job) for job in jobs]
-    try:
-        batches = (each.result() for each in futures) if futures else (simulate(rule, *job) for job in jobs)
-        results = list(track(batches, "Simulating studies", len(jobs), progressbar))
-    finally:
-        for future in futures:
-            future.cancel()
+        task = partial(simulate_copy, cloudpickle.dumps(rule))
+    results = track(in_order(executor, task, jobs), "Simulating studies", len(jobs), progressbar)
     n, log_bf10, paths = map(np.concatenate, zip(*results, strict=True))
     return SequentialDesign(
         n.astype(int), log_bf10, effects, rule.verdict(log_bf10), (lower, upper), rule, paths
@@ -189,11 +205,11 @@ def sequential_design(
 
 
 def _looks(min_n: int | None, max_n: int, step: int, least: int) -> Rows:
-    last = count(single(max_n, "max_n"), "max_n", least)
-    first = min(10, last) if min_n is None else count(single(min_n, "min_n"), "min_n", least)
+    last = single_count(max_n, "max_n", least)
+    first = min(10, last) if min_n is None else single_count(min_n, "min_n", least)
     require(last <= MAX_LENGTH, f"max_n must be at most {MAX_LENGTH}", last)
     require(first <= last, "min_n must not exceed max_n", first)
-    looks = np.append(np.arange(first, last, count(single(step, "step"), "step", 1)), last)
+    looks = np.append(np.arange(first, last, single_count(step, "step", 1)), last)
     require(
         len(looks) <= MAX_LOOKS, f"raise step: the number of looks must be at most {MAX_LOOKS}", len(looks)
     )
