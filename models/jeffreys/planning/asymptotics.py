@@ -10,15 +10,16 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 from jeffreys.arrays import Array, Number, log_sum, require
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space
 from jeffreys.hypotheses.large_sample import lasting_pieces, limit_in
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning import chebyshev
-from jeffreys.planning.exact import summary_line
+from jeffreys.planning.exact import summary
 from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, small_n_note
-from jeffreys.planning.scenario import Effect, Printed, Scenario, whole
+from jeffreys.planning.scenario import Effect, Scenario, whole
 from jeffreys.planning.statistics import Sizes
 
 
@@ -133,7 +134,7 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Arr
     return np.array([series.deriv(k)(0) / radius**k / math.factorial(k) for k in range(5)])
 
 
-class AsymptoticDistribution(Distribution, Printed):
+class AsymptoticDistribution(Described, Distribution):
     """The large-sample distribution of log BF10, with the methods of a sampling distribution.
 
     Attributes
@@ -167,10 +168,14 @@ class AsymptoticDistribution(Distribution, Printed):
         )
         super().__init__([(1.0, theory.distribution(total))])
 
-    def __repr__(self) -> str:
-        lines = self.scenario.heading(f"Asymptotic distribution ({self.regime})", self._sizes)
-        lines += [summary_line(self), f"Limit {self.limit:.5g}, bias {self.bias:.5g}, SD {self.sd():.5g}"]
-        return "\n".join(lines + small_n_note(sum(self._sizes), *self._expansions))
+    def description(self) -> Description:
+        limit = Fact("Limit", f"{self.limit:.5g}, bias {self.bias:.5g}, SD {self.sd():.5g}", "\nLimit ")
+        title, notes = (
+            f"Asymptotic distribution ({self.regime})",
+            small_n_note(sum(self._sizes), *self._expansions),
+        )
+        values = {name: getattr(self, name) for name in ("n", "regime", "limit", "bias", "c1", "c2")}
+        return self.scenario.description(title, self._sizes, [summary(self), limit], notes, **values)
 
 
 def asymptotic_distribution(

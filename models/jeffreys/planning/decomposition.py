@@ -12,15 +12,15 @@ from jeffreys.comparison.bayes_factors import BayesFactor, with_defaults
 from jeffreys.comparison.evidences import Method, evidence
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor
 from jeffreys.core.study import Study
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import effect_hypothesis
 from jeffreys.hypotheses.nulls import PointNull
-from jeffreys.planning.scenario import Printed
 from jeffreys.progress import quiet_on_request
 
 
 @dataclass(frozen=True, repr=False)
-class Decomposition(Printed):
+class Decomposition(Described):
     """`peri_null.bf10` = `point_null.bf10` × `correction.bf10`.
 
     Attributes
@@ -42,13 +42,12 @@ class Decomposition(Printed):
     point_null: BayesFactor
     correction: BayesFactor
 
-    def __repr__(self) -> str:
+    def description(self) -> Description:
         study = self.peri_null.study
-        lines = [
-            str(study),
-            f"H1: {study.describe(self.peri_null.alternative)}",
-            f"Point null: {study.describe(self.point_null.null)}",
-            f"Peri-null: {study.describe(self.peri_null.null)}",
+        facts = [
+            Fact("H1", study.describe(self.peri_null.alternative)),
+            Fact("Point null", study.describe(self.point_null.null)),
+            Fact("Peri-null", study.describe(self.peri_null.null)),
         ]
         factors = {
             "H1 against the point null": self.point_null,
@@ -57,10 +56,12 @@ class Decomposition(Printed):
         }
         for name, factor in factors.items():
             value = factor.log_bf10
-            lines.append(
-                f"{name}, log:\n{value}" if np.ndim(value) else f"{name}: {format_bayes_factor(value)}"
-            )
-        return "\n".join(lines + dropped_note(study.dropped))
+            if np.ndim(value):
+                facts.append(Fact(f"{name}, log", str(value), f"\n{name}, log:\n"))
+            else:
+                facts.append(Fact(name, format_bayes_factor(value)))
+        values = {f"log_{name}": factor.log_bf10 for name, factor in vars(self).items()}
+        return Description([str(study)], facts, dropped_note(study.dropped), values=values)
 
 
 @quiet_on_request

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, require
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning.counted import DiscreteDistributions, outcome_range
 from jeffreys.planning.scenario import (
     TIE,
     Effect,
-    Printed,
     Scenario,
     goal_text,
     log_threshold,
@@ -76,7 +76,7 @@ class _OnlyRow:
         return self._batch.quantile(levels).ravel()
 
 
-class SamplingDistribution(Distribution, Printed):
+class SamplingDistribution(Described, Distribution):
     """The distribution of log BF10 over repeated studies.
 
     It has `mean`, `sd`, `median`, `quantile`, `interval`, `cdf`, `pdf` and `sample`, all on the log scale.
@@ -129,28 +129,23 @@ class SamplingDistribution(Distribution, Printed):
         """The probability that BF10 ≥ `threshold` or, for a threshold below 1, that BF10 ≤ `threshold`."""
         return float(self._exact.reaching(log_threshold(threshold))[0])
 
-    def __repr__(self) -> str:
-        chances = [
-            ", ".join(
-                f"P({goal_text(math.log(each))}) {_equals(probability_text(self.probability(each)))}"
-                for each in (threshold, 1 / threshold)
+    def description(self) -> Description:
+        facts = [summary(self)]
+        for threshold in (3, 1 / 3, 10, 1 / 10):
+            label, text = (
+                f"P({goal_text(math.log(threshold))})",
+                probability_text(self.probability(threshold)),
             )
-            for threshold in (3, 10)
-        ]
-        heading = self.scenario.heading("Sampling distribution", self._sizes)
-        return "\n".join([*heading, summary_line(self), *chances, *self.scenario.limit_lines()])
+            lead = ("\n" if threshold > 1 else ", ") + label + (" is " if text[0].isalpha() else " = ")
+            facts.append(Fact(label, text, lead))
+        notes, values = self.scenario.limit_notes(), {"n": self.n, "mean": self.mean(), "sd": self.sd()}
+        return self.scenario.description("Sampling distribution", self._sizes, facts, notes, **values)
 
 
-def _equals(text: str) -> str:
-    return f"is {text}" if text[0].isalpha() else f"= {text}"
-
-
-def summary_line(distribution: Distribution) -> str:
+def summary(distribution: Distribution) -> Fact:
     lower, median, upper = distribution.quantile([0.025, 0.5, 0.975])
-    return (
-        f"log BF10: mean {distribution.mean():.5g}, median {median:.5g}, "
-        f"95% of studies in [{lower:.5g}, {upper:.5g}]"
-    )
+    centre = f"mean {distribution.mean():.5g}, median {median:.5g}"
+    return Fact("log BF10", f"{centre}, 95% of studies in [{lower:.5g}, {upper:.5g}]")
 
 
 def sampling_distribution(

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import Array, Number, finite, plain, require
-from jeffreys.planning.scenario import Printed, single_count
+from jeffreys.description import Described, Description, Fact
+from jeffreys.planning.scenario import single_count
 from jeffreys.planning.taylor import Series, variables
 
 type LogFunction = Callable[..., Any]
@@ -21,7 +22,7 @@ _MAX_STEPS, _MAX_HALVINGS = 200, 60
 
 
 @dataclass(frozen=True, repr=False)
-class LaplaceExpansion(Printed):
+class LaplaceExpansion(Described):
     """The marginal likelihood as Laplace's approximation times 1 + C1/n + C2/n² + O(n⁻³).
 
     Attributes
@@ -67,15 +68,18 @@ class LaplaceExpansion(Printed):
         """The approximation with both terms."""
         return self.approximation(2)
 
-    def __repr__(self) -> str:
+    def description(self) -> Description:
         values = [self.log_leading + self.log_correction(self.n, order) for order in range(3)]
         texts = ["undefined" if math.isnan(value) else f"{value:.8f}" for value in values]
-        lines = [
-            f"Laplace expansion at n = {self.n}, around ({', '.join(f'{each:.6g}' for each in self.mle)})",
-            f"C1 = {self.c1:.8g}, C2 = {self.c2:.8g}",
-            "log marginal likelihood: {} by Laplace, {} with C1, {} with C1 and C2".format(*texts),
+        heading = (
+            f"Laplace expansion at n = {self.n}, around ({', '.join(f'{each:.6g}' for each in self.mle)})"
+        )
+        facts = [
+            Fact("C1", f"{self.c1:.8g}", "\nC1 = "),
+            Fact("C2", f"{self.c2:.8g}", ", C2 = "),
+            Fact("log marginal likelihood", "{} by Laplace, {} with C1, {} with C1 and C2".format(*texts)),
         ]
-        return "\n".join(lines + small_n_note(self.n, self))
+        return Description([heading], facts, small_n_note(self.n, self), values=asdict(self))
 
 
 def small_n_note(n: float, *expansions: LaplaceExpansion) -> list[str]:

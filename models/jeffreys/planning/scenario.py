@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from jeffreys.arrays import Array, Number, count, finite, require
 from jeffreys.comparison.bayes_factors import bayes_factor, with_defaults
 from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.description import Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, effect_hypothesis, show
 from jeffreys.hypotheses.large_sample import NoLimit, limit_in
@@ -151,20 +151,22 @@ class Scenario:
         hypotheses = {"truth": self.effect, "alternative": self.alternative, "null": self.null}
         return {"family": self.family.__name__} | {key: describe(each) for key, each in hypotheses.items()}
 
-    def heading(self, title: str, sizes: Sizes | None = None) -> list[str]:
+    def description(
+        self, title: str, sizes: Sizes | None, facts: list[Fact], notes: list[str], **values: Any
+    ) -> Description:
+        """A result's own facts, notes and numbers, under a statement of the scenario."""
         texts = self.described(sizes)
-        first = f"{title}: {texts['family']}" + (f", {self.size_text(sizes)}" if sizes else "")
-        return [
-            first,
-            f"True effect: {texts['truth']}",
-            f"H1: {texts['alternative']}",
-            f"H0: {texts['null']}",
+        heading = f"{title}: {texts['family']}"
+        if sizes:
+            heading += f", n = {' and '.join(show(n, 13) for n in sizes)} {self.sampling.unit}"
+        stated = [
+            Fact("True effect", texts["truth"]),
+            Fact("H1", texts["alternative"]),
+            Fact("H0", texts["null"]),
         ]
+        return Description([heading], stated + facts, notes, values=texts | values)
 
-    def size_text(self, sizes: Sizes) -> str:
-        return f"n = {' and '.join(show(n, 13) for n in sizes)} {self.sampling.unit}"
-
-    def limit_lines(self) -> list[str]:
+    def limit_notes(self) -> list[str]:
         limit = self.limit(self.fixed_effect)
         if limit is None or math.isinf(limit):
             return []
@@ -174,13 +176,6 @@ class Scenario:
 def _landmarks(distribution: Distribution) -> list[float]:
     levels = np.array([1e-12, 0.5, 1 - 1e-12])
     return sorted({float(value) for _, part in distribution.parts for value in part.quantile(levels)})
-
-
-class Printed:
-    """A result whose text keeps its layout in a notebook."""
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
 
 
 def single(value: object, name: str) -> float:

@@ -11,13 +11,13 @@ import numpy as np
 
 from jeffreys.arrays import Array, count, require
 from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.planning.exact import SamplingDistribution, over_sizes
 from jeffreys.planning.scenario import (
     MAX_N,
     TIE,
     Effect,
-    Printed,
     Scenario,
     TooExtreme,
     goal_text,
@@ -52,7 +52,7 @@ class OutOfReach(ValueError):
 
 
 @dataclass(frozen=True, repr=False)
-class SampleSize(Printed):
+class SampleSize(Described):
     """The least sample size that meets a target.
 
     Attributes
@@ -106,25 +106,27 @@ class SampleSize(Printed):
         variables = {"probability": ("n", reached), "misleading": ("n", misled)}
         return xr.Dataset(variables, {"n": sizes[0].astype(int)}, attrs)
 
-    def __repr__(self) -> str:
+    def description(self) -> Description:
         scenario, log_bf = self._search.scenario, self._search.log_bf
         goal, rival = goal_text(log_bf), "H0" if log_bf > 0 else "H1"
-        lines = scenario.heading("Sample size", self._search.sizes(float(np.ravel(self.n)[0])))
-        lines += [
-            f"Probability of {goal}: {probability_text(self.probability)} (target {self.target:g})",
-            f"Misleading evidence, {goal_text(-log_bf)}: {probability_text(self.misleading)}",
+        facts = [
+            Fact(f"Probability of {goal}", f"{probability_text(self.probability)} (target {self.target:g})"),
+            Fact(f"Misleading evidence, {goal_text(-log_bf)}", probability_text(self.misleading)),
         ]
-        if self.misleading_under_rival is not None:
-            rate = probability_text(self.misleading_under_rival)
-            lines.append(f"Misleading evidence if {rival} is true, {goal}: {rate}")
-        lines += scenario.limit_lines()
+        if (rate := self.misleading_under_rival) is not None:
+            facts.append(Fact(f"Misleading evidence if {rival} is true, {goal}", probability_text(rate)))
+        notes = scenario.limit_notes()
         if self.limiting_probability is not None and self.limiting_probability < self.target:
-            lines.append(
+            notes.append(
                 f"Larger samples lose the target: the probability tends to {self.limiting_probability:.3g}."
             )
         elif scenario.sampling.discrete:
-            lines.append("Counts are discrete, so a slightly larger n can fall just short of the target.")
-        return "\n".join(lines)
+            notes.append("Counts are discrete, so a slightly larger n can fall just short of the target.")
+        sizes = self._search.sizes(float(np.ravel(self.n)[0]))
+        values = {
+            name: value for name, value in vars(self).items() if name not in ("distribution", "_search")
+        }
+        return scenario.description("Sample size", sizes, facts, notes, **values)
 
 
 class _Search:

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows, Seed, as_number, require
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.parallel import in_order
-from jeffreys.planning.scenario import Effect, Printed, Scenario, goal_text, single_count
+from jeffreys.planning.scenario import Effect, Scenario, goal_text, single_count
 from jeffreys.planning.simulation import Rule, simulate, simulate_copy
 from jeffreys.progress import quiet_on_request, track
 
@@ -27,7 +28,7 @@ _PATHS = 50
 
 
 @dataclass(frozen=True, repr=False)
-class SequentialDesign(Printed):
+class SequentialDesign(Described):
     """Simulated studies that each stopped at a threshold or at the largest n.
 
     Attributes
@@ -94,7 +95,7 @@ class SequentialDesign(Printed):
         attrs = self.scenario.described() | {"groups": self._rule.groups}
         return xr.DataArray(self._paths, {"n": self._rule.looks}, ("study", "n"), "log_bf10", attrs)
 
-    def __repr__(self) -> str:
+    def description(self) -> Description:
         rule, looks = self._rule, self._rule.looks
         goals = " or ".join(goal_text(each) for each in (rule.upper, rule.lower) if math.isfinite(each))
         unit = self.scenario.sampling.unit + " in each group" * (rule.groups > 1)
@@ -105,20 +106,22 @@ class SequentialDesign(Printed):
             "Misleading evidence": self.misleading,
         }
         quantiles = np.quantile(self.n, [0.5, 0.8, 0.95], method="inverted_cdf")
-        lines = self.scenario.heading(f"Sequential design, {len(self.n)} simulated studies")
-        lines.append(
-            f"Stop at {goals or 'the end'}; {len(looks)} looks from n = {looks[0]} to {looks[-1]} {unit}"
-        )
-        lines += [
-            f"{name}: {share:.4f} ± {self.standard_error(share):.4f}"
-            for name, share in shares.items()
-            if share is not None
+        when = f"{goals or 'the end'}; {len(looks)} looks from n = {looks[0]} to {looks[-1]} {unit}"
+        mean = f"mean {self.n.mean():.1f} ± {self.n.std() / len(self.n) ** 0.5:.1f}"
+        facts = [
+            Fact("Stop at", when, "\nStop at "),
+            *(
+                Fact(name, f"{p:.4f} ± {self.standard_error(p):.4f}")
+                for name, p in shares.items()
+                if p is not None
+            ),
+            Fact("n", "{}, median {}, 80% by {}, 95% by {}".format(mean, *quantiles)),
         ]
-        lines.append(
-            f"n: mean {self.n.mean():.1f} ± {self.n.std() / len(self.n) ** 0.5:.1f}, "
-            + "median {}, 80% by {}, 95% by {}".format(*quantiles)
+        values = dict(
+            zip(("for_alternative", "for_null", "undecided", "misleading"), shares.values(), strict=True)
         )
-        return "\n".join(lines + self.scenario.limit_lines())
+        title = f"Sequential design, {len(self.n)} simulated studies"
+        return self.scenario.description(title, None, facts, self.scenario.limit_notes(), **values)
 
 
 @quiet_on_request

@@ -68,8 +68,8 @@ class Frame:
 
     def room(self, box: Bbox | None = None) -> Any:
         """The width and height of a box of the figure: by default, that which the Axes were given."""
-        figure = self.ax.figure
-        return (box or self._given).transformed(figure.transSubfigure).size * 72 / figure.dpi
+        figure: Any = self.ax.figure
+        return np.array((box or self._given).transformed(figure.transSubfigure).size) * 72 / figure.dpi
 
     def height(self) -> float:
         """That of the Axes now."""

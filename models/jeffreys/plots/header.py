@@ -69,6 +69,7 @@ class Header:
         for earlier in list(ax.artists):
             earlier.remove()
         handles = [handle for handle, _ in self._entries] + [Line2D([], [], linestyle="")] * len(notes)
+        place: Any
         for part, count, place in (
             (slice(split), columns, "upper left"),
             (slice(split, None), 1, "lower left"),
