@@ -11,7 +11,7 @@ from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
 from jeffreys.cli.options import EffectHypotheses, Output, Settings, Whole, chosen_seed
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
-from jeffreys.description import Description, Fact
+from jeffreys.description import Described, Description, Fact
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
 _DESIGN = Parameter(group=Group("Design", sort_key=1))
@@ -122,17 +122,17 @@ def _effect(text: str) -> Any:
         return read_hypothesis(text, "--effect", EFFECTS + NULLS)
 
 
-def _described(result: Any, outcome: str, values: dict[str, Any]) -> Description:
-    lines = repr(result).splitlines()
-    return Description(lines, sentence=f"{'; '.join(lines[:4])}. {outcome}.", values=values)
+def _described(result: Described, outcome: str, **values: Any) -> Description:
+    """With further JSON values, and a sentence of the heading, the true effect, H1, H0 and the outcome."""
+    description = result.description().extended(values=values)
+    scenario = "; ".join(description.text().splitlines()[:4])
+    return description._replace(sentence=f"{scenario}. {outcome}.")
 
 
 def _size(analysis: Analysis, arguments: dict[str, Any]) -> None:
     found = jf.call("sample_size", **arguments)
-    names = "n", "threshold", "target", "probability", "misleading", "misleading_under_rival"
-    values = {name: getattr(found.value, name) for name in names}
-    outcome = _chance(values["threshold"], values["probability"])
-    result = analysis.conclude(found, _described(found.value, outcome, values))
+    outcome = _chance(found.value.threshold, found.value.probability)
+    result = analysis.conclude(found, _described(found.value, outcome))
     analysis.figures = lambda: [Figure("The chance of strong and of misleading evidence", "planning", result)]
 
 
@@ -140,16 +140,11 @@ def _expected(analysis: Analysis, scenario: dict[str, Any], n: Any, threshold: f
     found = jf.call("sampling_distribution", **scenario, n=n)
     spread, groups = found.value, n if isinstance(n, tuple) else (n,)
     lower, upper = spread.interval()
-    values = {"n": n, "threshold": threshold, "probability": spread.probability(threshold)}
-    values["misleading"] = spread.probability(1 / threshold)
-    values["distribution"] = {
-        "mean": spread.mean(),
-        "median": spread.median(),
-        "lower": lower,
-        "upper": upper,
-    }
-    outcome = _chance(threshold, values["probability"])
-    analysis.conclude(found, _described(spread, outcome, values).extended([Fact("Chance", outcome, "\n")]))
+    summary = {"mean": spread.mean(), "median": spread.median(), "lower": lower, "upper": upper}
+    chances = {"probability": spread.probability(threshold), "misleading": spread.probability(1 / threshold)}
+    outcome = _chance(threshold, chances["probability"])
+    description = _described(spread, outcome, n=n, threshold=threshold, **chances, distribution=summary)
+    analysis.conclude(found, description.extended([Fact("Chance", outcome, "\n")]))
     analysis.lines.append(f"print(result.probability({threshold!r}))")
 
     def figures() -> Iterator[Figure]:
@@ -163,13 +158,13 @@ def _expected(analysis: Analysis, scenario: dict[str, Any], n: Any, threshold: f
 
 def _stopping(analysis: Analysis, arguments: dict[str, Any], seed: int) -> None:
     found = jf.call("sequential_design", **arguments, random_seed=seed)
-    names = "thresholds", "for_alternative", "for_null", "undecided", "misleading"
-    values = {name: getattr(found.value, name) for name in names} | {"mean_n": found.value.n.mean()}
+    design, mean_n = found.value, found.value.n.mean()
     outcome = (
-        "Of the simulated studies, {for_alternative:.1%} stopped for H1 and {for_null:.1%} for H0, with a mean "
-        "of {mean_n:.1f} observations in each group"
-    ).format(**values)
-    result = analysis.conclude(found, _described(found.value, outcome, values), seed)
+        f"Of the simulated studies, {design.for_alternative:.1%} stopped for H1 and {design.for_null:.1%} for "
+        f"H0, with a mean of {mean_n:.1f} observations in each group"
+    )
+    description = _described(design, outcome, thresholds=design.thresholds, mean_n=mean_n)
+    result = analysis.conclude(found, description, seed)
     analysis.figures = lambda: [Figure("Simulated studies", "sequential_design", result)]
 
 
