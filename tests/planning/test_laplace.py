@@ -208,3 +208,16 @@ def test_the_bias_is_right_to_third_order(family, effect, sizes, study):
 def test_asymptotic_refusals(effect, n, alternative, null, cause):
     with pytest.raises(ValueError, match=cause):
         jf.asymptotic_distribution(jf.TTest, effect, n, alternative, null)
+
+
+def test_the_peak_is_found_from_a_start_in_other_units():
+    # SciPy's own maximum likelihood fit of a gamma distribution.
+    y = 1e8 * np.random.default_rng(1).gamma(3, 0.5, 200)
+    shape, _, scale = stats.gamma.fit(y, floc=0)
+    expansion = jf.laplace_expansion(
+        lambda a, rate: a * np.log(rate) - special.gammaln(a) + (a - 1) * np.log(y) - rate * y,
+        lambda a, rate: 0,
+        start=[1, 1],
+        n=200,
+    )
+    assert expansion.mle * [1, scale] == pytest.approx([shape, 1])

@@ -183,7 +183,10 @@ def _curvature(series: Series) -> Array:
 
 
 def _maximise(log_likelihood: LogFunction, point: Array) -> Array:
-    """Newton's method, halving any step that leaves the model's range or goes downhill."""
+    """Newton's method, halving any step that leaves the model's range or goes downhill.
+
+    SciPy's trust regions depend on the parameters' units, and miss a rate of 1e-8 from a start of 1.
+    """
     here = _expand(log_likelihood, point, 2)
     require(
         np.isfinite(here.terms), "log_likelihood must be finite at start: begin inside the parameters' range"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import textwrap
 from bisect import bisect_left
 from functools import lru_cache
@@ -68,6 +69,8 @@ def wrapped(text: str, size: float, room: float, most_lines: int) -> str:
     if len(text) <= _MOST_CHARACTERS and width(text, size) <= room:
         return text
     lines = []
+    # An equation stays on one line, with its label.
+    text = re.sub(r" (?==)|(?<=[=:]) ", "\N{NO-BREAK SPACE}", text)
     sample = text[:_MOST_CHARACTERS]
     for columns in range(int(len(sample) * room / width(sample, size)) + 2, 2, -2):
         lines = textwrap.wrap(text, columns, max_lines=most_lines, placeholder=" …")
