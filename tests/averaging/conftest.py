@@ -32,8 +32,9 @@ class BruteForce:
         self.spec, y = design.model_spec, y.to_numpy(float)[:, 0]
         slices = {str(term): part for term, part in self.spec.term_slices.items() if term.degree}
         self.terms, self.names, self.n = list(slices), list(design.columns), len(y)
-        self.centre, self.y_mean = design.to_numpy(float).mean(0), y.mean()
-        x, y, n = design.to_numpy(float) - self.centre, y - y.mean(), self.n
+        self._means = design.mean()
+        self.centre, self.y_mean = self._products(design).mean(0), y.mean()
+        x, y, n = self._products(design) - self.centre, y - y.mean(), self.n
         g, log_mass = log_g_prior(*g_prior, n)
         self.shrinkage, optional = g / (1 + g), len(self.terms) - len(always)
         self.models, self.fits, rows = [], [], []
@@ -57,6 +58,11 @@ class BruteForce:
         log_bf, log_prior = np.array(rows).T
         self.log_bf, self.prior = log_bf - log_bf[0], special.softmax(log_prior)
         self.log_posterior = special.log_softmax(log_bf + log_prior)
+
+    def _products(self, design):
+        """Each column of an interaction is the product of its main effects' centred columns."""
+        centred = design - self._means
+        return np.column_stack([centred[name.split(":")].prod(axis=1) for name in self.names])
 
     def _allowed(self, model, always):
         needed = [t for t in self.terms for m in model if set(t.split(":")) < set(m.split(":"))]
@@ -87,7 +93,7 @@ class BruteForce:
         return self.linear(np.eye(len(self.names))[self.names.index(name)])
 
     def prediction(self, new_row, observation):
-        row = self.spec.get_model_matrix(new_row).to_numpy(float)[0] - self.centre
+        row = self._products(self.spec.get_model_matrix(new_row))[0] - self.centre
         return self.linear(row, 1 / self.n + observation, self.y_mean)
 
 
