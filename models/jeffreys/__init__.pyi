@@ -17,6 +17,7 @@ from .comparison.replications import replication as replication
 from .comparison.sweeps import robustness as robustness
 from .comparison.sweeps import sequential as sequential
 from .comparison.wording import evidence_category as evidence_category
+from .core.effect_study import EffectStudy as EffectStudy
 from .core.joint import Joint as Joint
 from .hypotheses.custom import Custom as Custom
 from .hypotheses.dirichlet import Dirichlet as Dirichlet
@@ -34,6 +35,7 @@ from .hypotheses.nulls import PeriNull as PeriNull
 from .hypotheses.nulls import PeriPointNull as PeriPointNull
 from .hypotheses.nulls import PointNull as PointNull
 from .hypotheses.nulls import ShrinkingPeriNull as ShrinkingPeriNull
+from .hypotheses.parameters import Parameter as Parameter
 from .hypotheses.priors import Beta as Beta
 from .hypotheses.priors import Cauchy as Cauchy
 from .hypotheses.priors import Normal as Normal

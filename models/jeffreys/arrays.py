@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -123,13 +124,6 @@ def plain(value: Number) -> Number:
     return value if getattr(value, "ndim", 0) else float(value)
 
 
-def copied[T](original: T) -> T:
-    """A shallow copy, in a fifth of the time of `copy.copy`."""
-    duplicate = object.__new__(type(original))
-    duplicate.__dict__.update(original.__dict__)
-    return duplicate
-
-
 class Batched:
     """An object whose numbers may be arrays that broadcast together, each element a separate problem."""
 
@@ -160,7 +154,7 @@ class Batched:
                 return item.map(change)
             return change(item) if type(item) is np.ndarray else item
 
-        changed = copied(self)
+        changed = copy(self)
         for name in self.batched:
             setattr(changed, name, apply(getattr(self, name)))
         changed._set_shape()

@@ -32,7 +32,7 @@ def test_random_terms(simulate, formula, repeats, expected):
     data["id"] = data["id"].str[2:].astype(int)
     data["group"] = data["id"] < 2
     study = jf.Anova(formula, data, random="id")
-    assert set(study.nuisance_terms) == set(study.resolve(study.default_null()).names) == expected
+    assert set(study.design.random) == set(study.resolve(study.default_null()).names) == expected
 
 
 def test_nested_random_factors_need_no_unique_labels(simulate):
@@ -167,9 +167,9 @@ def test_sham_groups_do_not_differ_in_slope():
         data["y"] += rng.normal(0, 25, len(data))
         study = jf.Anova("y ~ day * arm", data, random="id", covariates="day")
         found.append(jf.bayes_factor(study, None, jf.Terms(["day", "arm"])).bf10)
-    assert study.nuisance_terms == ("id", "day:id")
+    assert tuple(study.design.random) == ("id", "day:id")
     assert max(found) < 10
 
 
 def test_two_visits_leave_no_room_for_a_slope(simulate):
-    assert jf.Anova("y ~ x", simulate({"id": 8, "a": 2}), random="id").nuisance_terms == ("id",)
+    assert tuple(jf.Anova("y ~ x", simulate({"id": 8, "a": 2}), random="id").design.random) == ("id",)

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from pytensor.link.numba.linker import NumbaLinker
 
 import jeffreys as jf
+from jeffreys.averaging.fits import fit_models
 
 
 @pytest.fixture(scope="module")
@@ -117,11 +118,14 @@ def test_a_large_space_shows_the_bridge_beside_its_leading_models_and_compiles_n
 class OneByOne(jf.Regression):
     """A family that offers no sufficient statistics, and so is averaged from its evidences."""
 
-    def least_squares(self):
+    def weigh_models(self, fitter):
         return None
 
 
 class Screened(OneByOne):
+    def weigh_models(self, fitter):
+        return fit_models(fitter, self.screen)
+
     def screen(self, included, g_prior):
         names = (np.array(self.terms)[model].tolist() for model in included)
         exact = np.array([jf.bayes_factor(self, jf.Terms(each, g_prior)).log_bf10 for each in names])

@@ -31,7 +31,7 @@ def test_screening_is_within_its_error_of_fitting_every_model(family, n):
     models = np.array(list(itertools.product([False, True], repeat=8)))
     fits = [jf.evidence(study, jf.Terms(itertools.compress(study.terms, model))) for model in models]
     exact, errors = np.array([(fit.log_marginal - study.baseline, fit.error) for fit in fits]).T
-    rough, doubts = study.screen(models, jf.ZellnerSiow())
+    rough, doubts = study._screen(models, jf.ZellnerSiow())
     assert (np.abs(rough - exact) <= doubts + errors).all()
     table = result.inclusion().drop("Intercept")
     assert (np.abs(table.p_incl - special.softmax(exact) @ models) <= table.p_incl_error + 1e-12).all()

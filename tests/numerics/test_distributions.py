@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from jeffreys.hypotheses.parameters import Positive
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.numerics.adaptive import edges_around, integrate
 from jeffreys.numerics.distributions import Distribution, Draws, Integrated, PointMass
 from jeffreys.numerics.student_mixture import StudentMixture
@@ -24,7 +24,10 @@ def test_an_integrated_density_is_the_gamma_that_it_is_proportional_to():
         return 3 * log_x - np.exp(log_x)
 
     panels = integrate(lambda at, _: log_density(at), edges_around([(1.0, 0.6)], -math.inf, math.inf))
-    found, gamma = Integrated(log_density, panels, Positive("x", "x"), (0, math.inf)), stats.gamma(3)
+    found, gamma = (
+        Integrated(log_density, panels, Parameter("x", "x", lower=0), (0, math.inf)),
+        stats.gamma(3),
+    )
     values = gamma.ppf(LEVELS)
     assert found.moments() == pytest.approx((3, 3), rel=1e-9)
     assert_allclose(found.pdf(values), gamma.pdf(values), rtol=1e-9)

@@ -169,7 +169,7 @@ def test_the_chosen_value_is_marked_once_and_only_in_view():
     assert "Chosen loc 0.2" in words(plots.robustness(jf.robustness(THIRST, jf.Normal(0.2, 1), loc=[0, 1])))
 
 
-@pytest.mark.parametrize(("parameter", "label"), [(None, "Log odds ratio"), ("cramers_v", "Cramér's V")])
+@pytest.mark.parametrize(("parameter", "label"), [(None, "Log odds ratio ψ"), ("cramers_v", "Cramér's V")])
 def test_a_tables_parameter_is_named_in_words(parameter, label):
     table = jf.Contingency([[12, 7], [5, 14]], fixed="rows")
     assert plots.posterior(jf.posterior(table, parameter=parameter, random_seed=1)).get_xlabel() == label

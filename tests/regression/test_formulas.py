@@ -260,7 +260,7 @@ def test_arithmetic_means_what_it_does_in_r(formula, response, columns):
 
 def test_a_term_is_found_under_the_spelling_that_was_typed():
     study = jf.Regression("y ~ factor(dose) * I(age^2)", DATA)
-    assert study.term("I(age^2):factor(dose)") == "C(dose):I(age ** 2)"
+    assert study.design.term("I(age^2):factor(dose)") == "C(dose):I(age ** 2)"
 
 
 def test_a_sum_may_have_thousands_of_terms():

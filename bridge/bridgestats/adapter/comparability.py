@@ -66,7 +66,7 @@ def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = 
 def _observations(model: Any) -> tuple[str | None, Floats]:
     """The token of a study given as summaries, and all observed values."""
     declared = declaration_of(model).observations
-    values = list(terms.observed_values(model, terms.undeclared(model, model.observed_RVs)).values())
+    values = list(terms.observed_values(model, terms.unvouched(model, model.observed_RVs)).values())
     if isinstance(declared, np.ndarray):
         values.append(declared)
     return declared if isinstance(declared, str) else None, np.concatenate([[], *map(np.ravel, values)])
@@ -75,7 +75,7 @@ def _observations(model: Any) -> tuple[str | None, Floats]:
 def _measures(model: Any) -> Integers:
     """The measure of each observation, in the order of their values."""
     declaration = declaration_of(model)
-    found = [measures(model, variable) for variable in terms.undeclared(model, model.observed_RVs)]
+    found = [measures(model, variable) for variable in terms.unvouched(model, model.observed_RVs)]
     if isinstance(declaration.observations, np.ndarray):
         found.append(
             np.full(

@@ -1,6 +1,6 @@
 """What a library can say about a model that it builds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ class Declaration:
     roles: tuple[str, ...] = ()
     vouched: frozenset[str] = frozenset()
     terms: frozenset[str] = frozenset()
+    log_constant: float = 0.0
+    reparameterised: Callable[[], Any] | None = None
 
 
 def declare(
@@ -31,6 +33,8 @@ def declare(
     discrete: bool = False,
     improper: Mapping[str, str] | None = None,
     unchecked: Iterable[str] = (),
+    log_constant: float = 0.0,
+    reparameterised: Callable[[], Any] | None = None,
 ) -> None:
     """Vouch that a finished model's log density is normalised as meant, and say what data it is of.
 
@@ -48,9 +52,15 @@ def declare(
         The variables that stand for improper priors, each with what its prior is flat in: "location" for dμ,
         "log scale" for dσ/σ, "log rate" or "log odds".
     unchecked : iterable of str
-        Terms that are not vouched for, such as a user's own prior. They get the usual checks.
+        Terms that are not vouched for, such as a user's own prior. They get the usual checks, and observed
+        ones count beside `observations`.
+    log_constant : float
+        What the log density of the raw observations has beyond the model's.
+    reparameterised : callable, optional
+        Gives a model that is easier to sample and has the same marginal likelihood, that constant included.
+        It is used where there is no trace, or where this model has discrete variables.
     """
-    terms = frozenset(term.name for term in (*model.basic_RVs, *model.potentials))
+    terms = _terms(model)
     improper, unchecked = {} if improper is None else improper, as_names(unchecked)
     if not isinstance(improper, Mapping) or not all(role in ROLES for role in improper.values()):
         raise ValueError(
@@ -60,7 +70,20 @@ def declare(
         raise ValueError(f"The model has no variable named {min(unknown)!r}. Declare it once it is complete.")
     values = observations if isinstance(observations, str) else np.array(observations, dtype=float).ravel()
     roles = tuple(improper.values())
-    setattr(model, _ATTRIBUTE, Declaration(values, discrete, roles, terms - unchecked, terms))
+    declaration = Declaration(
+        values, discrete, roles, terms - unchecked, terms, log_constant, reparameterised
+    )
+    setattr(model, _ATTRIBUTE, declaration)
+
+
+def _terms(model: Any) -> frozenset[str]:
+    return frozenset(term.name for term in (*model.basic_RVs, *model.potentials))
+
+
+def reparameterised(model: Any) -> Callable[[], Any] | None:
+    """The declared way to an easier model, unless terms have been added since."""
+    declaration = declaration_of(model)
+    return declaration.reparameterised if declaration.terms == _terms(model) else None
 
 
 def declaration_of(model: Any) -> Declaration:

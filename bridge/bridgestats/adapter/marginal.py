@@ -10,7 +10,7 @@ import numpy as np
 
 from bridgestats._types import Floats, Seed
 from bridgestats.adapter import bambi_models, cuts, traces
-from bridgestats.adapter.declarations import as_names
+from bridgestats.adapter.declarations import as_names, declaration_of, reparameterised
 from bridgestats.adapter.fitting import Fitter
 from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.normalisation import missing_constant
@@ -83,6 +83,8 @@ def marginal_likelihood(
 
     with reporter(progressbar) as report:
         with graph_work():
+            if (easier := reparameterised(model)) and (trace is None or model.discrete_value_vars):
+                model, trace = easier(), None
             require_supported(model, allowed)
             parameters = Parameters(model)
             require_tractable(parameters.start.size)
@@ -122,6 +124,7 @@ def marginal_likelihood(
     error = math.hypot(estimate.error, error, share_error)
     if estimate.reliable and target_error is not None and error > target_error:
         estimate = replace(estimate, diagnostics=replace(estimate.diagnostics, missed_target=target_error))
+    constant += declaration_of(model).log_constant
     return replace(estimate, log_marginal=estimate.log_marginal + constant - share, error=error)
 
 

@@ -15,7 +15,7 @@ from pytensor.tensor.basic import get_underlying_scalar_constant_value
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Sum
 
-from bridgestats.adapter.declarations import declaration_of
+from bridgestats.adapter.declarations import declaration_of, reparameterised
 from bridgestats.adapter.distributions import contains, core_op, has_custom_density, may_have_point_masses
 from bridgestats.adapter.graphs import Graph
 
@@ -30,11 +30,6 @@ _NO_DENSITY = {
 def unvouched(model: Any, terms: Sequence[Any]) -> list[Any]:
     vouched = declaration_of(model).vouched
     return [term for term in terms if term.name not in vouched]
-
-
-def undeclared(model: Any, terms: Sequence[Any]) -> list[Any]:
-    declared = declaration_of(model).terms
-    return [term for term in terms if term.name not in declared]
 
 
 def is_named(model: Any, term: Any, names: frozenset[str]) -> bool:
@@ -108,7 +103,7 @@ def require_supported(model: Any, allowed: frozenset[str]) -> None:
             "The model uses Minibatch or total_size, so its log density is not that of the data. "
             "Give it all the observations, with no total_size."
         )
-    for variable in model.free_RVs:
+    for variable in unvouched(model, model.free_RVs) if reparameterised(model) else model.free_RVs:
         if may_have_point_masses(model, variable):
             raise ValueError(
                 f"{variable.name!r} is a discrete latent variable, or may have point masses, and bridge sampling "

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.averaging.matched import matched_sides
 from jeffreys.averaging.outcome import Outcome
-from jeffreys.averaging.space import MAX_SCREENED, Included, ModelSpace
+from jeffreys.averaging.space import Included, ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method, evidence, gap_in_errors
-from jeffreys.core.term_study import JointPosterior, TermStudy
+from jeffreys.core.term_study import MAX_LISTED, JointPosterior, TermStudy
 from jeffreys.data.names import INTERCEPT
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.terms import Terms
@@ -21,6 +22,8 @@ from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Component, Draws
 from jeffreys.parallel import in_order
 from jeffreys.progress import track
+
+type Strategy = Literal["auto", "enumeration", "search"]
 
 #: Up to this many models are all fitted, even by the bridge.
 SMALL_SPACE = 128
@@ -57,26 +60,31 @@ def _fit(study: TermStudy[Any], hypothesis: Terms, method: Method, seed: int, mo
     return Fit(found.log_ratio, found.raw_error, found.check, draws)
 
 
+@dataclass
 class Fitter:
-    """Fits models of one space, each with a seed of its own so that no executor changes the answer."""
+    """One call of `average`. Each model's fit has a seed of its own, so that no executor changes the answer."""
 
-    def __init__(
-        self,
-        study: TermStudy[Any],
-        space: ModelSpace,
-        g_prior: PriorOnG,
-        executor: Executor | None,
-        rng: np.random.Generator,
-        progressbar: bool | None,
-    ) -> None:
-        self.study, self.space, self.g_prior = study, space, g_prior
-        self.executor, self._progressbar, self._entropy = executor, progressbar, int(rng.integers(2**63))
+    study: TermStudy[Any]
+    space: ModelSpace
+    g_prior: PriorOnG
+    method: Method
+    strategy: Strategy
+    keep: int
+    leading: int
+    tolerance: float
+    max_sweeps: int | None
+    executor: Executor | None
+    rng: np.random.Generator
+    progressbar: bool | None
+
+    def __post_init__(self) -> None:
+        self._entropy = int(self.rng.integers(2**63))
 
     def hypothesis(self, model: Included) -> Terms:
         return Terms(self.space.names(model), self.g_prior)
 
     def track[T](self, items: Sequence[T]) -> Iterator[T]:
-        return track(items, "Averaging posteriors", len(items), self._progressbar)
+        return track(items, "Averaging posteriors", len(items), self.progressbar)
 
     def fit(self, models: Included, method: Method) -> list[Fit]:
         seeds = (np.random.SeedSequence([self._entropy, *np.flatnonzero(model) + 1]) for model in models)
@@ -86,20 +94,27 @@ class Fitter:
             for model, seed in zip(models, seeds, strict=True)
         )
         return list(
-            track(in_order(self.executor, _fit, tasks), "Fitting models", len(models), self._progressbar)
+            track(in_order(self.executor, _fit, tasks), "Fitting models", len(models), self.progressbar)
         )
 
 
-def fit_models(fitter: Fitter, method: Method) -> Outcome:
-    """Fit every model or, where the study can screen a large space, those that hold nearly all the mass."""
-    space = fitter.space
-    _require_at_most(space.count, MAX_SCREENED)
+def fit_models(
+    fitter: Fitter, screen: Callable[[Included, PriorOnG], tuple[Array, Array]] | None = None
+) -> Outcome:
+    """Fit every model or, if a large space can be screened, those that hold nearly all the mass.
+
+    `screen` gives cheap approximations to `Study.integrate`, and their errors, for a matrix (model, term).
+    """
+    space, method = fitter.space, fitter.method
+    if fitter.strategy == "search":
+        raise ValueError(f"a {type(fitter.study).__name__} has no search, which needs closed-form evidence")
+    _require_at_most(space.count, MAX_LISTED)
     models = space.listed()
     log_prior = space.log_prior[models.sum(1)]
     log_ratios, errors = np.zeros((2, len(models)))
     fitted = np.arange(len(models))
-    if len(models) > SMALL_SPACE and (rough := fitter.study.screen(space.over_terms(models), fitter.g_prior)):
-        log_ratios[:], errors[:] = rough
+    if screen and len(models) > SMALL_SPACE:
+        log_ratios[:], errors[:] = screen(space.over_terms(models), fitter.g_prior)
         fitted = _leading(log_ratios + log_prior, errors)
         # Beside a strong interaction, its main effects are weighed by models that hold next to no mass.
         for sides in matched_sides(space, models) if any(space.needs) else ():
@@ -145,10 +160,10 @@ def fit_models(fitter: Fitter, method: Method) -> Outcome:
     return outcome
 
 
-def bridge_leading(outcome: Outcome, fitter: Fitter, leading: int) -> None:
+def bridge_leading(outcome: Outcome, fitter: Fitter) -> None:
     """Fit the best models of an outcome by the bridge too, and add the results to its table of models."""
     log_prior = fitter.space.log_prior[outcome.models.sum(1)]
-    best = np.argsort(-(outcome.log_bayes_factors + log_prior), kind="stable")[:leading]
+    best = np.argsort(-(outcome.log_bayes_factors + log_prior), kind="stable")[: fitter.leading]
     # Seeds follow the model, so the smallest gets the same fit if it is also among the best.
     smallest, *fits = fitter.fit(
         np.vstack([np.zeros_like(outcome.models[0]), outcome.models[best]]), "bridge"
@@ -280,13 +295,14 @@ class FittedPosteriors:
 
     def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
         study, rng = self._fitter.study, np.random.default_rng(0)
+        if observation:
+            study.require_fixed()
         draws, results = self.draws(_PREDICTIVE_DRAWS, rng)[1], [np.empty((0, 4))]
         firsts = range(0, len(data), _ROWS_AT_ONCE)
         for first in track(firsts, "Predicting", len(firsts), progressbar):
-            rows = data[first : first + _ROWS_AT_ONCE]
-            values = expected = study.expected_response(rows, draws["intercept"], draws["coefficients"])
-            if observation:
-                values = study.simulate_response(expected, draws.get("sigma"), rng)
+            response = study.response(data[first : first + _ROWS_AT_ONCE], draws)
+            expected = response.mean()
+            values = response.rvs(random_state=rng) if observation else expected
             ends = np.quantile(values, [tail, 1 - tail], axis=0, method="inverted_cdf")
             results.append(np.column_stack([expected.mean(0), values.std(0), *ends]))
         return np.concatenate(results)

@@ -169,7 +169,7 @@ class ModelAverage(Described):
             )
             exact = found.posteriors.moments()
             mean, variance = (None, None) if exact is None else (exact[0][position], exact[1][position])
-            if not position and not self.study.intercept_has_variance:
+            if not position and not self.study.design.intercept_has_variance:
                 variance = math.inf
             slab = Distribution(found.posteriors.slab(position)).parts
             parts = [(excluded if slab else 1.0, PointMass(0.0)), *((included * w, part) for w, part in slab)]
@@ -185,7 +185,9 @@ class ModelAverage(Described):
             A term that has one coefficient, or a row of `coefficients`.
         """
         if term not in self._names:
-            names = [INTERCEPT] if term == "intercept" else self._space.coefficients[self.study.term(term)]
+            names = (
+                [INTERCEPT] if term == "intercept" else self._space.coefficients[self.study.design.term(term)]
+            )
             if len(names) != 1:
                 raise ValueError(f"{term} has {len(names)} coefficients: name one of {names[:20]}")
             (term,) = names
@@ -272,7 +274,7 @@ class ModelAverage(Described):
         require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
         frame = as_frame(data)
         values = self._found.posteriors.predict(frame, (1 - level) / 2, observation, progressbar)
-        if not self.study.intercept_has_variance:
+        if not self.study.design.intercept_has_variance:
             values[:, _ESTIMATES.index("sd")] = math.inf
         return pd.DataFrame(values, frame.index if isinstance(frame, pd.DataFrame) else None, _ESTIMATES)
 

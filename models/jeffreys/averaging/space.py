@@ -18,8 +18,6 @@ from jeffreys.hypotheses.model_priors import ModelPrior
 # Which of the optional terms each model has, as (model, term).
 type Included = NDArray[np.bool_]
 
-#: The most models that are listed, where evidence has no closed form.
-MAX_SCREENED = 2**20
 # An interaction of six variables needs 62 terms. The models under one of seven cannot be counted in time.
 _MAX_NEEDS = 100
 
@@ -42,29 +40,23 @@ class ModelSpace:
     """
 
     def __init__(self, study: TermStudy[Any], prior: ModelPrior, always: Iterable[str]) -> None:
-        self.terms = study.terms
-        named = [study.term(name) for name in always]
-        forced = {
-            *study.nuisance_terms,
-            *named,
-            *(margin for term in named for margin in study.margins(term)),
-        }
+        self.terms, design = study.terms, study.design
+        named = [design.term(name) for name in always]
+        forced = {*design.random, *named, *(margin for term in named for margin in design.margins(term))}
         self.always = tuple(term for term in self.terms if term in forced)
         self.optional = tuple(term for term in self.terms if term not in forced)
         position = {term: index for index, term in enumerate(self.optional)}
         self.needs = [
-            frozenset(position[m] for m in study.margins(t) if m in position) for t in self.optional
+            frozenset(position[m] for m in design.margins(t) if m in position) for t in self.optional
         ]
-        self.coefficients = {term: list(study.coefficients(term)) for term in self.terms}
+        self.coefficients = {term: list(design.columns[term]) for term in self.terms}
         self.widths = np.array([len(self.coefficients[term]) for term in self.optional], dtype=np.int64)
         #: For each coefficient, the position of its term, or −1 if that is always in.
         self.owners = np.array(
             [position.get(term, -1) for term, names in self.coefficients.items() for _ in names],
             dtype=np.int64,
         )
-        self.spare = int(self.widths.sum())
-        if study.max_coefficients is not None:
-            self.spare = min(self.spare, study.max_coefficients - int((self.owners < 0).sum()))
+        self.spare = int(min(self.widths.sum(), study.max_coefficients - (self.owners < 0).sum()))
         self.is_capped = self.spare < self.widths.sum()
         least = [self.widths[[term, *needs]].sum() for term, needs in enumerate(self.needs)]
         if self.spare < 0 or max(least, default=0) > self.spare:
@@ -78,8 +70,7 @@ class ModelSpace:
         # Terms that need equally many others do not need one another, so each subset of them is a model.
         depths = Counter(map(len, self.needs))
         free = max(depths.values(), default=0)
-        too_many = 2**free > MAX_SCREENED and not self.is_capped and study.least_squares() is None
-        if too_many or max(depths, default=0) > _MAX_NEEDS:
+        if (2**free > study.max_models and not self.is_capped) or max(depths, default=0) > _MAX_NEEDS:
             raise ValueError(
                 f"{len(self.optional)} terms make at least 2^{free} models, which are too many to fit: "
                 "use fewer terms or interactions of lower order, or name some terms in always="

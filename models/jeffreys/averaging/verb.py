@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import Seed, count, positive, require
-from jeffreys.averaging.fits import SMALL_SPACE, Fitter, bridge_leading, fit_models
+from jeffreys.averaging.fits import Fitter, Strategy, fit_models
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
@@ -19,10 +19,6 @@ from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.hypotheses.terms import checked_g_prior, term_names
 from jeffreys.progress import quiet_on_request
 
-type Strategy = Literal["auto", "enumeration", "search"]
-
-EXACT_BY_DEFAULT, MAX_EXACT = 2**30, 2**36
-_MAX_EXACT_TERMS = 62  # The enumeration has a bit for each.
 _MAX_KEPT = 2**20
 
 
@@ -50,6 +46,8 @@ def average(
 
     Parameters
     ----------
+    study : Regression, Anova or GLM
+        Its formula has the terms to choose among.
     g_prior, model_prior
         None is the study's default: for a regression, ``ZellnerSiow()`` and ``BetaBinomial(1, 1)``.
     always
@@ -70,9 +68,21 @@ def average(
     random_seed, progressbar
         As for `evidence`. Enumeration by quadrature needs no seed.
 
+    Returns
+    -------
+    ModelAverage
+        Inclusion probabilities, the best models, and averaged posteriors and predictions.
+
+    References
+    ----------
+    Ly and others (2020); Liang and others (2008).
+
     Examples
     --------
-    >>> jf.average(jf.Regression("y ~ .", jf.datasets.us_crime())).summary()  # doctest: +SKIP
+    >>> import jeffreys as jf
+    >>> result = jf.average(jf.Regression("y ~ .", jf.datasets.us_crime()))
+    >>> print(f"{result.summary().p_incl['Ineq']:.3f}")
+    0.997
     """
     g_prior, model_prior = _checked_priors(study, g_prior, model_prior)
     _require_choice("method", method, ("auto", "bridge", "quadrature"))
@@ -86,27 +96,21 @@ def average(
         raise ValueError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
 
     space, rng = ModelSpace(study, model_prior, term_names(always)), np.random.default_rng(random_seed)
-    fitter = Fitter(study, space, g_prior, executor, rng, progressbar)
-    data = study.least_squares()
-    if data is None and strategy == "search":
-        raise ValueError(f"a {type(study).__name__} has no search, which needs closed-form evidence")
-    if data is None or (method == "bridge" and space.count <= SMALL_SPACE and strategy != "search"):
-        outcome = fit_models(fitter, method)
-    else:
-        # These load numba, which the other route has no need of.
-        from jeffreys.studies.regression.enumeration import enumerate_models
-        from jeffreys.studies.regression.problem import LinearProblem
-        from jeffreys.studies.regression.search import search_models
-
-        problem, keep = LinearProblem(study, data, space, g_prior), max(keep, leading, 10)
-        if _should_enumerate(space, strategy):
-            if any(space.needs) and space.count <= _MAX_KEPT:  # Matching needs every model.
-                keep = max(keep, int(space.count))
-            outcome = enumerate_models(problem, keep, executor, progressbar)
-        else:
-            outcome = search_models(problem, keep, tolerance, max_sweeps, executor, rng, progressbar)
-        if method == "bridge":
-            bridge_leading(outcome, fitter, leading)
+    fitter = Fitter(
+        study,
+        space,
+        g_prior,
+        method,
+        strategy,
+        keep,
+        leading,
+        tolerance,
+        max_sweeps,
+        executor,
+        rng,
+        progressbar,
+    )
+    outcome = study.weigh_models(fitter) or fit_models(fitter)
     # The result may sample more models later, when the executor could be shut down.
     fitter.executor = None
     return ModelAverage(study, space, g_prior, model_prior, outcome)
@@ -115,13 +119,13 @@ def average(
 def _checked_priors(study: object, g_prior: object, model_prior: object) -> tuple[PriorOnG, ModelPrior]:
     if not isinstance(study, TermStudy):
         raise ValueError(
-            "average needs a study with a formula, such as Regression('y ~ .', data), not a "
+            "average needs the data, in a study with a formula such as Regression('y ~ .', data), not a "
             f"{type(study).__name__}; to average named hypotheses, use compare"
         )
-    checked = checked_g_prior(g_prior) or study.default_g_prior()
+    checked = checked_g_prior(g_prior) or study.g_prior
     if checked.piece(1.0).shape:
         raise ValueError(f"average takes one prior on g, not an array of them: {checked}")
-    model_prior = study.default_model_prior() if model_prior is None else model_prior
+    model_prior = study.model_prior if model_prior is None else model_prior
     if not isinstance(model_prior, ModelPrior):
         raise ValueError(f"model_prior must be BetaBinomial(a, b) or Bernoulli(p), not {model_prior!r}")
     return checked, model_prior
@@ -130,14 +134,3 @@ def _checked_priors(study: object, g_prior: object, model_prior: object) -> tupl
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def _should_enumerate(space: ModelSpace, strategy: Strategy) -> bool:
-    limit = MAX_EXACT if strategy == "enumeration" else EXACT_BY_DEFAULT
-    within = space.count <= limit and len(space.optional) <= _MAX_EXACT_TERMS
-    if strategy == "enumeration" and not within:
-        raise ValueError(
-            f"enumeration is limited to 2^36 models and {_MAX_EXACT_TERMS} optional terms, and there are "
-            f'{space.count:.3g} and {len(space.optional)}: use strategy="search", or always='
-        )
-    return within and (strategy != "search" or not space.optional)

@@ -92,19 +92,16 @@ def weigh_terms(
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
     alternative = hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
-    if order is None or hypotheses.null is not None:
-        null = hypotheses.model(hypotheses.null or "1", "--null", study)
-    else:
-        null = jf.call(
-            "Terms", list(study.value.default_null(alternative.value).names), g_prior=hypotheses.prior()
-        )
-        if hypotheses.alternative is None:
-            # The ordered factor's interactions would lend H1 evidence that is not the order's.
-            terms = [
-                term
-                for term in study.value.terms
-                if term in null.value.names or not study.value.margins(term)
-            ]
-            alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
+    null = hypotheses.model(hypotheses.null or "1", "--null", study)
+    if order is not None and hypotheses.alternative is None:
+        # The ordered factor's interactions would lend H1 evidence that is not the order's.
+        ordered = set(study.value.bind(alternative.value)[0][1].order)
+        stated = study.value.resolve(null.value).names
+        margins = study.value.design.margins
+        terms = [term for term in study.value.terms if term in stated or ordered.isdisjoint(margins(term))]
+        alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
+    if order is not None and hypotheses.null is None:
+        kept = study.value.default_null(alternative.value).names
+        null = jf.call("Terms", list(kept), g_prior=hypotheses.prior())
     arguments = [study, analysis.let("alternative", alternative), analysis.let("null", null)]
     weigh(analysis, arguments, sweeps=["robustness"])

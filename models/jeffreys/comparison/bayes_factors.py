@@ -9,12 +9,22 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Number, Seed, exp, require
-from jeffreys.comparison.evidences import Evidence, Method, gap_in_errors, require_study, weigh
+from jeffreys.comparison.evidences import (
+    Evidence,
+    Method,
+    beside_quadrature,
+    evidence,
+    gap_in_errors,
+    require_study,
+    weigh,
+)
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.dirichlet import matched
+from jeffreys.hypotheses.effects import Point
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request
 
@@ -156,9 +166,7 @@ class BayesFactor(Described):
                 "log BF10", f"{log_bf10:.6f} ± {format_error(self._error)}, by {self.method}", "\nlog BF10 = "
             ),
         ]
-        if self.quadrature is not None:
-            check = f"{self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors"
-            facts.append(Fact("By quadrature", check, "\nquadrature gives "))
+        facts += beside_quadrature(self)
         notes = dropped_note(study.dropped)
         if not self.given and (limit := study.limit(self.alternative, self.null)):
             notes.insert(0, limit_note(limit[0], f"BF10 tends to {format_bayes_factor(limit[1])}"))
@@ -201,7 +209,9 @@ def with_defaults(
         null = study.default_null(alternative)
     elif not isinstance(null, Hypothesis):
         raise ValueError(f"null must be a hypothesis, such as PointNull(), not {null!r}")
-    return null.rival(study.default_alternative()) if alternative is None else alternative, null
+    if alternative is None:
+        alternative = null.rival(study.defaults[0]) or study.default_alternative()
+    return alternative, null
 
 
 @quiet_on_request
@@ -237,19 +247,20 @@ def bayes_factor(
     >>> print(f"{jf.bayes_factor(jf.TTest.from_t(2.0, 47, 43)).bf10:.3f}")
     1.259
     """
-    pair = with_defaults(study, alternative, null)
-    alternative, null = study.matched(pair)
+    alternative, null = matched(with_defaults(study, alternative, null))
     bound = (alternative, study.bind(alternative)), (null, study.bind(null))
     return BayesFactor(weigh(study, bound, method, random_seed, progressbar))
 
 
-def max_bayes_factor(study: Study[Any]) -> BayesFactor:
+def max_bayes_factor(study: Study[Any], *, random_seed: Seed = None) -> BayesFactor:
     """The oracle bound: no prior gives a higher Bayes factor against the point null.
 
     Parameters
     ----------
     study : Study
-        A study of one effect.
+        A study of one effect, or a regression, whose bound is over the priors on g.
+    random_seed : int or Generator, optional
+        For a family that has only the bridge route.
 
     Returns
     -------
@@ -262,4 +273,28 @@ def max_bayes_factor(study: Study[Any]) -> BayesFactor:
     >>> print(f"{jf.max_bayes_factor(jf.Binomial(10, 10)).bf10:.0f}")
     1024
     """
-    return bayes_factor(study, require_study(study).best_point())
+    return bayes_factor(
+        study,
+        require_study(study).best_point() or _searched_point(study, random_seed),
+        random_seed=random_seed,
+    )
+
+
+def _searched_point(study: Study[Any], random_seed: Seed) -> Point:
+    """Brent's method on the bridge's estimates, in units of the effect's posterior SD where it has a prior."""
+    from scipy.optimize import minimize_scalar
+
+    parameter, rng = study.parameters[study.tested], np.random.default_rng(random_seed)
+    low, high, seed = 0.0, 1.0, int(rng.integers(2**63))
+    if prior := study.defaults[0]:
+        draws = evidence(study, prior, random_seed=seed).trace["posterior"][study.tested].data  # type: ignore[index]
+        low, high = parameter.coordinate(np.quantile(draws, [0.3, 0.7]))
+
+    def point(step: float) -> Point:
+        # The method's tolerance is relative, so the steps are counted from afar.
+        return Point(parameter.value(low + (step - 100) * (high - low)))
+
+    def loss(step: float) -> float:
+        return -float(evidence(study, point(step), random_seed=seed).log_ratio)
+
+    return point(minimize_scalar(loss, (100, 101), options={"xtol": 1e-4, "maxiter": 20}).x)

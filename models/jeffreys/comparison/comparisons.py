@@ -24,6 +24,7 @@ from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.description import Described, Description, Table
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.dirichlet import matched
 from jeffreys.hypotheses.effects import normalised
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Distribution
@@ -141,7 +142,8 @@ class Comparison(Described):
         Parameters
         ----------
         *data, **named
-            The data as the study's constructor takes them, or as a study.
+            The data as the study's constructor takes them, or as a study. For a study with a formula, a frame
+            of rows with their responses, whose density is found within 1%.
 
         Returns
         -------
@@ -228,9 +230,13 @@ class StudyComparison(Comparison):
         return averaged(sources, parameter, self._method, self._seed)
 
     def log_predict(self, *data: Any, **named: Any) -> Number:
-        is_study = len(data) == 1 and isinstance(data[0], Study)
-        both = self.study.pooled(data[0]) if is_study else self.study.extended(*data, **named)
         before = {name: each for name, each in self.evidence.items() if self.prior[name]}
+        direct = [self.study.log_predictive(each.pieces[0][1], *data, **named) for each in before.values()]
+        if None not in direct:
+            return log_sum(
+                self._log_probabilities[name] + each for name, each in zip(before, direct, strict=True)
+            )
+        both = self.study.extended(*data, **named)
         bound = [(each.hypothesis, each.pieces) for each in before.values()]
         after = weigh(both, bound, self._method, self._seed, None)
         after_total, before_total = (
@@ -344,7 +350,7 @@ def compare(
     1.259
     """
     prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
-    bound = [(each, study.bind(each)) for each in require_study(study).matched(list(hypotheses.values()))]
+    bound = [(each, require_study(study).bind(each)) for each in matched(list(hypotheses.values()))]
     found = weigh(study, bound, method, random_seed, progressbar)
     return StudyComparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
 

@@ -15,6 +15,7 @@ from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, requir
 from jeffreys.comparison.wording import dropped_note, format_error
 from jeffreys.core.study import Pieces, Study
 from jeffreys.data.labels import labelled
+from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request, track
@@ -32,17 +33,33 @@ _ALARMING_GAP, _NEGLIGIBLE_DIFFERENCE = 6.0, 2e-3
 
 
 class UnreliableEstimate(ValueError):
-    """Bridge sampling failed its checks, so no number is given."""
+    """Bridge sampling failed its checks, so no number is given.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> issubclass(jf.UnreliableEstimate, ValueError)
+    True
+    """
 
 
-class Evidence:
+class Evidence(Described):
     """The log marginal likelihood of a study under a hypothesis.
 
     Attributes
     ----------
+    log_marginal, error : float or array
+        The natural log, and its numerical error.
     method : {"quadrature", "bridge"}
     fits : list of bridgestats.Estimate
         By the bridge route, one fit for each piece of the hypothesis, with its draws and diagnostics.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> found = jf.evidence(jf.Binomial(3, 9), jf.Beta(1, 1))
+    >>> print(f"{found.log_marginal:.4f} by {found.method}")
+    -2.3026 by quadrature
     """
 
     method = "quadrature"
@@ -99,21 +116,34 @@ class Evidence:
         """Posterior draws as an ArviZ DataTree. None by quadrature, and where nothing was sampled."""
         from jeffreys.comparison.traces import mixed_trace
 
-        return mixed_trace(self) if self.fits else None
+        return (
+            mixed_trace(self.fits, [piece for _, piece in self.pieces], self.log_shares)
+            if self.fits
+            else None
+        )
 
-    def __repr__(self) -> str:
-        lines = [str(self.study), self.study.describe(self.hypothesis)]
-        if np.ndim(self.log_ratio):
-            lines.append(f"log marginal likelihood, by {self.method}:\n{self.log_marginal}")
-        else:
-            lines.append(
-                f"log marginal likelihood {self.log_marginal:.6f} ± {format_error(self.error)}, by {self.method}"
-            )
-            if self.check is not None:
-                lines.append(
-                    f"quadrature gives {self.quadrature:.6f}: a gap of {self.gap:+.1f} standard errors"
-                )
-        return "\n".join(lines + dropped_note(self.study.dropped))
+    def description(self) -> Description:
+        value, lead = f"{self.log_marginal}", f"\nlog marginal likelihood, by {self.method}:\n"
+        if not np.ndim(self.log_ratio):
+            value = f"{self.log_marginal:.6f} ± {format_error(self.error)}, by {self.method}"
+            lead = "\nlog marginal likelihood "
+        facts = [
+            Fact("Study", str(self.study), ""),
+            Fact("Hypothesis", self.study.describe(self.hypothesis), "\n"),
+            Fact("Log marginal likelihood", value, lead),
+            *beside_quadrature(self),
+        ]
+        values = {
+            name: getattr(self, name) for name in ("log_marginal", "error", "method", "quadrature", "gap")
+        }
+        return Description(facts=facts, notes=dropped_note(self.study.dropped), values=values)
+
+
+def beside_quadrature(result: Any) -> list[Fact]:
+    if result.quadrature is None or np.ndim(result.quadrature):
+        return []
+    check = f"{result.quadrature:.6f}: a gap of {result.gap:+.1f} standard errors"
+    return [Fact("By quadrature", check, "\nquadrature gives ")]
 
 
 @quiet_on_request
@@ -129,6 +159,10 @@ def evidence(
 
     Parameters
     ----------
+    study : Study
+        The data and their likelihood, such as `TTest(x, y)`.
+    hypothesis : Hypothesis
+        The prior on what is tested.
     method : {"auto", "bridge", "quadrature"}
         "auto" takes quadrature where it exists, and else the bridge.
     random_seed : int or Generator, optional
@@ -137,10 +171,25 @@ def evidence(
         By default a bar appears on a terminal once work has lasted a second. True also prints lines of
         progress where standard error is redirected.
 
+    Returns
+    -------
+    Evidence
+        `log_marginal` and its `error`, and by the bridge route the posterior draws.
+
     Raises
     ------
     UnreliableEstimate
         If the sampler cannot be made to pass its checks, or the two routes disagree.
+
+    References
+    ----------
+    Meng and Wong (1996); Gronau and others (2017).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.evidence(jf.Binomial(3, 9), jf.Point(0.5)).log_marginal:.4f}")
+    -1.8075
     """
     bound = hypothesis, require_study(study).bind(hypothesis)
     return weigh(study, [bound], method, random_seed, progressbar)[0]
@@ -162,10 +211,9 @@ def weigh(
     """`evidence` for several hypotheses, each with the pieces that it was bound to."""
     if method not in ("auto", "bridge", "quadrature"):
         raise ValueError(f'method must be "auto", "bridge" or "quadrature", not {method!r}')
-    integrals: list[Any] = study.integrate_all([piece for _, pieces in bound for _, piece in pieces])
     results, to_sample = [], []
     for hypothesis, pieces in bound:
-        parts, integrals = integrals[: len(pieces)], integrals[len(pieces) :]
+        parts: list[Any] = [study.integrate(piece) for _, piece in pieces]
         result = Evidence(study, hypothesis, pieces)
         if None not in parts:
             result.settle(parts)
@@ -198,7 +246,7 @@ def _sample(
                 next(ticks)
                 single = study.at(index, shape)
                 model = single.build([(0.0, piece.at(index, shape))])
-                options = study.bridge_options if result.parts else {}
+                options = study.fit_options(model, is_checked=bool(result.parts))
                 fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)), **options)
                 require_reliable(fit, study.describe(result.hypothesis))
                 values[number, :, *index] = fit.log_marginal - single.baseline, fit.error

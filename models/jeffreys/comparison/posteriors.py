@@ -115,7 +115,7 @@ class Posterior(Described, EffectHypothesis):
         if self.study is None or len(self.sources) != 1:
             return self
         prior = self.sources[0][1].hypothesis
-        whole = prior.uncut(self.study.default_alternative())
+        whole = prior.uncut(self.study.defaults[0] or prior)
         return (
             self if whole is prior else posterior(self.study, whole, parameter=self.parameter, random_seed=0)
         )
@@ -248,13 +248,12 @@ def _component(
     rng: np.random.Generator,
 ) -> Component:
     study, piece = source.study.at(index, shape), source.pieces[number][1].at(index, shape)
-    study.require_parameter(parameter)
     is_effect = parameter == study.tested
-    if method != "bridge" or (is_effect and isinstance(piece, PointPrior)):
-        if exact := study.posterior(piece, parameter):
-            return exact
-        if method == "quadrature":
-            raise ValueError(f'the posterior of {parameter!r} needs draws; use method="bridge"')
+    exact = study.posterior(piece, parameter)  # Also refuses a name that the study lacks.
+    if exact and (method != "bridge" or (is_effect and isinstance(piece, PointPrior))):
+        return exact
+    if method == "quadrature":
+        raise ValueError(f'the posterior of {parameter!r} needs draws; use method="bridge"')
     fits = (
         source.fits[number:]
         or weigh(study, [(source.hypothesis, [(0.0, piece)])], "bridge", rng, False)[0].fits

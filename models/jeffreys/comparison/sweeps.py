@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jeffreys.arrays import Array, Number, Seed, finite, require
+from jeffreys.arrays import Array, Number, Seed, count, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
 from jeffreys.core.study import Study
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.progress import quiet_on_request
+from jeffreys.hypotheses.dirichlet import matched
+from jeffreys.progress import quiet_on_request, track
 
 _ZOOMS, _ZOOM_POINTS = 5, 9
+_BRIDGED_SCALES = 15
 
 
 @quiet_on_request
@@ -23,6 +25,7 @@ def sequential(
     alternative: Hypothesis | None = None,
     null: Hypothesis | None = None,
     *,
+    n: Number = None,
     method: Method = "auto",
     random_seed: Seed = None,
     progressbar: bool | None = None,
@@ -30,14 +33,56 @@ def sequential(
     """log BF10 after each observation, over the dimension "n", with its `error` as a coordinate.
 
     The series starts at the first step that has a Bayes factor. A frame's rows are taken in their order,
-    and two separate samples in turns.
+    two separate samples in turns, and a `Joint`'s studies one at a time.
+
+    Parameters
+    ----------
+    study, alternative, null
+        As for `bayes_factor`. The study needs its observations, in the order collected.
+    n : sequence of int, optional
+        Only these sample sizes, which saves time where each step is a fit of its own.
+    method, random_seed, progressbar
+        As for `evidence`.
+
+    Returns
+    -------
+    xarray.DataArray
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> series = jf.sequential(jf.TTest([0.8, 1.9, 0.3, 1.4, 2.2, 0.9]))
+    >>> print(f"{series.sel(n=6):.2f}")
+    2.10
     """
     alternative, null = with_defaults(study, alternative, null)
-    sizes, steps = study.steps()
-    result = bayes_factor(
-        steps, alternative, null, method=method, random_seed=random_seed, progressbar=progressbar
-    )
-    return _described(result, ["n"], {"n": sizes.astype(int)}, study, alternative)
+    wanted = None if n is None else np.unique(count(n, "n", 1))
+    for each in matched([alternative, null]):
+        study.bind(each)
+    steps = [step for step in study.steps(wanted) if wanted is None or np.isin(step[0], wanted).any()]
+    outer, inner = (progressbar, False) if len(steps) > 1 else (False, progressbar)
+    series, rng = list[xr.DataArray](), np.random.default_rng(random_seed)
+    refusal = ValueError("the study has no step of these sizes")
+    for sizes, so_far in track(steps, "Following the study", len(steps), outer):
+        try:
+            result = bayes_factor(
+                so_far(), alternative, null, method=method, random_seed=rng, progressbar=inner
+            )
+        except ValueError as error:
+            if series:
+                raise ValueError(f"at n = {sizes:g}, {error}") from error
+            refusal = error
+        else:
+            series.append(
+                _described(result, ["n"], {"n": np.atleast_1d(sizes).astype(int)}, study, alternative)
+            )
+    if not series:
+        raise refusal
+    whole = xr.concat(series, "n")
+    if wanted is None:
+        return whole
+    require(np.isin(wanted, whole.n), "n must be a size at which the study has a Bayes factor", wanted)
+    return whole.sel(n=wanted.astype(int))
 
 
 def robustness(
@@ -53,13 +98,34 @@ def robustness(
 ) -> xr.DataArray:
     """log BF10 over the alternative's scale, its location, or both.
 
-    With neither grid given, the scale runs over the prior's usual range. For a single study, the result's
-    `attrs` hold the maximum within the grids' range: `max_log_bf10`, and `max_scale` or `max_loc`. The
-    alternative's own values are there as `chosen_scale` or `chosen_loc`.
+    Parameters
+    ----------
+    study, alternative, null
+        As for `bayes_factor`.
+    scale, loc : sequence of float, optional
+        The grids. With neither, the scale runs over the prior's usual range, in the effect's own units. A
+        beta prior's scale is 2/(a + b), and its location is its mean.
+    method, random_seed, progressbar
+        As for `evidence`.
+
+    Returns
+    -------
+    xarray.DataArray
+        For a single study, its `attrs` hold the maximum within the grids' range: `max_log_bf10`, and
+        `max_scale` or `max_loc`. The alternative's own values are there as `chosen_scale` or `chosen_loc`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> curve = jf.robustness(jf.TTest.from_t(2.0, 47, 43))
+    >>> print(f"{curve.attrs['max_log_bf10']:.2f} at scale {curve.attrs['max_scale']:.2f}")
+    0.50 at scale 0.24
     """
     chosen, null = with_defaults(study, alternative, null)
     if scale is None and loc is None:
-        scale = chosen.scale_grid()
+        scale = chosen.scale_grid(study.defaults[0])
+        if method == "bridge" or any(study.integrate(piece) is None for _, piece in study.bind(chosen)):
+            scale = scale[len(scale) // _BRIDGED_SCALES - 1 :: len(scale) // _BRIDGED_SCALES]
     grids = {
         name: np.atleast_1d(finite(grid, name))
         for name, grid in (("loc", loc), ("scale", scale))
@@ -79,13 +145,13 @@ def robustness(
     coords: dict[Any, Any] = {**template.coords}
     coords |= grids
     surface = _described(over(grids, method), [*grids, *template.dims], coords, study, chosen)
-    for name, at in chosen.settings(study.default_alternative()).items():
+    for name, at in chosen.settings(study.defaults[0]).items():
         if name in grids and not np.ndim(at):
             surface.attrs[f"chosen_{name}"] = float(at)
     if not study.shape:
         grids = {name: np.sort(grid) for name, grid in grids.items()}
         values = surface.sortby(list(grids)).values
-        for zooms_left in range(_ZOOMS if method != "bridge" else 0, -1, -1):
+        for zooms_left in range(_ZOOMS if surface.attrs["method"] != "bridge" else 0, -1, -1):
             peak = dict(zip(grids, np.unravel_index(values.argmax(), values.shape), strict=True))
             if values.max() >= surface.attrs.get("max_log_bf10", -np.inf):
                 surface.attrs |= {f"max_{name}": float(grids[name][at]) for name, at in peak.items()}
@@ -103,7 +169,7 @@ def _around(grid: Array, index: int) -> Array:
 def _described(
     result: BayesFactor, dims: list[Any], coords: dict[Any, Any], study: Study[Any], alternative: Hypothesis
 ) -> xr.DataArray:
-    values = np.asarray(result.log_bf10)
+    values = np.atleast_1d(result.log_bf10)
     attrs = {
         "study": str(study),
         "alternative": study.describe(alternative),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,46 +11,39 @@ import xarray as xr
 from jeffreys.hypotheses.pieces import PointPrior
 
 if TYPE_CHECKING:
-    from jeffreys.comparison.evidences import Evidence
+    from bridgestats import Estimate
 
 
-def mixed_trace(evidence: Evidence) -> xr.DataTree | None:
-    """Each draw comes from one piece's fit, chosen by the pieces' posterior probabilities."""
-    traces = [fit.trace for fit in evidence.fits]
-    sampled = [trace["posterior"].to_dataset() for trace in traces if trace is not None]
-    if len(traces) == 1 or not sampled:
-        return traces[0]
-    sizes = {dim: min(each.sizes[dim] for each in sampled) for dim in ("chain", "draw")}
-    each_piece = [
-        _parameters(trace, piece, sizes) for trace, (_, piece) in zip(traces, evidence.pieces, strict=True)
-    ]
+def mixed_trace(
+    fits: Sequence[Estimate], pieces: Sequence[Any], log_shares: Sequence[float]
+) -> xr.DataTree | None:
+    """Each draw comes from one piece's fit, chosen by the pieces' posterior probabilities.
+
+    The variables are named as in the study's model of the whole hypothesis.
+    """
+    found = [fit.trace and fit.trace["posterior"].to_dataset() for fit in fits]
+    sampled = [each for each in found if each is not None]
+    if len(fits) == 1 or not sampled:
+        return fits[0].trace
+    coords = {dim: np.arange(min(each.sizes[dim] for each in sampled)) for dim in ("chain", "draw")}
     # Seeded by the fits themselves, so that the same seed gives the same draws.
-    rng = np.random.default_rng(np.array([fit.log_marginal for fit in evidence.fits]).view(np.uint64))
-    shares = np.exp(evidence.log_shares)
-    chosen = rng.choice(len(shares), tuple(sizes.values()), p=shares / shares.sum())
-    variables = {
-        name: (
-            tuple(sizes),
-            np.take_along_axis(np.stack([each[name] for each in each_piece]), chosen[None], 0)[0],
+    rng = np.random.default_rng(np.array([fit.log_marginal for fit in fits]).view(np.uint64))
+    shares = np.exp(log_shares)
+    chosen = xr.DataArray(
+        rng.choice(len(fits), [*map(len, coords.values())], p=shares / shares.sum()), coords
+    )
+    parts = []
+    for each, piece in zip(found, pieces, strict=True):
+        part = xr.Dataset() if each is None else each.isel(coords).assign_coords(coords)
+        part = part.drop_vars([name for name in part.data_vars if str(name).endswith("_z")])
+        parts.append(
+            part.assign(effect=chosen * 0.0 + piece.value) if isinstance(piece, PointPrior) else part
         )
-        for name in each_piece[0]
-        if all(name in each for each in each_piece)
-    }
-    coords = {dim: np.arange(size) for dim, size in sizes.items()}
-    return xr.DataTree.from_dict(
-        {"posterior": xr.Dataset(variables | {"piece": (tuple(sizes), chosen)}, coords)}
-    )
-
-
-def _parameters(trace: xr.DataTree | None, piece: Any, sizes: dict[str, int]) -> dict[str, Any]:
-    """A piece's scalar parameters. The standardised coordinates are left out: they differ between pieces."""
-    chains, draws = sizes.values()
-    found = {} if trace is None else trace["posterior"].to_dataset().data_vars
-    parameters = {
-        str(name): variable.values[:chains, :draws]
-        for name, variable in found.items()
-        if variable.ndim == 2 and not str(name).endswith("_z")
-    }
-    return parameters | (
-        {"effect": np.full((chains, draws), piece.value)} if isinstance(piece, PointPrior) else {}
-    )
+    shared = [name for name in parts[0].data_vars if all(name in part for part in parts)]
+    mixed = xr.concat([part[shared] for part in parts], "of").isel(of=chosen).assign(piece=chosen)
+    for k, (part, piece) in enumerate(zip(parts, pieces, strict=True)):
+        own = [name for name in part.data_vars if name not in shared] + ["effect"] * (
+            not isinstance(piece, PointPrior)
+        )
+        mixed = mixed.assign({f"{name}_{k}": part[name] for name in own})
+    return xr.DataTree.from_dict({"posterior": mixed})

@@ -1,16 +1,18 @@
-"""What all studies of one effect share. A family adds its likelihood, in two independent forms."""
+"""Studies of one effect, for which a family need only state its likelihood in PyMC."""
 
 from __future__ import annotations
 
 import math
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from abc import abstractmethod
+from copy import copy
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self, final
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, broadcast, plain
+from jeffreys.arrays import Array, Number, broadcast, plain, require
 from jeffreys.core.group_order import Groups, is_opposite
-from jeffreys.core.study import Pieces, Study
+from jeffreys.core.study import Pieces, Steps, Study, given_study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, Space, WeightedPieces
 from jeffreys.hypotheses.large_sample import NoLimit, limit_in
@@ -28,44 +30,157 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class EffectStudy(Study[Piece], Likelihood):
-    """A study that tests one parameter."""
+    """The base of every family that tests one parameter.
+
+    A subclass sets `parameter` and writes `observe`, and then has every hypothesis, verb and plot by the
+    bridge. `log_likelihood` adds quadrature. `sequential`, `predict` and pooled replications take and join
+    the rows of `data`, so `observe` and `log_likelihood` should read the observations from there alone.
+
+    Parameters
+    ----------
+    *data : array_like
+        Columns of numbers, with a row for each observation in the order collected. Incomplete rows are
+        dropped and counted.
+
+    Attributes
+    ----------
+    parameter : Parameter
+        What is tested: its range, test value and default prior.
+    data : tuple of arrays
+        The complete rows of each column.
+    n : float
+        The number of observations.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> import pymc as pm
+    >>> class Waits(jf.EffectStudy):
+    ...     parameter = jf.Parameter("λ", "rate", lower=0, test_value=1, default=jf.Cauchy(0, 1))
+    ...
+    ...     def observe(self, rate):
+    ...         pm.Exponential("waits", rate, observed=self.data[0])
+    >>> result = jf.bayes_factor(Waits([0.2, 0.5, 0.1, 0.3, 0.4]), random_seed=1)
+    >>> print(f"{result.bf10:.1f}, by {result.method}")
+    2.7, by bridge
+    """
 
     parameter: Parameter
-    default: EffectHypothesis
-    test_value: float = 0.0
-    #: The number of observations (or pairs) in all groups.
-    n: Number
+    data: tuple[Array, ...] = ()
+    n: Number = 1.0
     #: The labels of the first and second group, if the effect is their difference.
     groups: Groups = None
-    #: The effect whose marginal likelihood is the baseline, if there is a fixed one.
-    baseline_at: float | None = None
-    #: Bounds the error of `log_ratio` and of `shortcut`, beyond rounding.
-    kernel_error = 3e-10
-    # The models are small, standardised and of one mode, so this still gives errors near 1e-4.
-    bridge_options = MappingProxyType({"chains": 4, "draws": 1000, "max_evaluations": 2**14})
+    shares = "effect"
+    # Bounds the error of `log_ratio` and of `closed_form`, beyond rounding.
+    _kernel_error = 3e-10
+
+    def __init__(self, *data: Any) -> None:
+        from jeffreys.data.samples import read_rows
+
+        self.data, self.dropped = read_rows(*data)
+        self.n = float(len(self.data[0])) if data else 1.0
+        require(self.n > 0, "the data have no complete row")
+
+    def __init_subclass__(cls) -> None:
+        own = cls.log_likelihood, cls.log_ratio
+        cls.is_integrated = own != (EffectStudy.log_likelihood, EffectStudy.log_ratio)
+
+    @abstractmethod
+    def observe(self, effect: Any) -> None:
+        """Add the nuisance parameters and the observed variables to the current PyMC model."""
+
+    def log_likelihood(self, effect: float) -> float:
+        """The log density of the data at one effect, with any nuisance parameters integrated out.
+
+        It must have one peak.
+        """
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}: n = {np.max(self.n):g}"
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        """`log_likelihood` less `baseline`, at an array of the parameter's coordinates."""
+        with np.errstate(all="ignore"):
+            values = np.vectorize(self.log_likelihood, otypes=[float])(self.parameter.value(coordinate))
+        return np.where(np.isnan(values), -np.inf, values - self.baseline)
+
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        return self._searched_mode_and_scale
+
+    @cached_property
+    def _searched_mode_and_scale(self) -> tuple[float, float]:
+        reach = 30.0 if self.parameter.ends else 1e15
+        grid = 1e-9 * np.sinh(np.linspace(-1, 1, 501) * math.asinh(1e9 * reach))
+        for _ in range(8):
+            best = int(np.argmax(self.log_ratio(grid)))
+            mode, grid = (
+                grid[best],
+                np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21),
+            )
+        distances = np.geomspace(1e-12, reach, 100)
+        falls = self.log_ratio(mode) - self.log_ratio(mode + np.outer([-1, 1], distances)).min(0)
+        return float(mode), float(distances[np.argmax(falls > 0.5)] if falls.max() > 0.5 else 1)
+
+    def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
+        """`integrate` by a quicker way, for a piece that has seen no data. NaN where that does not hold."""
+        return None
+
+    def posterior(self, piece: Piece, parameter: str) -> Component | None:
+        if parameter != "effect":
+            return None
+        if type(piece) is PointPrior:
+            return PointMass(piece.value)
+        return piece.distribution(self) if type(piece) is DensityPrior and self._integrates(piece) else None
+
+    def steps(self, sizes: Array | None) -> Steps:
+        if not self.data:
+            return super().steps(sizes)
+        wanted = np.arange(1, self.n + 1) if sizes is None else sizes[sizes <= self.n]
+        return ((n, partial(self._with, [column[: int(n)] for column in self.data])) for n in wanted)
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        other = given_study(data) or type(self)(*data, **named)
+        if not self.data or type(other) is not type(self):
+            raise self._lacks(
+                "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
+            )
+        return self._with([np.concatenate(pair) for pair in zip(self.data, other.data, strict=True)])
+
+    def _with(self, data: list[Array]) -> Self:
+        study = copy(self)
+        vars(study).pop("_searched_mode_and_scale", None)
+        study.data, study.n = tuple(data), float(len(data[0]))
+        return study
+
+    # The rest is the same for every family.
+
+    @cached_property
+    def test_value(self) -> float:
+        return self.parameter.test_value
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:  # type: ignore[override]
+        return {"effect": self.parameter}
+
+    @property
+    def defaults(self) -> tuple[Hypothesis | None, Hypothesis]:  # type: ignore[override]
+        return self.parameter.default, _POINT_NULL
 
     @property
     def space(self) -> Space:
-        return Space(self.parameter, self.test_value, self.n, self.default, self.groups)
+        return Space(self.parameter, self.test_value, self.n, self.parameter.default, self.groups)
 
     @property
     def estimate(self) -> Number:
         """The usual point estimate of the effect."""
-        return self.best_point().value
+        return plain(self.parameter.value(self.mode_and_scale()[0]))
 
-    def observations(self) -> Array | str:
-        """The raw observed values; for a study given as summaries, a text that only it has."""
-        return repr((type(self).__name__, [getattr(self, name) for name in self.batched]))
-
-    def default_alternative(self) -> Hypothesis:
-        return self.default
-
-    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
-        return _POINT_NULL
-
+    @final
     def bind(self, hypothesis: Hypothesis) -> WeightedPieces:
         return self._checked(hypothesis).pieces(self.space)
 
+    @final
     def describe(self, hypothesis: Hypothesis) -> str:
         return self._checked(hypothesis).describe(self.space)
 
@@ -73,27 +188,38 @@ class EffectStudy(Study[Piece], Likelihood):
         if not isinstance(hypothesis, EffectHypothesis):
             raise ValueError(
                 f"a {type(self).__name__} needs a hypothesis about its {self.parameter.name} "
-                f"{self.parameter.symbol}, such as {self.default} or PointNull(), not {hypothesis!r}"
+                f"{self.parameter.symbol}, such as {self.parameter.default or 'Normal(0, 1)'} or PointNull(), "
+                f"not {hypothesis!r}"
             )
         return hypothesis
 
-    def shortcut(self, piece: DensityPrior) -> Number | None:
-        """`integrate` for a piece that has seen no data, by a quicker way. NaN where that does not hold."""
-        return None
+    @final
+    def build(self, pieces: Pieces[Piece]) -> pm.Model:
+        from jeffreys.modelling.effect_model import effect_model
 
-    def log_ratio_at(self, value: Number) -> Number:
-        """`log_ratio` on the effect's own scale."""
-        if type(value) is float and value == self.baseline_at:
-            return np.zeros(self.shape) if self.shape else 0.0
-        return plain(self.log_ratio(self.parameter.coordinate(value)))
+        return effect_model(self, pieces)
 
+    @final
+    def fit_options(self, model: pm.Model, *, is_checked: bool) -> dict[str, Any]:
+        """A family's flat priors and Potentials are the same under every hypothesis, and so cancel."""
+        from jeffreys.modelling.variables import shared_improper_terms
+
+        budget = {"chains": 4, "draws": 1000, "max_evaluations": 2**14} if is_checked else {}
+        return {"allow_improper": shared_improper_terms(model), **budget}
+
+    def _integrates(self, piece: DensityPrior) -> bool:
+        return self.is_integrated and all(study.is_integrated for study in piece.earlier)
+
+    @final
     def integrate(self, piece: Piece) -> Integral | None:
-        if type(piece) is PointPrior:
-            value = self.log_ratio_at(piece.value)
-        elif type(piece) is not DensityPrior:
+        if type(piece) is PointPrior and self.is_integrated:
+            if (value := self.closed_form(piece)) is None:
+                value = plain(self.log_ratio(self.parameter.coordinate(piece.value)))
+        elif type(piece) is not DensityPrior or not self._integrates(piece):
             return None
-        elif piece.earlier or (value := self.shortcut(piece)) is None:
-            return self._with_kernel_error(piece, piece.integral(self))
+        elif piece.earlier or (value := self.closed_form(piece)) is None:
+            value, error = piece.integral(self)
+            return value, error + self._kernel_error + ROUNDING * abs(piece.log_mass)
         elif type(value) is not float and (missing := np.isnan(value)).any():
 
             def rest(array: Array) -> Array:
@@ -104,56 +230,30 @@ class EffectStudy(Study[Piece], Likelihood):
             return value, error + self._rounding(value)
         return value, self._rounding(value)
 
-    def integrate_all(self, pieces: list[Piece]) -> list[Integral | None]:
-        cuts = (
-            []
-            if self.shape
-            else [each for each in pieces if type(each) is DensityPrior and not each.is_whole]
-        )
-        siblings = [each for each in cuts if each.is_sibling(cuts[0])]
-        if len(siblings) < 2:
-            return [self.integrate(piece) for piece in pieces]
-        found = zip(siblings, DensityPrior.integrals(siblings, (self,)), strict=True)
-        together = {piece: self._with_kernel_error(piece, integral) for piece, integral in found}
-        return [together.get(piece) or self.integrate(piece) for piece in pieces]  # type: ignore[arg-type]
-
-    def _with_kernel_error(self, piece: DensityPrior, integral: Integral) -> Integral:
-        return integral[0], integral[1] + self.kernel_error + ROUNDING * abs(piece.log_mass)
-
     def _rounding(self, value: Number) -> Number:
         """The error of a closed form. An impossible outcome's −∞ is exact."""
         if type(value) is float:
-            return self.kernel_error + ROUNDING * abs(value) if value > -math.inf else 0.0
-        return np.where(value > -np.inf, self.kernel_error + ROUNDING * np.abs(value), 0)
+            return self._kernel_error + ROUNDING * abs(value) if value > -math.inf else 0.0
+        return np.where(value > -np.inf, self._kernel_error + ROUNDING * np.abs(value), 0)
 
-    def build(self, pieces: Pieces[Piece]) -> pm.Model:
-        from jeffreys.hypotheses.graphs import build_model
-
-        return build_model(self, self.parameter, pieces, self.observations())
-
-    def posterior(self, piece: Piece, parameter: str) -> Component | None:
-        if type(piece) is PointPrior:
-            effect: Component = PointMass(piece.value)
-        elif type(piece) is DensityPrior:
-            effect = piece.distribution(self)
-        else:
-            return None
-        return effect if parameter == self.tested else self.nuisance_posterior(effect, parameter)
-
-    def nuisance_posterior(self, effect: Component, parameter: str) -> Component | None:
-        """The posterior of another parameter, given the effect's. None leaves it to the model's draws."""
-        return None
-
+    @final
     def limit(self, alternative: Hypothesis, null: Hypothesis) -> tuple[str, float] | None:
-        estimate = self.estimate
+        if not self.is_integrated:
+            return None
+        mode, scale = self.mode_and_scale()
+        if self.log_ratio(mode + scale * np.array([-3.0, 0.0, 3.0])).argmax() != 1:
+            return None  # The estimate is on an end of the range.
         try:
-            limit = limit_in(self.space, estimate, self._checked(alternative), self._checked(null))
+            limit = limit_in(self.space, self.estimate, self._checked(alternative), self._checked(null))
         except NoLimit:
             return None
-        return (f"{self.parameter.symbol} = {estimate:.3g}", limit) if math.isfinite(limit) else None
+        return (f"{self.parameter.symbol} = {self.estimate:.3g}", limit) if math.isfinite(limit) else None
 
-    def best_point(self) -> Point:
+    @final
+    def best_point(self) -> Point | None:
         """Golden-section search, as the likelihoods have one peak."""
+        if not self.is_integrated:
+            return None
         centre, width = self.mode_and_scale()
         low, high = centre - 40 * width, centre + 40 * width
         with np.errstate(over="ignore"):
@@ -161,8 +261,11 @@ class EffectStudy(Study[Piece], Likelihood):
                 step = _GOLDEN * (high - low)
                 rises = self.log_ratio(high - step) < self.log_ratio(low + step)
                 low, high = np.where(rises, high - step, low), np.where(rises, high, low + step)
-        return Point(self.parameter.value((low + high) / 2))
+        value = self.parameter.value((low + high) / 2)
+        # The search can only near a closed end.
+        return Point(np.round(value, 15) if self.parameter.closed else value)
 
+    @final
     def require_same_effect(self, other: object, verb: str) -> None:
         if not isinstance(other, EffectStudy) or other.parameter != self.parameter:
             raise ValueError(
@@ -175,9 +278,39 @@ class EffectStudy(Study[Piece], Likelihood):
             )
         broadcast(self.shape, other.shape)
 
-    def in_order(self, groups: Groups) -> Self:
+    @final
+    def in_order(self, groups: Groups) -> EffectStudy:
         """This study, mirrored if it takes these groups the other way round."""
         return self.mirrored() if is_opposite(self.groups, groups) else self
 
-    def extended(self, *data: Any, **named: Any) -> Study[Any]:
-        return self.pooled(type(self)(*data, **named))
+    @final
+    def mirrored(self) -> EffectStudy:
+        return _Mirrored(self)
+
+
+class _Mirrored(EffectStudy):
+    """A study of a difference, with its groups the other way round."""
+
+    batched = ("study", "n", "baseline")
+
+    def __init__(self, study: EffectStudy) -> None:
+        self.study, self.parameter, self.n, self.shape = study, study.parameter, study.n, study.shape
+        self.groups, self.dropped, self.labels = (
+            study.groups and study.groups[::-1],
+            study.dropped,
+            study.labels,
+        )
+        self.is_integrated, self.baseline = study.is_integrated, study.baseline
+
+    def __str__(self) -> str:
+        return f"{self.study}, with its sign reversed"
+
+    def observe(self, effect: Any) -> None:
+        self.study.observe(-effect)
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        return self.study.log_ratio(-coordinate)
+
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        mode, scale = self.study.mode_and_scale()
+        return -mode, scale

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import Array, Number, exp, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.heterogeneity import TAU_SCALE, log_random_effects
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import shared_labels
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 
 class Joint(EffectStudy):
@@ -29,6 +27,18 @@ class Joint(EffectStudy):
     studies : iterable of studies
         All of the same kind of effect, with the same test value. A t test that has the groups of an earlier
         one in the opposite order is turned to match it.
+
+    Attributes
+    ----------
+    log_bf_heterogeneity : float
+        The log Bayes factor for normal random effects against the fixed effect, under the default prior.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> labs = jf.Joint([jf.TTest.from_t(1.4, 30), jf.TTest.from_t(2.1, 45)])
+    >>> print(f"{jf.bayes_factor(labs).bf10:.2f}")
+    2.40
     """
 
     batched = ("studies", "n")
@@ -45,9 +55,10 @@ class Joint(EffectStudy):
             first.require_same_effect(study, "combining studies")
         self.groups = next((study.groups for study in given if study.groups), None)
         self.studies = tuple(study.in_order(self.groups) for study in given)
-        self.parameter, self.default, self.test_value = first.parameter, first.default, first.test_value
+        self.parameter, self.test_value = first.parameter, first.test_value
+        self.is_integrated = all(study.is_integrated for study in given)
         self.n = sum(study.n for study in given)
-        self.kernel_error = sum(study.kernel_error for study in given)
+        self._kernel_error = sum(study._kernel_error for study in given)
         self.dropped = sum(study.dropped for study in given)
         self.labels = shared_labels(study.labels for study in given)
         self._set_shape()
@@ -55,13 +66,13 @@ class Joint(EffectStudy):
     def __str__(self) -> str:
         listed = "; ".join(map(str, self.studies[:3])) + ("; ..." if len(self.studies) > 3 else "")
         text = f"{len(self.studies)} studies of one {self.parameter.name}, taken as a fixed effect ({listed})"
-        if self.shape or len(self._separate()) < 2:
+        if self.shape or not self.is_integrated or not self.parameter.default or len(self._separate()) < 2:
             return text
         log_bf, scale = self.log_bf_heterogeneity, self.parameter.formula.format(self.parameter.symbol)
         factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
         return (
             f"{text}, with a Bayes factor of {factor} for heterogeneity against the fixed effect (the SD of "
-            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default)})"
+            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default_alternative())})"
         )
 
     def _separate(self) -> list[EffectStudy]:
@@ -70,20 +81,13 @@ class Joint(EffectStudy):
 
     @cached_property
     def log_bf_heterogeneity(self) -> float:
-        """The log Bayes factor for normal random effects against the fixed effect, under the default prior."""
         require(not self.shape, "heterogeneity is weighed for one set of studies, not an array of them")
-        ((_, prior),) = self.bind(self.default)
+        require(
+            self.is_integrated, "heterogeneity is weighed by quadrature, which one of these studies lacks"
+        )
+        ((_, prior),) = self.bind(self.default_alternative())
         assert isinstance(prior, DensityPrior)
         return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])
-
-    def mirrored(self) -> Self:
-        return type(self)(study.mirrored() for study in self.studies)
-
-    def observations(self) -> Array | str:
-        each = [study.observations() for study in self.studies]
-        if any(isinstance(values, str) for values in each):
-            return repr([values if isinstance(values, str) else values.tolist() for values in each])
-        return np.concatenate(each)
 
     @property
     def baseline(self) -> Number:
@@ -97,6 +101,26 @@ class Joint(EffectStudy):
         precision = sum(width**-2 for _, width in peaks)
         return sum(centre / width**2 for centre, width in peaks) / precision, precision**-0.5
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        numbered = enumerate(self.studies, 1)
-        return sum(study.symbolic(branch.within(f"study_{index}"), coordinate) for index, study in numbered)
+    def observe(self, effect: Any) -> None:
+        import pymc as pm
+
+        for number, study in enumerate(self.studies, 1):
+            with pm.Model(f"study_{number}"):
+                study.observe(effect)
+
+    def steps(self, sizes: Array | None) -> Steps:
+        """The cumulative analysis, a study at a time."""
+        require(not self.shape, "a sequential analysis follows one set of studies, not an array of them")
+        totals = np.cumsum([study.n for study in self.studies])
+        return ((n, partial(Joint, self.studies[: count + 1])) for count, n in enumerate(totals))
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        raise self._lacks("pooled form", 'its studies share only the effect; use share="effect"')
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        """With a further study that shares the effect."""
+        if not isinstance(further := given_study(data), EffectStudy):
+            raise ValueError(
+                "give the data to predict as a study of the same effect, such as Binomial(7, 10)"
+            )
+        return Joint([*self.studies, further])

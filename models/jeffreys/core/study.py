@@ -1,13 +1,14 @@
-"""What a family of studies supplies, so that every verb works for it."""
+"""What every study offers the verbs."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, final
 
 from jeffreys.arrays import Array, Batched, Number
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.numerics.adaptive import Integral
 
 if TYPE_CHECKING:
@@ -18,68 +19,107 @@ if TYPE_CHECKING:
 
 # A hypothesis bound to a study: (log weight, piece) pairs whose weights sum to 1.
 type Pieces[Piece] = Sequence[tuple[Number, Piece]]
+# Sample sizes, each with a way to make the study of the first so many observations. Either may be a batch.
+type Steps = Iterator[tuple[Number, Callable[[], Study[Any]]]]
 
 
 class Study[Piece: Batched](Batched, ABC):
     """Data, their likelihood, and the priors on nuisance parameters.
 
-    `Piece` is the family's form of a bound hypothesis that one sampler or one integral can cover.
+    `Piece` is the family's form of a bound hypothesis that one sampler or one integral can cover. Most
+    families build on `EffectStudy` or `TermStudy`, which supply much of this.
     """
 
     #: Rows that were left out for a missing value.
     dropped: int = 0
     #: Dimensions and coordinates for results, when a constructor was given xarray input.
     labels: xr.DataArray | None = None
-    #: The variable of the PyMC model that `posterior` describes by default.
-    tested: str = "effect"
-    #: Options for `bridgestats.marginal_likelihood`, for fits that quadrature will check.
-    bridge_options: Mapping[str, Any] = {}
+
+    #: Variables of the PyMC model by name, the tested one first.
+    parameters: Mapping[str, Parameter]
+    #: The default alternative, if there is one, and the default null.
+    defaults: tuple[Hypothesis | None, Hypothesis]
+    #: A finite log density that `integrate` measures from. Bayes factors then keep their digits at large n.
+    baseline: Number = 0.0
 
     @abstractmethod
     def __str__(self) -> str:
         """One line that names the design and its key statistics."""
 
-    def __repr__(self) -> str:
-        return str(self)
-
-    @abstractmethod
-    def default_alternative(self) -> Hypothesis: ...
-
-    @abstractmethod
-    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis: ...
-
     @abstractmethod
     def bind(self, hypothesis: Hypothesis) -> Pieces[Piece]:
         """Resolve a hypothesis against this study. Raises ValueError for one of the wrong kind."""
 
-    def matched(self, hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
-        """Hypotheses about to be compared, for a family whose null takes nuisance priors from its rival."""
-        return hypotheses
+    @abstractmethod
+    def build(self, pieces: Pieces[Piece]) -> pm.Model:
+        """The PyMC model whose marginal likelihood is the evidence."""
 
     def describe(self, hypothesis: Hypothesis) -> str:
         """The hypothesis as it stands once bound, for tables and sentences."""
         return str(hypothesis)
 
-    @property
-    @abstractmethod
-    def baseline(self) -> Number:
-        """A finite log density that `integrate` measures from, usually the default null's log marginal.
-
-        Bayes factors are differences of what is left, which keeps their digits at very large n.
-        """
-
-    @abstractmethod
     def integrate(self, piece: Piece) -> Integral | None:
-        """The log marginal likelihood less `baseline`, without sampling. None where there is no such route."""
+        """The log marginal likelihood less `baseline`, without sampling. None leaves it to the bridge."""
+        return None
 
-    def integrate_all(self, pieces: list[Piece]) -> list[Integral | None]:
-        """`integrate` for each piece. A family may share work between them."""
-        return [self.integrate(piece) for piece in pieces]
+    def posterior(self, piece: Piece, parameter: str) -> Component | None:
+        """The posterior of a named parameter without sampling. None leaves it to the model's draws."""
+        return None
 
-    @abstractmethod
-    def build(self, pieces: Pieces[Piece]) -> pm.Model:
-        """The PyMC model whose log normalising constant is the log marginal likelihood."""
+    def steps(self, sizes: Array | None) -> Steps:
+        """The study as its observations came in: at least at these sizes, or else at every one."""
+        raise self._lacks("sequential analysis", "it needs the observations in the order collected")
 
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        """This study with more observations that share every parameter: a study, or a constructor's data."""
+        raise self._lacks("pooled form", "it needs the observations")
+
+    def best_point(self) -> Hypothesis | None:
+        """The point hypothesis that predicts the data best. None leaves it to a search by the bridge."""
+        raise self._lacks("oracle bound", "it needs a single tested parameter")
+
+    # What follows is for `EffectStudy`, `TermStudy` and `Joint` to refine, and not for families.
+
+    #: What a replication shares with its original by default.
+    shares: Literal["effect", "all"] = "all"
+
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
+        return self.defaults[1]
+
+    def fit_options(self, model: pm.Model, *, is_checked: bool) -> dict[str, Any]:
+        """For `bridgestats.marginal_likelihood`. `is_checked` says whether quadrature has the answer too."""
+        return {}
+
+    def limit(self, alternative: Hypothesis, null: Hypothesis) -> tuple[str, float] | None:
+        """The effect's estimate as text, and the limit of log BF10 at that effect, if it is finite."""
+        return None
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        """The study whose marginal likelihood, over this one's, is the predictive density of further data."""
+        return self.pooled(*data, **named)
+
+    def log_predictive(self, piece: Piece, *data: Any, **named: Any) -> float | None:
+        """The log predictive density of further data, where `extended` would not give it."""
+        return None
+
+    @final
+    def __repr__(self) -> str:
+        return str(self)
+
+    @property
+    def tested(self) -> str:
+        return next(iter(self.parameters))
+
+    @final
+    def default_alternative(self) -> Hypothesis:
+        if (alternative := self.defaults[0]) is None:
+            name = self.parameters[self.tested].name
+            raise ValueError(
+                f"the {name} has no default prior: give one in its own units, such as Normal(0, 1)"
+            )
+        return alternative
+
+    @final
     def model(self, hypothesis: Hypothesis) -> pm.Model:
         """The PyMC model of this study under a hypothesis, to sample, inspect or compare."""
         pieces = self.bind(hypothesis)
@@ -87,35 +127,10 @@ class Study[Piece: Batched](Batched, ABC):
             raise ValueError("a model describes one study under one prior: pass numbers, not arrays")
         return self.build(pieces)
 
-    # A family overrides those of the following that have a meaning for it.
-
-    def posterior(self, piece: Piece, parameter: str) -> Component | None:
-        """The posterior of a named parameter without sampling. None leaves it to the model's draws."""
-        return None
-
-    def require_parameter(self, parameter: str) -> None:
-        """Raise ValueError for a parameter whose posterior would mean nothing for this study."""
-        return
-
-    def limit(self, alternative: Hypothesis, null: Hypothesis) -> tuple[str, float] | None:
-        """The effect's estimate as text, and the limit of log BF10 at that effect, if it is finite."""
-        return None
-
-    def steps(self) -> tuple[Array, Study[Any]]:
-        """Sample sizes, and the study of the first so many observations at each, as one batch."""
-        raise self._lacks("sequential analysis", "it needs the observations in the order collected")
-
-    def best_point(self) -> Hypothesis:
-        """The point hypothesis that predicts the data best."""
-        raise self._lacks("oracle bound", "it needs a single tested parameter")
-
-    def pooled(self, other: Study[Any]) -> Study[Any]:
-        """One study of both studies' observations, which share every parameter."""
-        raise self._lacks("pooled form", "it needs a study of one effect")
-
-    def extended(self, *data: Any, **named: Any) -> Study[Any]:
-        """This study pooled with further observations, given as its constructor takes them."""
-        raise self._lacks("predictive probability", "it needs a study of one effect")
-
     def _lacks(self, verb: str, reason: str) -> ValueError:
         return ValueError(f"this {type(self).__name__} has no {verb}: {reason}")
+
+
+def given_study(data: Sequence[Any]) -> Study[Any] | None:
+    """The study, if that is how further data were given."""
+    return data[0] if len(data) == 1 and isinstance(data[0], Study) else None

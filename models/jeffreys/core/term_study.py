@@ -1,25 +1,32 @@
-"""Studies whose hypotheses are sets of a formula's terms, and all that `average` needs of one."""
+"""Studies whose hypotheses are sets of a formula's terms."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol, final
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Batched
-from jeffreys.core.study import Study
+from jeffreys.arrays import Array, Batched, require
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
+from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
+from jeffreys.hypotheses.orders import Order, read_order
 from jeffreys.hypotheses.terms import Terms
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jeffreys.data.design import Design
     from jeffreys.numerics.distributions import Component
-    from jeffreys.numerics.least_squares import LeastSquares
+
+#: The most models that are listed, where evidence has no closed form.
+MAX_LISTED = 2**20
+_PREDICTIVE_DRAWS, _LARGEST_PREDICTIVE_ERROR = 2**17, 0.01
 
 
 class JointPosterior(Protocol):
@@ -33,81 +40,184 @@ class JointPosterior(Protocol):
 
 
 class TermStudy[Piece: Batched](Study[Piece]):
-    """A study of a formula. `average` works for any subclass, and never asks which it was given.
+    """The base of every family that has a formula. `average` works for any subclass.
 
-    A family sets `design` and implements `Study` for the hypotheses that `resolve` returns. `average` then
-    takes each model's evidence from `jf.evidence(study, Terms(...))`, by whichever route the family has.
-    It takes a coefficient's posterior from `Study.posterior(piece, name)`, for `INTERCEPT` and the names
-    from `coefficients`; where that gives None, from the draws of the PyMC model's variables ``intercept``
-    and ``coefficients`` (a vector, over the model's terms in the order of `terms`).
+    A family binds the `Terms` that `resolve` returns, and builds a PyMC model with the variables ``intercept``
+    and ``coefficients``: a vector over the model's columns, in the design's order.
 
-    All other methods have defaults. `screen`, `least_squares` and `joint_posterior` are offers of speed.
+    Parameters
+    ----------
+    design : Design
+        The formula on the data.
+    options : dict
+        The constructor's other arguments, with which it is called again on fewer rows or on more.
+    columns : dict
+        Further columns that those options name, with a value for each complete row.
+    g_prior, model_prior
+        The defaults.
+    max_coefficients : float
+        Models with more than this, the intercept aside, get a prior probability of zero.
+    max_models : float
+        The most that `average` can weigh.
+
+    Attributes
+    ----------
+    terms : tuple of str
+        Every term, lower orders first.
+    dropped : int
+        The rows left out for a missing value.
     """
 
-    design: Design
+    def __init__(
+        self,
+        design: Design,
+        options: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Array] | None = None,
+        *,
+        g_prior: PriorOnG | None = None,
+        model_prior: ModelPrior | None = None,
+        max_coefficients: float = math.inf,
+        max_models: float = MAX_LISTED,
+    ) -> None:
+        self.design, self.terms, self.dropped = design, tuple(design.terms), design.dropped
+        self.g_prior, self.model_prior = g_prior or ZellnerSiow(), model_prior or BetaBinomial()
+        self.max_coefficients, self.max_models = max_coefficients, max_models
+        self.parameters, self.defaults = {"g": G}, (self.g_prior, Terms(design.random))
+        self._options, self._more_columns = options or {}, columns or {}
 
-    @property
-    def terms(self) -> tuple[str, ...]:
-        """Every term, lower orders first."""
-        return tuple(self.design.terms)
-
-    @property
-    def nuisance_terms(self) -> tuple[str, ...]:
-        """The terms that every model has, the null included."""
-        return ()
-
-    @property
-    def max_coefficients(self) -> int | None:
-        """Models with more coefficients than this, the intercept aside, get a prior probability of zero."""
+    def joint_posterior(self, piece: Piece, size: int) -> JointPosterior | None:
+        """A model's posterior without NUTS, as precise as `size` independent draws."""
         return None
 
-    @property
-    def intercept_has_variance(self) -> bool:
-        """False if its posterior's tails are too heavy for one, which no finite sample would show."""
-        return True
+    def response(self, data: Any, draws: Mapping[str, Array], *, as_observed: bool = False) -> Any:
+        """The frozen SciPy distribution (draw, row) of the response at new rows.
 
-    def term(self, name: str) -> str:
-        """The study's own spelling of a term. Raises ValueError for an unknown one."""
-        return self.design.term(name)
+        `draws` has every coefficient. A row is one trial, unless it is taken `as_observed`.
+        """
+        raise self._lacks("predictions", "its family does not define them")
 
-    def margins(self, term: str) -> Sequence[str]:
-        """All the terms that a model must have if it has this one."""
-        return self.design.margins(term)
+    def weigh_models(self, fitter: Any) -> Any:
+        """The `Outcome` of `average` by a quicker way. None has the `Fitter` fit every model."""
+        return None
 
-    def coefficients(self, term: str) -> Sequence[str]:
-        """The names of a term's coefficients. There may be none to report."""
-        return self.design.columns[term]
+    def steps(self, sizes: Array | None) -> Steps:
+        rows = self._rows()
+        for size in range(1, len(rows) + 1) if sizes is None else map(int, sizes[sizes <= len(rows)]):
+            yield size, partial(self._first, rows, size)
 
-    def default_g_prior(self) -> PriorOnG:
-        return ZellnerSiow()
+    # The rest is the same for every family.
 
-    def default_model_prior(self) -> ModelPrior:
-        return BetaBinomial()
+    def _rows(self) -> pd.DataFrame:
+        return self.design.frame().assign(**self._more_columns)
 
-    def default_alternative(self) -> Hypothesis:
-        return self.default_g_prior()
+    def _on(self, rows: pd.DataFrame) -> TermStudy[Any]:
+        constructor: Any = type(self)
+        study: TermStudy[Any] = constructor(self.design.formula, rows, **self._options)
+        return study
 
-    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
-        return Terms(self.nuisance_terms)
+    def _first(self, rows: pd.DataFrame, size: int) -> TermStudy[Any]:
+        study = self._on(rows[:size])
+        require(
+            study.design.layout() == self.design.layout(), f"the first {size} rows lack a level or a term"
+        )
+        return study
 
+    @final
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        import pandas as pd
+
+        other = given_study(data)
+        if not isinstance(other, type(self)) or (other.design.layout(), other._options) != (
+            self.design.layout(),
+            self._options,
+        ):
+            raise ValueError("studies can be pooled only if they have the same formula, levels and options")
+        own, further = self._rows(), other._rows()
+        for name in {name for units, _ in self.design.random.values() for name in units}:
+            if set(own[name]) & set(further[name]):
+                raise ValueError(
+                    f"both studies have the same labels in {name}: give new ones labels of their own or, if they "
+                    "are the same, divide the Bayes factor of all the rows by that of the original's"
+                )
+        factors = {name: "category" for name in own if own[name].dtype == "category"}
+        rows = pd.concat([own, further], ignore_index=True).astype(factors)
+        rows.attrs = own.attrs
+        return self._on(rows)
+
+    @final
+    def log_predictive(self, piece: Piece, *data: Any, **named: Any) -> float:
+        """From the posterior's draws, as the priors on the coefficients depend on the rows that were seen."""
+        from jeffreys.data.frames import as_frame
+
+        self.require_fixed()
+        other = given_study(data)
+        rows = other._rows() if isinstance(other, TermStudy) else as_frame(*data, **named)
+        if (joint := self.joint_posterior(piece, _PREDICTIVE_DRAWS)) is None:
+            raise self._lacks("predictive density", "this model's posterior needs the bridge route")
+        draws = joint.draws(_PREDICTIVE_DRAWS, np.random.default_rng(0))
+        coefficients = np.zeros((_PREDICTIVE_DRAWS, len(self.design.column_names)))
+        coefficients[:, self.design.positions(piece.terms)] = draws["coefficients"]  # type: ignore[attr-defined]
+        log_densities = np.zeros(_PREDICTIVE_DRAWS)
+        for some in (rows[first : first + 50] for first in range(0, len(rows), 50)):
+            response = self.response(some, draws | {"coefficients": coefficients}, as_observed=True)
+            log_density = getattr(response, "logpmf" if hasattr(response.dist, "pmf") else "logpdf")
+            log_densities += log_density(self.design.observed(some)).sum(1)
+        require(log_densities.max() > -math.inf, "the response has values that its family cannot take")
+        densities = np.exp(log_densities - log_densities.max())
+        require(
+            densities.std() / densities.mean() < _LARGEST_PREDICTIVE_ERROR * math.sqrt(len(densities)),
+            "these rows are too many or too surprising to find their density within 1%: predict fewer at once",
+        )
+        return float(log_densities.max() + np.log(densities.mean()))
+
+    @final
+    def require_fixed(self) -> None:
+        if self.design.random:
+            raise self._lacks(
+                "prediction of one observation",
+                "it has random terms; see average(...).predict(observation=False)",
+            )
+
+    @final
     def resolve(self, hypothesis: Hypothesis) -> Terms:
         """A hypothesis as checked `Terms`, in the study's spelling and order and with its prior on g."""
         if isinstance(hypothesis, PriorOnG):
             return Terms(self.terms, hypothesis)
         if not isinstance(hypothesis, Terms):
-            raise ValueError(
-                f"{hypothesis!r} is not a hypothesis for a {type(self).__name__}: use Terms([...]), with "
-                "Terms([]) for the null, or a prior on g such as ZellnerSiow() for the model with every term"
-            )
-        chosen = {*map(self.term, hypothesis.names), *self.nuisance_terms}
-        for term in sorted(chosen.difference(self.nuisance_terms)):
-            if lacking := [margin for margin in self.margins(term) if margin not in chosen]:
+            raise not_terms(hypothesis, type(self).__name__)
+        chosen = {*map(self.design.term, hypothesis.names), *self.design.random}
+        for term in sorted(chosen):
+            if lacking := [margin for margin in self.design.margins(term) if margin not in chosen]:
                 raise ValueError(f"the interaction {term} needs its main effects: add {lacking} to the terms")
         names = [term for term in self.terms if term in chosen]
-        return Terms(names, hypothesis.g_prior or self.default_g_prior(), order=hypothesis.order)
+        return Terms(names, hypothesis.g_prior or self.g_prior, order=hypothesis.order)
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
+
+    def _order(self, terms: Terms) -> Order | None:
+        if terms.order is None:
+            return None
+        variables = (
+            self.design.variables.get(term) for term in terms.names if term not in self.design.random
+        )
+        return read_order(terms.order, {v.name: v.levels for v in variables if v and v.levels is not None})
+
+    @final
+    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
+        """Against an order, the other terms stay in, so that their evidence is not taken for the order's."""
+        if not isinstance(alternative, Terms) or alternative.order is None:
+            return self.defaults[1]
+        self.bind(alternative)
+        terms = self.resolve(alternative)
+        ordered = set(self._order(terms) or ())
+        others = [term for term in terms.names if term not in ordered]
+        if crossed := [term for term in others if ordered.intersection(self.design.margins(term))]:
+            raise ValueError(
+                f"the evidence for {crossed[0]} would be taken for the order's, as a null without the ordered "
+                "factor lacks it too: leave it out of the terms, or name the null"
+            )
+        return Terms(others, alternative.g_prior)
 
     def _column(self, parameter: str, reserved: Sequence[str]) -> int | None:
         """The column of the design that a parameter names, or None for the intercept.
@@ -123,31 +233,9 @@ class TermStudy[Piece: Batched](Study[Piece]):
         require_known(name, [*reserved, INTERCEPT, "intercept", *names], "parameter")
         return names.index(name) if name in names else None
 
-    def screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array] | None:
-        """Cheap approximations to `integrate`, and their errors, for a matrix (model, term) of models.
 
-        With these, `average` spends the exact route only on the models that hold nearly all the mass.
-        """
-        return None
-
-    def least_squares(self) -> LeastSquares | None:
-        """The sufficient statistics, if each model is a normal linear model under one Zellner prior.
-
-        With these, `average` enumerates or searches in compiled code, and has closed-form posteriors.
-        """
-        return None
-
-    def joint_posterior(self, piece: Piece, size: int) -> JointPosterior | None:
-        """A model's posterior without NUTS, as precise as `size` independent draws.
-
-        With this, `average` spends on each model in proportion to its probability.
-        """
-        return None
-
-    def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
-        """The mean response (draw, row) at new rows, from draws of the intercept and of every coefficient."""
-        raise self._lacks("predictions", "its family does not define them")
-
-    def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
-        """New observations around `expected_response`, given the draws of ``sigma`` if the model has one."""
-        raise self._lacks("predictions of single observations", "pass observation=False")
+def not_terms(hypothesis: object, family: str) -> ValueError:
+    return ValueError(
+        f"{hypothesis!r} is not a hypothesis for a {family}: use Terms([...]), with "
+        "Terms([]) for the null, or a prior on g such as ZellnerSiow() for the model with every term"
+    )

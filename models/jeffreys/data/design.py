@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.data.codes import AS_WRITTEN
 from jeffreys.data.expressions import Expression, Factor
-from jeffreys.data.formulas import Formula, Term, margins, read_terms, sides
+from jeffreys.data.formulas import Formula, RandomTerm, Term, margins, read_terms, sides
 from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.names import INTERCEPT, require_known
 
@@ -178,6 +180,10 @@ class Design:
     """
 
     _extra_role = "numbers"
+    #: The random terms, which every model has.
+    random: Mapping[str, RandomTerm] = MappingProxyType({})
+    #: False if the intercept's posterior has tails too heavy for a variance, which no finite sample would show.
+    intercept_has_variance = True
 
     def __init__(self, formula: str, data: Any, extra: Sequence[str] = ()) -> None:
         sides(formula)  # Swapped arguments are named as such, before the data are blamed.
@@ -258,7 +264,9 @@ class Design:
             ]
 
     def margins(self, term: str) -> list[str]:
-        """The formula's lower-order terms that an interaction contains."""
+        """The terms that a model must have if it has this one: those that a fixed interaction contains."""
+        if term in self.random:
+            return []
         subsets = map(frozenset, margins(self.terms[term]))
         return [self._by_variables[subset] for subset in subsets if subset in self._by_variables]
 
@@ -300,22 +308,37 @@ class Design:
             )
         return np.array(response.values[:, 0])
 
+    def frame(self) -> pd.DataFrame:
+        """The complete rows as they were read. Columns that the formula subtracts have zeros."""
+        frame = pd.DataFrame(dict.fromkeys(self._parsed.mentioned(), 0) | self.data)
+        frame.attrs[AS_WRITTEN] = True
+        return frame
+
+    def layout(self) -> tuple[Any, ...]:
+        """What the designs of one model on different rows have in common."""
+        variables = {self.response.name: self.response, **self.variables}
+        levels = {name: each.levels and set(each.levels) for name, each in variables.items()}
+        return self.response.name, set(map(frozenset, self.terms.values())), levels
+
+    def observed(self, data: Any) -> Array:
+        """The response at new rows; for labels, their positions among the levels."""
+        return np.ravel(self._evaluate([self.response], as_frame(data))[self.response.name])
+
     def matrix(self, data: Any = None) -> Array:
         """The columns (row, column), without the intercept, for the fitted or for new rows."""
         if data is None:
             return self._assemble({name: each.values for name, each in self.variables.items()}, self.n)
-        frame = as_frame(data)
-        columns = {c: self._column(frame, c) for name in self.variables for c in self._reads[name]}
+        if not len(frame := as_frame(data)):
+            return np.empty((0, len(self.column_names)))
+        return self._assemble(self._evaluate(list(self.variables.values()), frame), len(frame))
+
+    def _evaluate(self, variables: Sequence[Variable], frame: pd.DataFrame) -> dict[str, Any]:
+        columns = {name: self._column(frame, name) for each in variables for name in self._reads[each.name]}
         for name, column in columns.items():
             if column.isna().any():
                 row = int(np.argmax(column.isna()))
                 raise ValueError(f"{name} is missing in new row {row} (counting from 0): fill or remove it")
-        rows = np.arange(len(frame))
-        if not len(rows):
-            return np.empty((0, len(self.column_names)))
-        return self._assemble(
-            {n: each.evaluate(columns, rows) for n, each in self.variables.items()}, len(rows)
-        )
+        return {each.name: each.evaluate(columns, np.arange(len(frame))) for each in variables}
 
     def _assemble(self, values: Mapping[str, Any], length: int) -> Array:
         matrix = np.empty((length, len(self.column_names)), order="F")

@@ -239,6 +239,10 @@ class Formula(TermReader):
             raise ValueError(f"a random factor is a column, which {name} is not: add it to the data")
         return expression.columns[0]
 
+    def mentioned(self) -> list[str]:
+        """Every column that it names, in terms that it subtracts too."""
+        return [name for each in self._found.values() for name in each.columns]
+
     def roles(self) -> dict[str, str]:
         """What each column must hold: "numbers" in arithmetic, "labels" as a factor alone, or "either"."""
         roles = dict.fromkeys(self.units, "labels")

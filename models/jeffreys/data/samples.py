@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -50,17 +51,17 @@ def read_floats(values: Any, name: str) -> Array:
     return read_numbers(values, name)
 
 
-def read_pairs(x: Any, y: Any) -> tuple[Array, Array, int]:
-    """The complete pairs, and how many were dropped."""
-    x, y = matched({"x": x, "y": y})[1]
-    first, second = read_sample(x, "x"), read_sample(y, "y")
-    if len(first) != len(second):
-        raise ValueError(
-            f"paired samples must have equal lengths, but x has {len(first)} and y {len(second)}"
-        )
-    missing = np.isnan(first) | np.isnan(second)
+def read_rows(*columns: Any) -> tuple[tuple[Array, ...], int]:
+    """The complete rows of columns that stand side by side, and how many were dropped."""
+    names = ["x", "y", *(f"column {number + 1}" for number in range(2, len(columns)))]
+    named = dict(zip(names, matched(dict(zip(names, columns, strict=False)))[1], strict=False))
+    samples = {name: read_sample(each, name) for name, each in named.items()}
+    if len({len(each) for each in samples.values()}) > 1:
+        lengths = " and ".join(f"{name} has {len(each)}" for name, each in samples.items())
+        raise ValueError(f"paired samples must have equal lengths, but {lengths}")
+    missing = functools.reduce(np.logical_or, map(np.isnan, samples.values())) if samples else np.False_
     dropped = int(np.count_nonzero(missing))
-    return (first[~missing], second[~missing], dropped) if dropped else (first, second, 0)
+    return tuple(each[~missing] if dropped else each for each in samples.values()), dropped
 
 
 def _largest(sample: Array) -> float:

@@ -15,6 +15,8 @@ from jeffreys.data.labels import matched
 if TYPE_CHECKING:
     import pandas as pd
 
+type Categories = list[list[str]] | None
+
 # A line that is the sum of the others is taken for a real category if chance gives that more often than this.
 # Totals seldom come first, so it takes more to suspect them there.
 _COINCIDENCE = {-1: 0.02, 0: 0.004}
@@ -22,10 +24,12 @@ _SIDES = ("row", "column")
 _COUNT_NAMES = r"n|counts?|freq|frequency|frequencies|n[_ .]?obs|tally"
 
 
-def read_counts(table: Any, *, check_totals: bool) -> tuple[Array, int]:
-    """The counts, and how many observations had a missing label."""
+def read_counts(table: Any, *, check_totals: bool) -> tuple[Array, int, Categories]:
+    """The counts, how many observations had a missing label, and any labels of the rows and of the columns."""
     is_labelled = hasattr(table, "columns") or hasattr(table, "dims") or isinstance(table, dict)
-    values, dropped = _labelled_counts(table, check_totals) if is_labelled else (_rows_matched(table), 0)
+    values, dropped, labels = (
+        _labelled_counts(table, check_totals) if is_labelled else (_rows_matched(table), 0, None)
+    )
     counts = np.asarray(count(values, "each count in the table", 0))
     if counts.ndim != 2 or min(counts.shape) < 2:
         raise ValueError(f"a table needs at least 2 rows and 2 columns, not the shape {counts.shape}")
@@ -36,7 +40,7 @@ def read_counts(table: Any, *, check_totals: bool) -> tuple[Array, int]:
                     f"the counts in the {end} {side} are totals of the other {side}s: leave it out or, if it "
                     "is a real category, give check_totals=False"
                 )
-    return counts, dropped
+    return counts, dropped, labels
 
 
 def _rows_matched(table: Any) -> Any:
@@ -58,7 +62,7 @@ def _is_total(lines: Array, at: int) -> bool:
     return bool(has_both_margins or log_chance < math.log(_COINCIDENCE[at]))
 
 
-def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int]:
+def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int, Categories]:
     import pandas as pd
 
     from jeffreys.data import spelling
@@ -91,7 +95,9 @@ def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int]:
     known = frame.loc[frame.index.to_flat_index().notna(), frame.columns.to_flat_index().notna()]
     if not is_as_written(table):
         known = known.loc[_are_categories(known.sum(axis=1)), _are_categories(known.sum())]
-    return known.to_numpy(), int(frame.sum().sum() - known.sum().sum())
+    is_named = not all(isinstance(side, pd.RangeIndex) for side in known.axes)
+    categories = [list(map(str, side)) for side in known.axes] if is_named else None
+    return known.to_numpy(), int(frame.sum().sum() - known.sum().sum()), categories
 
 
 def _are_categories(sizes: pd.Series) -> list[bool]:

@@ -41,7 +41,7 @@ class Hypothesis(ABC):
     def __repr__(self) -> str:
         return str(self)
 
-    def rival(self, default: Hypothesis) -> Hypothesis:
+    def rival(self, default: Hypothesis | None) -> Hypothesis | None:
         """The alternative to test this null against when the user names none."""
         return default
 
@@ -53,10 +53,10 @@ class Hypothesis(ABC):
         """The same prior at other locations or scales, which may be arrays. None keeps the present one."""
         raise ValueError(f"{self} has no {'scale' if loc is None else 'location'} to vary")
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         """The arguments at which `varied` gives this prior back. `default` is the study's alternative."""
         return {}
 
-    def scale_grid(self) -> Number:
+    def scale_grid(self, default: Hypothesis | None) -> Number:
         """The scales that a robustness check covers by default."""
         raise ValueError(f"{self} has no scale to vary")

@@ -6,20 +6,17 @@ import math
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.effects import DensityHypothesis, EffectHypothesis, Space, WeightedPieces, show
-from jeffreys.hypotheses.parameters import EFFECT_SIZE, PROPORTION, Parameter
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.hypotheses.pieces import DensityPrior, ModesAndScales, SampledPrior
-from jeffreys.hypotheses.priors import Beta
+from jeffreys.hypotheses.priors import EFFECT_SIZE, PROPORTION, Beta
 from jeffreys.numerics.adaptive import NotConverged
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 _PRIOR_DRAWS = 4000
 # The graphs here are tiny and run on whole arrays, so compiling them would cost more than it saves.
@@ -43,7 +40,9 @@ class Custom(HoldsGraphs, EffectHypothesis):
 
     Examples
     --------
-    >>> Custom(lambda: pm.Gamma("effect", alpha=2, beta=4))
+    >>> import jeffreys as jf
+    >>> import pymc as pm
+    >>> jf.Custom(lambda: pm.Gamma("effect", alpha=2, beta=4))
     Gamma(2, 4)
     """
 
@@ -93,9 +92,7 @@ class Custom(HoldsGraphs, EffectHypothesis):
         parameter = space.parameter
         if density := self._density_on(parameter):
             return density.pieces(space)
-        if parameter.lower > -math.inf and (
-            self._draws[0] < parameter.lower or self._draws[-1] > parameter.upper
-        ):
+        if parameter.ends and (self._draws[0] < parameter.lower or self._draws[-1] > parameter.upper):
             raise ValueError(
                 f"{self} reaches outside [{show(parameter.lower)}, {show(parameter.upper)}], where "
                 f"{parameter.symbol} lies; keep it inside, for instance with pm.Truncated or a sigmoid"
@@ -198,13 +195,9 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
             log_pdf = self._log_pdf(values.ravel())
         return log_pdf.reshape(values.shape) + parameter.log_slope(coordinate)
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        import pymc as pm
-
-        value, log_slope = parameter.symbolic(coordinate)
-        return pm.logp(self._variable, value) + log_slope
+    def distribution(self) -> Any:
+        node = self._variable.owner
+        return node.clone().outputs[self._variable.index]
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
-        return [parameter.mode_and_scale(centre, width) for centre, width in self._modes_and_scales] + [
-            *parameter.modes_and_scales
-        ]
+        return parameter.modes_and_scales(*self._modes_and_scales)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jeffreys.arrays import Number, finite, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.nulls import PointNull
 
 _LEAST, _MOST = 0.01, 1e9
 
@@ -16,9 +19,20 @@ class Dirichlet(Hypothesis):
 
     Parameters
     ----------
-    a
+    a : float or array
         The concentration in each cell. 1 is uniform, and larger values expect weaker association.
         `robustness` varies it as the `scale`.
+
+    References
+    ----------
+    Gunel and Dickey (1974).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Contingency([[18, 7], [11, 14]], fixed="rows")
+    >>> print(f"{jf.bayes_factor(study, jf.Dirichlet(1)).bf10:.2f}")
+    2.37
     """
 
     def __init__(self, a: Number = 1) -> None:
@@ -38,21 +52,31 @@ class Dirichlet(Hypothesis):
             return super().varied(loc=loc)
         return self if scale is None else Dirichlet(scale)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.a}
 
-    def scale_grid(self) -> Number:
+    def scale_grid(self, default: Hypothesis | None) -> Number:
         return np.linspace(np.minimum(self.a, 1), max(10, 2 * self.a), 181)
 
 
 class Independence(Hypothesis):
     """Rows and columns are independent, and the margins have the prior that a `Dirichlet` then implies."""
 
-    def __init__(self, prior: Dirichlet) -> None:
+    def __init__(self, prior: Dirichlet, *others: Dirichlet) -> None:
         self.prior = prior
+        #: Whether it is tested against several concentrations, which imply different priors.
+        self.is_ambiguous = not all(np.array_equal(each.a, prior.a) for each in others)
 
     def __str__(self) -> str:
         return "independence" + ("" if np.all(self.prior.a == 1) else f" within {self.prior}")
 
-    def rival(self, default: Hypothesis) -> Hypothesis:
+    def rival(self, default: Hypothesis | None) -> Hypothesis | None:
         return self.prior
+
+
+def matched(hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+    """Beside a `Dirichlet`, `PointNull` takes its prior on the margins, so that only association differs."""
+    if Dirichlet not in map(type, hypotheses):
+        return hypotheses
+    null = Independence(*(each for each in hypotheses if isinstance(each, Dirichlet)))
+    return [null if isinstance(each, PointNull) else each for each in hypotheses]

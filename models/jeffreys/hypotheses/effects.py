@@ -23,7 +23,7 @@ class Space(NamedTuple):
     parameter: Parameter
     test_value: Number
     n: Number
-    default: EffectHypothesis
+    default: Hypothesis | None
     #: If the effect is a difference between labelled groups, the first and the second.
     groups: Sequence[object] | None = None
 
@@ -86,7 +86,20 @@ def effect_hypothesis(candidate: object, role: str) -> EffectHypothesis:
 
 
 class Point(EffectHypothesis):
-    """The effect is exactly `value`."""
+    """The effect is exactly `value`.
+
+    Parameters
+    ----------
+    value : float or array
+        In the effect's own units.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Binomial(10, 10)
+    >>> print(f"{jf.bayes_factor(study, jf.Point(1)).bf10:.2f}")
+    1024.00
+    """
 
     def __init__(self, value: Number) -> None:
         self.value = finite(value, "value")
@@ -119,7 +132,7 @@ class DensityHypothesis(EffectHypothesis, Density):
         if self.only_for is not None and self.only_for != parameter:
             raise ValueError(
                 f"{self} is a prior on a {self.only_for.name}, but this study tests the {parameter.name} "
-                f"{parameter.symbol}; its default prior is {space.default}"
+                f"{parameter.symbol}; use a prior such as {space.default or 'Normal(0, 1)'}"
             )
         kept = DensityPrior(self, parameter).cut(parameter.lower, parameter.upper)
         if kept is None:
@@ -173,11 +186,11 @@ class Cut(EffectHypothesis):
         prior = effect_hypothesis(self.prior.varied(loc=loc, scale=scale), "a cut")
         return Cut(prior, self.lower, self.upper, outside=self.is_outside)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return self.prior.settings(default)
 
-    def scale_grid(self) -> Number:
-        return self.prior.scale_grid()
+    def scale_grid(self, default: Hypothesis | None) -> Number:
+        return self.prior.scale_grid(default)
 
 
 class Mixture(EffectHypothesis):
@@ -189,6 +202,13 @@ class Mixture(EffectHypothesis):
         Each is cut to the parameter's range on its own, so the weights hold as given.
     weights : sequence of float
         Rescaled to sum to 1.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Binomial(10, 10)
+    >>> print(f"{jf.bayes_factor(study, jf.Mixture([jf.Point(0), jf.Point(1)], [1, 1])).bf10:.2f}")
+    512.00
     """
 
     def __init__(self, hypotheses: Sequence[EffectHypothesis], weights: Sequence[float]) -> None:

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import Number, finite, maths, positive, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.parameters import Parameter, Positive, softplus
+from jeffreys.hypotheses.parameters import Parameter, softplus
 from jeffreys.hypotheses.pieces import Density, DensityPrior, ModesAndScales, PointPrior
 
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
-
-G = Positive("g", "prior variance ratio")
+G = Parameter("g", "prior variance ratio", lower=0)
 
 _SCALES = 1e-30, 1e30
 _MAX_A = 1e4
@@ -43,11 +40,10 @@ class _InverseGammaHalf(GDensity):
         below = self.log_rate - coordinate
         return (below - math.log(math.pi)) / 2 - np.exp(np.minimum(below, 700))
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        import pytensor.tensor as pt
+    def distribution(self) -> Any:
+        import pymc as pm
 
-        below = branch.numbers(prior_log_rate=self.log_rate)[0] - coordinate
-        return (below - math.log(math.pi)) / 2 - pt.exp(below)
+        return pm.InverseGamma.dist(np.float64(0.5), np.exp(self.log_rate))
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         return [(self.log_rate + 0.7, 1.5)]
@@ -64,12 +60,9 @@ class _Lomax(GDensity):
         above = coordinate - self.log_unit
         return np.log(self.tail) - softplus(-above) - self.tail * softplus(above)
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        import pytensor.tensor as pt
-
-        tail, log_unit = branch.numbers(prior_tail=self.tail, prior_log_unit=self.log_unit)
-        above = coordinate - log_unit
-        return pt.log(tail) - pt.softplus(-above) - tail * pt.softplus(above)
+    def logp(self, value: Any) -> Any:
+        tail, log_unit = np.float64(self.tail), np.float64(self.log_unit)
+        return np.log(tail) - log_unit - (tail + 1) * np.log1p(value / np.exp(log_unit))
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         return [(self.log_unit - maths(self.tail).log(self.tail), 1.5)]
@@ -88,9 +81,20 @@ class ZellnerSiow(PriorOnG):
 
     Parameters
     ----------
-    scale
+    scale : float or array
         The Cauchy scale. The default is that of R's BayesFactor, which JASP's linear regression rounds to
         0.354; R's BAS uses 1.
+
+    References
+    ----------
+    Zellner and Siow (1980).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression.from_r2(0.2, 50, 3)
+    >>> print(f"{jf.bayes_factor(study, jf.ZellnerSiow()).bf10:.2f}")
+    3.06
     """
 
     def __init__(self, scale: Number = 2**0.5 / 4) -> None:
@@ -107,15 +111,28 @@ class ZellnerSiow(PriorOnG):
             return super().varied(loc=loc)
         return self if scale is None else ZellnerSiow(scale)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
 
-    def scale_grid(self) -> Number:
+    def scale_grid(self, default: Hypothesis | None) -> Number:
         return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
 
 
 class HyperG(PriorOnG):
-    """The hyper-g prior of Liang and others (2008), with density (a − 2)/2 · (1 + g)^(−a/2), for a > 2."""
+    """The hyper-g prior of Liang and others (2008), with density (a − 2)/2 · (1 + g)^(−a/2), for a > 2.
+
+    Parameters
+    ----------
+    a : float or array
+        Larger values shrink the coefficients more.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression.from_r2(0.2, 50, 3)
+    >>> print(f"{jf.bayes_factor(study, jf.HyperG(3)).bf10:.2f}")
+    3.45
+    """
 
     def __init__(self, a: Number = 3) -> None:
         self.a = finite(a, "a")
@@ -130,7 +147,20 @@ class HyperG(PriorOnG):
 
 
 class HyperGN(HyperG):
-    """The hyper-g/n prior of Liang and others (2008): the hyper-g prior, placed on g/n."""
+    """The hyper-g/n prior of Liang and others (2008): the hyper-g prior, placed on g/n.
+
+    Parameters
+    ----------
+    a : float or array
+        As for `HyperG`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression.from_r2(0.2, 50, 3)
+    >>> print(f"{jf.bayes_factor(study, jf.HyperGN(3)).bf10:.2f}")
+    0.85
+    """
 
     def __str__(self) -> str:
         return f"hyper-g/n(a={show(self.a)})"
@@ -140,7 +170,20 @@ class HyperGN(HyperG):
 
 
 class GPrior(PriorOnG):
-    """Zellner's prior with a fixed g. Taking g = n gives the unit-information prior."""
+    """Zellner's prior with a fixed g. Taking g = n gives the unit-information prior.
+
+    Parameters
+    ----------
+    g : float or array
+        The prior variance of the coefficients, over that of their estimates.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression.from_r2(0.2, 50, 3)
+    >>> print(f"{jf.bayes_factor(study, jf.GPrior(50)).bf10:.2f}")
+    0.58
+    """
 
     def __init__(self, g: Number) -> None:
         self.g = _within_range(g, "g")

@@ -9,16 +9,9 @@ import numpy as np
 
 from jeffreys.arrays import Array, Number, finite, log_sum, plain, require
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces, effect_hypothesis
-from jeffreys.hypotheses.parameters import CORRELATION, EFFECT_SIZE, PROPORTION, Parameter
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import Piece, PointPrior, SampledPrior
-from jeffreys.hypotheses.priors import Beta, Cauchy, StretchedBeta
-
-#: Each kind of effect with its usual test value and default prior, at infinite n.
-SPACES = {
-    EFFECT_SIZE: Space(EFFECT_SIZE, 0.0, math.inf, Cauchy()),
-    PROPORTION: Space(PROPORTION, 0.5, math.inf, Beta()),
-    CORRELATION: Space(CORRELATION, 0.0, math.inf, StretchedBeta()),
-}
+from jeffreys.hypotheses.priors import EFFECT_SIZE
 
 
 class NoLimit(ValueError):
@@ -41,16 +34,29 @@ def peri_null_limit(
     test_value : float, optional
         Where the named nulls centre: by default 0, or 0.5 for a proportion.
 
+    Returns
+    -------
+    float or array
+
     Raises
     ------
     ValueError
         Where a prior density jumps, or neither prior has mass.
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses".
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.peri_null_limit(0, jf.Cauchy(0, 1), jf.PeriNull(0.05)):.2f}")
+    -3.22
     """
     pair = [effect_hypothesis(each, "peri_null_limit") for each in (alternative, null)]
     parameter = pair[0].only_for or pair[1].only_for or EFFECT_SIZE
-    space = SPACES.get(parameter) or Space(parameter, 1.0, math.inf, pair[0])
-    if test_value is not None:
-        space = space._replace(test_value=finite(test_value, "test_value"))
+    centre = parameter.test_value if test_value is None else finite(test_value, "test_value")
+    space = Space(parameter, centre, math.inf, parameter.default)
     return limit_in(space, finite(effect, "effect"), *pair)
 
 

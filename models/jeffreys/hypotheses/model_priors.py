@@ -30,6 +30,19 @@ class BetaBinomial(ModelPrior):
 
     The default makes every model size equally likely, which corrects for the number of terms tried
     (Scott and Berger 2010).
+
+    Parameters
+    ----------
+    a, b : float
+        The shapes.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression("y ~ Ed + Ineq", jf.datasets.us_crime())
+    >>> result = jf.average(study, model_prior=jf.BetaBinomial(1, 3))
+    >>> print(f"{result.summary().p_incl['Ed']:.2f}")
+    0.34
     """
 
     @no_lone_number
@@ -48,7 +61,21 @@ class BetaBinomial(ModelPrior):
 
 
 class Bernoulli(ModelPrior):
-    """Each term is in with probability `p`, independently. The default makes all models equally likely."""
+    """Each term is in with probability `p`, independently. The default makes all models equally likely.
+
+    Parameters
+    ----------
+    p : float
+        Between 0 and 1.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Regression("y ~ Ed + Ineq", jf.datasets.us_crime())
+    >>> result = jf.average(study, model_prior=jf.Bernoulli(0.2))
+    >>> print(f"{result.summary().p_incl['Ed']:.2f}")
+    0.30
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         self.p = _single(p, "p")

@@ -33,7 +33,15 @@ class _NamedNull(EffectHypothesis):
 
 
 class PointNull(_NamedNull):
-    """The effect is exactly the test value."""
+    """The effect is exactly the test value.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, null=jf.PointNull()).bf10:.2f}")
+    1.26
+    """
 
     def __str__(self) -> str:
         return "PointNull()"
@@ -46,7 +54,24 @@ class PointNull(_NamedNull):
 
 
 class PeriNull(_NamedNull):
-    """The effect is near the test value: normal around it, with standard deviation `scale`."""
+    """The effect is near the test value: normal around it, with standard deviation `scale`.
+
+    Parameters
+    ----------
+    scale : float or array
+        In the effect's own units.
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses".
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, null=jf.PeriNull(0.05)).bf10:.2f}")
+    1.17
+    """
 
     def __init__(self, scale: Number) -> None:
         self.scale = positive(scale, "scale")
@@ -60,15 +85,34 @@ class PeriNull(_NamedNull):
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return PeriNull(scale) if loc is None else super().varied(loc=loc)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
 
-    def scale_grid(self) -> Number:
-        return Normal(0, self.scale).scale_grid()
+    def scale_grid(self, default: Hypothesis | None) -> Number:
+        return Normal(0, self.scale).scale_grid(default)
 
 
 class PeriPointNull(_NamedNull):
-    """The point null with probability `weight`, and else the peri-null of this `scale`."""
+    """The point null with probability `weight`, and else the peri-null of this `scale`.
+
+    Parameters
+    ----------
+    scale : float or array
+        As for `PeriNull`.
+    weight : float
+        Between 0 and 1.
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses".
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, null=jf.PeriPointNull(0.05)).bf10:.2f}")
+    1.21
+    """
 
     def __init__(self, scale: Number, weight: float = 0.5) -> None:
         self.scale, self.weight = positive(scale, "scale"), finite(weight, "weight")
@@ -83,12 +127,29 @@ class PeriPointNull(_NamedNull):
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return PeriPointNull(scale, self.weight) if loc is None else super().varied(loc=loc)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
 
 
 class ShrinkingPeriNull(_NamedNull):
-    """A peri-null of scale c/√n, where n counts the observations (or pairs) in all groups."""
+    """A peri-null of scale c/√n, where n counts the observations (or pairs) in all groups.
+
+    Parameters
+    ----------
+    c : float or array
+        The scale at one observation.
+
+    References
+    ----------
+    Ly and Wagenmakers, "Bayes Factors for Peri-Null Hypotheses".
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, null=jf.ShrinkingPeriNull(0.5)).bf10:.2f}")
+    1.16
+    """
 
     def __init__(self, c: Number) -> None:
         self.c = positive(c, "c")
@@ -110,6 +171,24 @@ class IntervalNull(_NamedNull):
 
     The ends are values of the effect, not distances from the test value. Unless another alternative is
     named, it is tested against the same prior outside the interval.
+
+    Parameters
+    ----------
+    lower, upper : float
+        The interval's ends.
+    prior : hypothesis, optional
+        The prior to take the slice of.
+
+    References
+    ----------
+    Morey and Rouder (2011).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, null=jf.IntervalNull(-0.1, 0.1)).bf10:.2f}")
+    1.15
     """
 
     def __init__(self, lower: float, upper: float, prior: EffectHypothesis | None = None) -> None:
@@ -129,10 +208,15 @@ class IntervalNull(_NamedNull):
                 f"{self} misses the test value {show(space.test_value)} and leaves the range of "
                 f"{parameter.symbol}: give its ends as values of {parameter.symbol}, not as distances"
             )
-        return (self.prior or space.default).between(self.lower, self.upper)
+        if not (prior := self.prior or space.default):
+            raise ValueError(
+                f"the {parameter.name} has no default prior to take a slice of: give {self} a prior="
+            )
+        return effect_hypothesis(prior, "IntervalNull").between(self.lower, self.upper)
 
     def uncut(self, default: Hypothesis) -> Hypothesis:
         return (self.prior or default).uncut(default)
 
-    def rival(self, default: Hypothesis) -> Hypothesis:
-        return (self.prior or effect_hypothesis(default, "IntervalNull")).outside(self.lower, self.upper)
+    def rival(self, default: Hypothesis | None) -> Hypothesis | None:
+        prior = self.prior or default
+        return prior and effect_hypothesis(prior, "IntervalNull").outside(self.lower, self.upper)

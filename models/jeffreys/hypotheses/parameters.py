@@ -1,4 +1,4 @@
-"""The kinds of effect that a study can test, each with the unbounded coordinate it is integrated over.
+"""What a study tests, with the unbounded coordinate that it is integrated and sampled over.
 
 Working in that coordinate keeps the digits of values like θ = 1 − 1e-20, where a U-shaped prior has real mass.
 """
@@ -6,124 +6,119 @@ Working in that coordinate keeps the digits of values like θ = 1 − 1e-20, whe
 from __future__ import annotations
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, plain
+from jeffreys.arrays import Number, plain, require
+from jeffreys.hypotheses.base import Hypothesis
 
 
 def softplus(x: Number) -> Number:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
+@dataclass(frozen=True)
 class Parameter:
-    """An effect on the whole real line, which is its own coordinate."""
+    """The effect that a family of studies tests.
 
-    lower, upper = -math.inf, math.inf
-    #: Whether a point hypothesis may sit on an end of the range.
-    closed = False
-    #: The coordinate as a paper would write it, given the symbol.
-    formula = "{}"
-    #: (centre, width) of the peak that the change of coordinate adds to a density.
-    modes_and_scales: tuple[tuple[float, float], ...] = ()
+    Parameters
+    ----------
+    symbol, name : str
+        How it prints. Studies can be combined if they agree in these and in their range.
+    lower, upper : float
+        Its range. Priors are cut to it.
+    closed : bool
+        Whether a point hypothesis may sit on an end of the range.
+    test_value : float
+        Where the named nulls centre.
+    default : hypothesis, optional
+        The default alternative. Without one, every call must name its own.
 
-    def __init__(self, symbol: str, name: str) -> None:
-        self.symbol, self.name = symbol, name
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.Parameter("λ", "rate", lower=0, test_value=1, default=jf.Cauchy(0, 1)).upper
+    inf
+    """
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Parameter) and self.symbol == other.symbol
+    symbol: str
+    name: str
+    _: KW_ONLY
+    lower: float = -math.inf
+    upper: float = math.inf
+    closed: bool = field(default=False, compare=False)
+    test_value: float = field(default=0.0, compare=False)
+    default: Hypothesis | None = field(default=None, compare=False)
 
-    def __hash__(self) -> int:
-        return hash(self.symbol)
+    def __post_init__(self) -> None:
+        for name in ("lower", "upper", "test_value"):
+            object.__setattr__(self, name, float(getattr(self, name)))
+        require(self.lower < self.upper, f"the range of {self.symbol} is empty: lower must be below upper")
+
+    @property
+    def ends(self) -> int:
+        """With none the effect is its own coordinate, with one that is a log, and with two the log odds."""
+        return (self.lower > -math.inf) + (self.upper < math.inf)
+
+    @property
+    def _end(self) -> tuple[float, float]:
+        """A lone end, and the side of it that the range is on."""
+        return (self.lower, 1.0) if self.lower > -math.inf else (self.upper, -1.0)
+
+    @property
+    def formula(self) -> str:
+        """The coordinate as text."""
+        known = {(0, 1): "logit {}", (-1, 1): "2 artanh {}", (0, math.inf): "log {}"}
+        return known.get((self.lower, self.upper), "the unbounded form of {}" if self.ends else "{}")  # type: ignore[arg-type]
 
     def coordinate(self, value: Number) -> Number:
-        return value
+        if not self.ends:
+            return value
+        xp = math if type(value) is float and self.lower < value < self.upper else np
+        with np.errstate(divide="ignore"):
+            above = xp.log(value - self.lower) if self.lower > -math.inf else 0.0
+            return plain(above - (xp.log(self.upper - value) if self.upper < math.inf else 0.0))
 
     def value(self, coordinate: Number) -> Number:
-        return coordinate
+        if (ends := self.ends) == 2:
+            return self.lower + (self.upper - self.lower) * np.exp(-softplus(-coordinate))
+        if not ends:
+            return coordinate
+        end, side = self._end
+        return end + side * np.exp(np.minimum(side * coordinate, 700))
 
     def log_slope(self, coordinate: Number) -> Number:
-        return 0.0
+        """log d value / d coordinate."""
+        if (ends := self.ends) == 2:
+            return math.log(self.upper - self.lower) + coordinate - 2 * softplus(coordinate)
+        if not ends:
+            return 0.0
+        log_distance = self._end[1] * coordinate
+        return np.where(log_distance < 700, log_distance, -np.inf)
 
     def symbolic(self, coordinate: Any) -> tuple[Any, Any]:
         """`value` and `log_slope` of a PyTensor variable."""
-        return coordinate, 0.0
-
-    def symbolic_coordinate(self, value: Any) -> Any:
-        return value
-
-    def mode_and_scale(self, centre: Number, width: Number) -> tuple[Number, Number]:
-        """Roughly where a peak on the effect's own scale lies in the coordinate."""
-        return centre, width
-
-
-class _Transformed(Parameter):
-    modes_and_scales = ((0.0, 2.0),)
-
-    def mode_and_scale(self, centre: Number, width: Number) -> tuple[Number, Number]:
-        margin = np.clip(width, 1e-15, (self.upper - self.lower) / 4)
-        inside = self.coordinate(np.clip(centre, self.lower + margin, self.upper - margin))
-        return inside, plain(np.minimum(width * np.exp(-self.log_slope(inside)), 2.0))
-
-
-class Bounded(_Transformed):
-    """An effect on an interval, with the log odds of its position as coordinate."""
-
-    def __init__(self, symbol: str, name: str, lower: float, upper: float, *, closed: bool) -> None:
-        super().__init__(symbol, name)
-        self.lower, self.upper, self.closed = lower, upper, closed
-        self.formula = "2 artanh {}" if lower < 0 else "logit {}"
-
-    def coordinate(self, value: Number) -> Number:
-        if type(value) is float and self.lower < value < self.upper:
-            return math.log((value - self.lower) / (self.upper - value))
-        if type(value) is float:
-            return math.inf if value >= self.upper else -math.inf
-        with np.errstate(divide="ignore"):
-            return plain(np.log(value - self.lower) - np.log(self.upper - value))
-
-    def value(self, coordinate: Number) -> Number:
-        return self.lower + (self.upper - self.lower) * np.exp(-softplus(-coordinate))
-
-    def log_slope(self, coordinate: Number) -> Number:
-        return math.log(self.upper - self.lower) + coordinate - 2 * softplus(coordinate)
-
-    def symbolic(self, coordinate: Any) -> tuple[Any, Any]:
         import pytensor.tensor as pt
 
-        span = self.upper - self.lower
-        log_slope = math.log(span) + coordinate - 2 * pt.softplus(coordinate)
-        return self.lower + span * pt.sigmoid(coordinate), log_slope
+        if self.ends == 2:
+            lower, span = np.float64(self.lower), np.float64(self.upper - self.lower)
+            return lower + span * pt.sigmoid(coordinate), np.log(span) + coordinate - 2 * pt.softplus(
+                coordinate
+            )
+        end, side = self._end
+        if not self.ends:
+            return coordinate, 0.0
+        return np.float64(end) + side * pt.exp(side * coordinate), side * coordinate
 
-    def symbolic_coordinate(self, value: Any) -> Any:
-        return np.log(value - self.lower) - np.log(self.upper - value)
-
-
-class Positive(_Transformed):
-    """An effect above zero, with its log as coordinate."""
-
-    lower, formula = 0.0, "log {}"
-
-    def coordinate(self, value: Number) -> Number:
-        with np.errstate(divide="ignore"):
-            return plain(np.log(value))
-
-    def value(self, coordinate: Number) -> Number:
-        return np.exp(np.minimum(coordinate, 700))
-
-    def log_slope(self, coordinate: Number) -> Number:
-        return np.where(coordinate < 700, coordinate, -np.inf)
-
-    def symbolic(self, coordinate: Any) -> tuple[Any, Any]:
-        import pytensor.tensor as pt
-
-        return pt.exp(coordinate), coordinate
-
-    def symbolic_coordinate(self, value: Any) -> Any:
-        return np.log(value)
-
-
-EFFECT_SIZE = Parameter("δ", "effect size")
-PROPORTION = Bounded("θ", "proportion", 0.0, 1.0, closed=True)
-CORRELATION = Bounded("ρ", "correlation", -1.0, 1.0, closed=False)
+    def modes_and_scales(self, *peaks: tuple[Number, Number]) -> list[tuple[Number, Number]]:
+        """Roughly where these peaks of a density lie in the coordinate, and then the peak that its Jacobian adds."""
+        if not self.ends:
+            return list(peaks)
+        found = []
+        for centre, width in peaks:
+            margin = np.clip(width, 1e-15, (self.upper - self.lower) / 4)
+            inside = self.coordinate(np.clip(centre, self.lower + margin, self.upper - margin))
+            found.append((inside, plain(np.minimum(width * np.exp(-self.log_slope(inside)), 2.0))))
+        return [*found, (0.0, 2.0)]

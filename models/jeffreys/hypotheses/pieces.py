@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any, Self
+from copy import copy, deepcopy
+from typing import Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, copied, maths
+from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, maths
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.numerics.adaptive import Integral, Panels, edges_around, integrate
 from jeffreys.numerics.distributions import Integrated
 from jeffreys.progress import track
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 type ModesAndScales = list[tuple[Number, Number]]
 
@@ -28,25 +24,18 @@ _ROWS_AT_ONCE = 96  # Keeps the nodes of a batch in the processor's cache.
 class Likelihood(Batched, ABC):
     """What a piece needs to know of a study. The effect is given by its coordinate."""
 
+    #: False for a study that has only its model, whose `log_ratio` and `mode_and_scale` cannot be called.
+    is_integrated = True
+    #: A finite log density that `log_ratio` measures from. Bayes factors then keep their digits at very large n.
+    baseline: Number = 0.0
+
     @abstractmethod
     def log_ratio(self, coordinate: Number) -> Number:
-        """The log likelihood with the nuisance parameters integrated out, less the study's baseline."""
+        """The log likelihood with the nuisance parameters integrated out, less the baseline."""
 
     @abstractmethod
     def mode_and_scale(self) -> tuple[Number, Number]:
         """Roughly the likelihood's centre and width."""
-
-    @abstractmethod
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        """The full log density of data and nuisance parameters, as a PyTensor graph."""
-
-    @property
-    @abstractmethod
-    def baseline(self) -> Number: ...
-
-    def mirrored(self) -> Self:
-        """The same data as a study of minus the effect, which for two groups is their other order."""
-        raise ValueError(f"the effect of a {type(self).__name__} has no sign to reverse")
 
 
 class Density(Batched, ABC):
@@ -58,9 +47,15 @@ class Density(Batched, ABC):
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
         """The log density of the coordinate."""
 
-    @abstractmethod
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        """`log_density` as a PyTensor graph."""
+    def distribution(self) -> Any:
+        """The same density on the effect as an unnamed PyMC variable, if PyMC has its family."""
+        return None
+
+    def logp(self, value: Any) -> Any:
+        """The log density of the effect, as a PyTensor graph."""
+        import pymc as pm
+
+        return pm.logp(self.distribution(), value)
 
     @abstractmethod
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
@@ -87,8 +82,8 @@ class _Mirror(Density):
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
         return self.density.log_density(-coordinate, parameter)
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        return self.density.symbolic(branch, -coordinate, parameter)
+    def logp(self, value: Any) -> Any:
+        return self.density.logp(-value)
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         return [(-centre, width) for centre, width in self.density.modes_and_scales(parameter)]
@@ -121,14 +116,14 @@ class PointPrior(Batched):
 class _Spread(Batched):
     """A prior that has no point mass, times the likelihoods of `earlier` studies, over `exp(log_mass)`."""
 
-    earlier: tuple[Likelihood, ...] = ()
+    earlier: tuple[Any, ...] = ()
     log_mass: Number = 0.0
     #: The numerical error of `log_mass`.
     error: Number = 0.0
 
     def updated(self, study: Likelihood, evidence: Integral) -> Self:
         """The posterior, given the study and this piece's log evidence on it (less the baseline)."""
-        posterior = copied(self)
+        posterior = copy(self)
         posterior.earlier = (*self.earlier, study)
         posterior.log_mass, posterior.error = self.log_mass + evidence[0], self.error + evidence[1]
         posterior._set_shape()
@@ -136,7 +131,7 @@ class _Spread(Batched):
 
     def mirrored(self) -> Self:
         """The same belief about minus the effect."""
-        mirror = copied(self)
+        mirror = copy(self)
         mirror.earlier = tuple(study.mirrored() for study in self.earlier)
         return mirror
 
@@ -162,16 +157,29 @@ class DensityPrior(_Spread):
             return None
         if (lower, upper) == (self.lower, self.upper):
             return 0.0, self
-        part = copied(self)
+        part = copy(self)
         part.lower, part.upper = lower, upper
         log_mass = part._closed_form_log_mass()
         if log_mass is not None:
             part.log_mass = log_mass
             return log_mass - self.log_mass, part
+        if not all(study.is_integrated for study in self.earlier):
+            raise ValueError(
+                "a posterior that is known only by its draws cannot be cut: cut its prior instead"
+            )
         part.density, log_constant = self.density.rebased(lower, upper)
         part.log_mass = 0.0
         part.log_mass, part.error = part.integral()
         return log_constant + part.log_mass - self.log_mass, part
+
+    def before_data(self) -> DensityPrior:
+        """The density alone, normalised over this piece's interval."""
+        if not self.earlier:
+            return self
+        prior = copy(self)
+        prior.earlier, prior.log_mass = (), 0.0
+        prior.log_mass = prior.integral()[0]
+        return prior
 
     def mirrored(self) -> Self:
         mirror = super().mirrored()
@@ -205,7 +213,8 @@ class DensityPrior(_Spread):
         """The log of the prior's mean likelihood ratio, for each element of the batch."""
         product = self._times(studies)
         if not product.shape:
-            return self.integrals([self], studies)[0]
+            panels = product._panels()
+            return float(panels.log_value[0]) - self.log_mass, float(panels.error[0])
         flat = product.flat(product.shape)
         results = np.empty((2, *flat.shape))
         starts = range(0, flat.shape[0], _ROWS_AT_ONCE)
@@ -215,44 +224,26 @@ class DensityPrior(_Spread):
         value, error = results.reshape(2, *product.shape)
         return value - self.log_mass, error
 
-    def is_sibling(self, other: DensityPrior) -> bool:
-        """Whether the two are cuts of one single density."""
-        return self.density is other.density and self.earlier == other.earlier and not self.shape
-
-    @staticmethod
-    def integrals(siblings: Sequence[DensityPrior], studies: tuple[Likelihood, ...]) -> list[Integral]:
-        """`integral` for several cuts of one density on single studies, in one pass."""
-        product = siblings[0]._times(studies)
-        peaks = product._modes_and_scales()
-        edges = [edges_around(peaks, *each._ends()) for each in siblings]
-        panels = integrate(lambda x, _: product._log_kernel(x), np.concatenate(edges))
-        results = zip(siblings, panels.log_value.tolist(), panels.error.tolist(), strict=True)
-        return [(value - each.log_mass, error) for each, value, error in results]
-
     def distribution(self, *studies: Likelihood) -> Integrated:
         """The prior, or its posterior given the studies."""
         product = self._times(studies)
         return Integrated(product._log_kernel, product._panels(), self.parameter, (self.lower, self.upper))
 
     def _times(self, studies: tuple[Likelihood, ...]) -> DensityPrior:
-        product = copied(self)
+        product = copy(self)
         product.earlier += studies
         for study in studies:
             if study.shape:
                 product.shape = broadcast(product.shape, study.shape)
         return product
 
-    def _modes_and_scales(self) -> ModesAndScales:
-        return self.density.modes_and_scales(self.parameter) + [
-            study.mode_and_scale() for study in self.earlier
-        ]
-
-    def _ends(self) -> tuple[float, float]:
-        return self.parameter.coordinate(self.lower), self.parameter.coordinate(self.upper)
-
     def _panels(self) -> Panels:
         """Integrate the kernel of a single piece or a flat batch."""
-        edges = edges_around(self.take(slice(None))._modes_and_scales(), *self._ends())
+        column = self.take(slice(None))
+        peaks = column.density.modes_and_scales(self.parameter) + [
+            each.mode_and_scale() for each in column.earlier
+        ]
+        edges = edges_around(peaks, *map(self.parameter.coordinate, (self.lower, self.upper)))
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
 

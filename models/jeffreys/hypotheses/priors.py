@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import Any
 
 import numpy as np
 
 from jeffreys.arrays import (
     Number,
-    copied,
     finite,
     log_gamma,
     log_gamma_half_step,
@@ -20,11 +20,8 @@ from jeffreys.arrays import (
 )
 from jeffreys.hypotheses.base import Hypothesis, no_lone_number
 from jeffreys.hypotheses.effects import DensityHypothesis, show
-from jeffreys.hypotheses.parameters import CORRELATION, PROPORTION, Parameter, softplus
+from jeffreys.hypotheses.parameters import Parameter, softplus
 from jeffreys.hypotheses.pieces import Density, ModesAndScales
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 # A t density with this many degrees of freedom is the normal to the last digit, so one formula and one
 # compiled model serve all three location-scale priors.
@@ -32,7 +29,22 @@ _NORMAL_DF = 1e100
 
 
 class StudentT(DensityHypothesis):
-    """A shifted and scaled t prior: the informed prior of Gronau, Ly and Wagenmakers (2020)."""
+    """A shifted and scaled t prior: the informed prior of Gronau, Ly and Wagenmakers (2020).
+
+    Parameters
+    ----------
+    loc, scale : float or array
+        The centre and the width, in the effect's own units.
+    df : float or array
+        The degrees of freedom.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, jf.StudentT(0.35, 0.102, df=3).greater()).bf10:.2f}")
+    5.87
+    """
 
     batched = ("loc", "scale", "df", "_anchor", "_log_at_anchor")
     _is_rebased = False
@@ -62,24 +74,27 @@ class StudentT(DensityHypothesis):
 
     def rebased(self, lower: float, upper: float) -> tuple[Density, Number]:
         # Thousands of scales into a tail, the log density is so large that its differences would be noise.
-        far = copied(self)
+        far = copy(self)
         far._anchor, far._log_at_anchor = plain(np.clip(self.loc, lower, upper)), 0.0
         far._is_rebased = True
         return far, plain(self._log_height(far._anchor))
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
+    def distribution(self) -> Any:
+        import pymc as pm
+
+        return pm.StudentT.dist(np.float64(self.df), mu=np.float64(self.loc), sigma=np.float64(self.scale))
+
+    def logp(self, value: Any) -> Any:
         import pytensor.tensor as pt
 
         offset = self._anchor - self.loc
         log_peak = self._log_at_anchor + (self.df + 1) / 2 * math.log1p((offset / self.scale) ** 2 / self.df)
-        loc, scale, df, log_peak = branch.numbers(
-            prior_loc=self.loc, prior_scale=self.scale, prior_df=self.df, prior_log_peak=log_peak
-        )
-        value, log_slope = parameter.symbolic(coordinate)
-        return log_peak + log_slope - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
+        loc, scale, df, log_peak = pt.as_tensor(np.array([self.loc, self.scale, self.df, log_peak]))
+        return log_peak - (df + 1) / 2 * pt.log1p(((value - loc) / scale) ** 2 / df)
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
-        return [_resolvable(*parameter.mode_and_scale(self.loc, self.scale)), *parameter.modes_and_scales]
+        main, *others = parameter.modes_and_scales((self.loc, self.scale))
+        return [_resolvable(*main), *others]
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
         if self._is_rebased:
@@ -100,18 +115,35 @@ class StudentT(DensityHypothesis):
     def _at(self, loc: Number, scale: Number) -> StudentT:
         return StudentT(loc, scale, self.df)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"loc": self.loc, "scale": self.scale}
 
-    def scale_grid(self) -> Number:
-        # JASP's range for the default scale, and as far beyond the user's scale if that is wider.
-        return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
+    def scale_grid(self, default: Hypothesis | None) -> Number:
+        # JASP's range for δ, in the units of any default scale, and as far beyond the user's if that is wider.
+        usual = 1.5 * (default.scale / 2**-0.5) if isinstance(default, StudentT) else 0
+        return np.linspace(0, np.clip(usual, 2 * self.scale, 75 * self.scale), 151)[1:]
 
 
 class Cauchy(StudentT):
     """Jeffreys's prior on effect size. Half of its mass lies within `scale` of `loc`.
 
     Name a lone number, as in ``Cauchy(scale=1)``.
+
+    Parameters
+    ----------
+    loc, scale : float or array
+        The centre and the width, in the effect's own units.
+
+    References
+    ----------
+    Jeffreys (1961); Rouder and others (2009).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, jf.Cauchy()).bf10:.2f}")
+    1.26
     """
 
     @no_lone_number
@@ -121,6 +153,11 @@ class Cauchy(StudentT):
     def __str__(self) -> str:
         return f"Cauchy({show(self.loc)}, {show(self.scale)})"
 
+    def distribution(self) -> Any:
+        import pymc as pm
+
+        return pm.Cauchy.dist(np.float64(self.loc), np.float64(self.scale))
+
     def _cdf(self, z: Number) -> Number:
         return maths(z).atan2(1.0, -z) / math.pi
 
@@ -129,7 +166,20 @@ class Cauchy(StudentT):
 
 
 class Normal(StudentT):
-    """A normal prior with mean `loc` and standard deviation `scale`."""
+    """A normal prior with mean `loc` and standard deviation `scale`.
+
+    Parameters
+    ----------
+    loc, scale : float or array
+        The centre and the width, in the effect's own units.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.TTest.from_t(2.0, 47, 43)
+    >>> print(f"{jf.bayes_factor(study, jf.Normal(0, 0.5)).bf10:.2f}")
+    2.07
+    """
 
     @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 1.0) -> None:
@@ -137,6 +187,11 @@ class Normal(StudentT):
 
     def __str__(self) -> str:
         return f"Normal({show(self.loc)}, {show(self.scale)})"
+
+    def distribution(self) -> Any:
+        import pymc as pm
+
+        return pm.Normal.dist(np.float64(self.loc), np.float64(self.scale))
 
     def _cdf(self, z: Number) -> Number:
         from scipy.special import ndtr
@@ -148,10 +203,22 @@ class Normal(StudentT):
 
 
 class Beta(DensityHypothesis):
-    """A beta prior on a proportion."""
+    """A beta prior on a proportion.
+
+    Parameters
+    ----------
+    a, b : float or array
+        The shapes. The default is uniform.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Binomial(10, 10)
+    >>> print(f"{jf.bayes_factor(study, jf.Beta(1, 1)).bf10:.2f}")
+    93.09
+    """
 
     batched: tuple[str, ...] = ("a", "b")
-    only_for: Parameter = PROPORTION
     support = (0.0, 1.0)
 
     @no_lone_number
@@ -162,6 +229,10 @@ class Beta(DensityHypothesis):
     def __str__(self) -> str:
         return f"Beta({show(self.a)}, {show(self.b)})"
 
+    @property
+    def only_for(self) -> Parameter:  # type: ignore[override]
+        return CORRELATION if self.support[0] else PROPORTION
+
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
         return log_beta_kernel(self.a, self.b, coordinate) + self._log_peak()
 
@@ -170,12 +241,10 @@ class Beta(DensityHypothesis):
         spread = maths(a, b).log(a * b / (a + b) / (2 * math.pi)) / 2
         return spread + stirling_error(a + b) - stirling_error(a) - stirling_error(b)
 
-    def symbolic(self, branch: Branch, coordinate: Any, parameter: Parameter) -> Any:
-        import pytensor.tensor as pt
+    def distribution(self) -> Any:
+        import pymc as pm
 
-        log_beta = math.lgamma(self.a) + math.lgamma(self.b) - math.lgamma(self.a + self.b)
-        a, b, log_beta = branch.numbers(prior_a=self.a, prior_b=self.b, prior_log_beta=log_beta)
-        return -a * pt.softplus(-coordinate) - b * pt.softplus(coordinate) - log_beta
+        return pm.Beta.dist(np.float64(self.a), np.float64(self.b))
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         centre, width = _resolvable(*beta_mode_and_scale(self.a, self.b))
@@ -196,12 +265,45 @@ class Beta(DensityHypothesis):
         below, above = (value - lower) / (upper - lower), (upper - value) / (upper - lower)
         return plain(betainc(self.a, self.b, below)), plain(betainc(self.b, self.a, above))
 
+    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+        """The location is the mean, and the scale is the width κ = 2 / (a + b), as for a stretched beta."""
+        own = self.settings(None)
+        mean, width = (
+            own["loc"] if loc is None else loc,
+            own["scale"] if scale is None else positive(scale, "scale"),
+        )
+        require((mean > 0) & (mean < 1), "a beta prior's mean must lie between 0 and 1", mean)
+        return Beta(2 * mean / width, 2 * (1 - mean) / width)
+
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
+        return {"loc": self.a / (self.a + self.b), "scale": 2 / (self.a + self.b)}
+
+    def scale_grid(self, default: Hypothesis | None) -> Number:
+        width = self.settings(default)["scale"]
+        return np.linspace(0, np.clip(2.0, 2 * width, 50 * width), 101)[1:]
+
 
 class StretchedBeta(Beta):
-    """A Beta(1/κ, 1/κ) prior stretched over the correlations from −1 to 1. κ = 1 is uniform."""
+    """A Beta(1/κ, 1/κ) prior stretched over the correlations from −1 to 1. κ = 1 is uniform.
+
+    Parameters
+    ----------
+    kappa : float or array
+        The width κ.
+
+    References
+    ----------
+    Ly, Marsman and Wagenmakers (2018).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.Correlation.from_r(0.3, 50)
+    >>> print(f"{jf.bayes_factor(study, jf.StretchedBeta(1)).bf10:.2f}")
+    1.56
+    """
 
     batched = ("a", "b", "kappa")
-    only_for = CORRELATION
     support = (-1.0, 1.0)
 
     def __init__(self, kappa: Number = 1.0) -> None:
@@ -214,11 +316,21 @@ class StretchedBeta(Beta):
     def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
         return StretchedBeta(scale) if loc is None else super().varied(loc=loc)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.kappa}
 
-    def scale_grid(self) -> Number:
-        return np.linspace(0, max(2.0, 2 * self.kappa), 101)[1:]
+    def distribution(self) -> None:
+        return None
+
+    def logp(self, value: Any) -> Any:
+        import pymc as pm
+
+        return pm.logp(super().distribution(), (1 + value) / 2) - np.log(2)
+
+
+EFFECT_SIZE = Parameter("δ", "effect size", default=Cauchy())
+PROPORTION = Parameter("θ", "proportion", lower=0, upper=1, closed=True, test_value=0.5, default=Beta())
+CORRELATION = Parameter("ρ", "correlation", lower=-1, upper=1, default=StretchedBeta())
 
 
 def _resolvable(centre: Number, width: Number) -> tuple[Number, Number]:

@@ -15,18 +15,19 @@ class Terms(Hypothesis):
 
     Parameters
     ----------
-    names
+    names : str or sequence of str
         Terms of the study's formula, such as ``["a", "b", "a:b"]``. An empty list leaves the intercept.
-    g_prior
+    g_prior : prior on g, optional
         The prior on g. None is the study's default.
-    order
+    order : str or dict, optional
         A constraint on the order of a factor's effects, for studies that can test one.
 
     Examples
     --------
-    The evidence for `x` beyond a covariate:
-
-    >>> jf.bayes_factor(study, jf.Terms(["age", "x"]), jf.Terms(["age"]))  # doctest: +SKIP
+    >>> import jeffreys as jf
+    >>> study = jf.Regression("y ~ .", jf.datasets.us_crime())
+    >>> print(f"{jf.bayes_factor(study, jf.Terms(["Ed", "Ineq"]), jf.Terms(["Ed"])).bf10:.2f}")
+    0.54
     """
 
     def __init__(
@@ -45,11 +46,11 @@ class Terms(Hypothesis):
         prior = (self.g_prior or ZellnerSiow()).varied(loc=loc, scale=scale)
         return Terms(self.names, checked_g_prior(prior), order=self.order)
 
-    def settings(self, default: Hypothesis) -> dict[str, Number]:
-        return (self.g_prior or default).settings(default)
+    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
+        return (self.g_prior or default or ZellnerSiow()).settings(default)
 
-    def scale_grid(self) -> Number:
-        return (self.g_prior or ZellnerSiow()).scale_grid()
+    def scale_grid(self, default: Hypothesis | None) -> Number:
+        return (self.g_prior or ZellnerSiow()).scale_grid(default)
 
 
 def term_names(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from jeffreys.arrays import Array, Rows, log_gamma_half_step
 from jeffreys.numerics.roots import bracketed_root
@@ -41,6 +40,8 @@ class StudentMixture:
         return self._sum(lambda t: np.exp(-(df + 1) / 2 * np.log1p(t * t / df)), values, heights)
 
     def cdf(self, values: Array) -> Array:
+        from scipy.special import stdtr
+
         return self._sum(lambda t: stdtr(self.df, t), values, self.weights)
 
     def quantile(self, levels: Array) -> Array:
@@ -57,6 +58,8 @@ class StudentMixture:
 
     def _lower_quantile(self, levels: Array) -> Array:
         """Solved on the log of the CDF, which is nearly straight in the tail."""
+        from scipy.special import stdtrit
+
         standard = stdtrit(self.df, levels)
         low = self.locs.min() + self.scales.max() * standard
         high = self.locs.max() + self.scales.min() * standard

@@ -15,7 +15,7 @@ from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.evidences import Evidence
 from jeffreys.comparison.posteriors import Posterior, averaged
 from jeffreys.core.group_order import is_opposite
-from jeffreys.hypotheses.parameters import Parameter
+from jeffreys.hypotheses.g_priors import G
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior, SampledPrior
 from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.plots.frame import Frame
@@ -30,11 +30,6 @@ _POSTERIOR: dict[str, Any] = {"color": BLUE, "linewidth": 1.8}
 _LEVELS = np.array([0.001, 0.005, 0.015, *np.linspace(0.05, 0.95, 19), 0.985, 0.995, 0.999])
 _TENTHS, _QUARTILES = [4, -5], [7, -8]  # Places in _LEVELS.
 _ONE_STUDY = "a plot shows one study under one prior, not an array of them"
-_TABLE_AXES = {
-    "log_odds_ratio": ("Log odds ratio", (-math.inf, math.inf)),
-    "cramers_v": ("Cramér's V", (0.0, 1.0)),
-    "expected_total": ("Expected total", (0.0, math.inf)),
-}
 
 
 def prior_posterior(
@@ -160,12 +155,9 @@ def _prior(found: Evidence) -> Plotted | None:
 
 
 def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
-    """A parameter's label and range."""
-    effect = getattr(study, "parameter", None)
-    if isinstance(effect, Parameter) and name == study.tested:
-        return f"{effect.name.capitalize()} {effect.symbol}", (effect.lower, effect.upper)
-    if study is not None and study.tested in _TABLE_AXES:  # Elsewhere, such a name is a user's column.
-        return _TABLE_AXES[name]
+    if study is not None and (known := study.parameters.get(name)) and known is not G:
+        symbol = "" if known.name.endswith(f" {known.symbol}") else f" {known.symbol}"
+        return known.name[0].upper() + known.name[1:] + symbol, (known.lower, known.upper)
     return name, (-math.inf, math.inf)
 
 

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
-from jeffreys.core.study import Study
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned, matched
 from jeffreys.data.samples import read_floats
-from jeffreys.hypotheses.effects import Point, show
-from jeffreys.hypotheses.large_sample import SPACES
-from jeffreys.hypotheses.parameters import PROPORTION
-from jeffreys.hypotheses.pieces import DensityPrior
-from jeffreys.hypotheses.priors import Beta, beta_mode_and_scale, log_beta_kernel, stirling_error
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.hypotheses.priors import PROPORTION, Beta, beta_mode_and_scale, log_beta_kernel, stirling_error
 
 # Above this many trials, differences of log-gamma functions lose more digits than quadrature does.
 _CLOSED_FORM_TRIALS = 5000
@@ -32,11 +27,18 @@ class Binomial(EffectStudy):
     Parameters
     ----------
     successes, trials : int or array
+        Arrays broadcast, and each element is a study.
     test_value : float
         The θ of the point null. It may be 0 or 1, for a general law that one exception refutes.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.Binomial(10, 10, test_value=1)).bf01:.1f}")
+    11.0
     """
 
-    parameter, default = PROPORTION, SPACES[PROPORTION].default
+    parameter = PROPORTION
     batched = ("successes", "failures", "n")
     _outcomes: Array | None = None
 
@@ -72,11 +74,10 @@ class Binomial(EffectStudy):
     def __str__(self) -> str:
         return f"Binomial test: {show(self.successes, 13)} successes in {show(self.n, 13)} trials"
 
-    def observations(self) -> Array:
-        return np.array([self.successes])
+    def observe(self, effect: Any) -> None:
+        import pymc as pm
 
-    def best_point(self) -> Point:
-        return Point(self.successes / self.n)
+        pm.Binomial("successes", int(self.n), effect, observed=int(self.successes))
 
     @property
     def baseline(self) -> Number:
@@ -91,19 +92,24 @@ class Binomial(EffectStudy):
     def log_ratio(self, coordinate: Number) -> Number:
         return log_beta_kernel(self.successes, self.failures, coordinate)
 
-    def log_ratio_at(self, value: Number) -> Number:
-        if type(value) is type(self.failures) is float and 0 < value < 1 and self.n <= _CLOSED_FORM_TRIALS:
-            return self.successes * math.log(value) + self.failures * math.log1p(-value) - self._log_peak()
-        return super().log_ratio_at(value)
-
     def _log_peak(self) -> Number:
         log = maths(self.failures).log
         return sum(each * log((each + (each == 0)) / self.n) for each in (self.successes, self.failures))
 
     def mode_and_scale(self) -> tuple[Number, Number]:
-        return beta_mode_and_scale(self.successes, self.failures)
+        half = (self.successes * self.failures == 0) / 2  # Where every trial agrees, the mode is at infinity.
+        mode = maths(half).log((self.successes + half) / (self.failures + half))
+        return mode, beta_mode_and_scale(self.successes, self.failures)[1]
 
-    def shortcut(self, piece: DensityPrior) -> Number | None:
+    def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
+        if isinstance(piece, PointPrior):
+            if self.shape or piece.shape or not 0 < piece.value < 1 or self.n > _CLOSED_FORM_TRIALS:
+                return None
+            return (
+                self.successes * math.log(piece.value)
+                + self.failures * math.log1p(-piece.value)
+                - self._log_peak()
+            )
         if not isinstance(density := piece.density, Beta) or not piece.is_whole:
             return None
         a, b = density.a, density.b
@@ -113,30 +119,18 @@ class Binomial(EffectStudy):
             return value if holds else None
         return plain(np.where(holds, value, np.nan))
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        import pytensor.tensor as pt
-
-        successes, failures, log_orders = branch.counted(
-            data_successes=self.successes,
-            data_failures=self.failures,
-            data_log_orders=-_log_beta(self.successes + 1, self.failures + 1) - math.log(self.n + 1),
-        )
-        # An outcome that never occurred costs nothing, even where a law makes it impossible.
-        hits = pt.switch(successes > 0, successes * pt.softplus(-coordinate), 0)
-        return log_orders - hits - pt.switch(failures > 0, failures * pt.softplus(coordinate), 0)
-
-    def steps(self) -> tuple[Array, Study[Any]]:
+    def steps(self, sizes: Array | None) -> Steps:
         if self._outcomes is None:
             raise self._lacks("sequential analysis", "give the trials in order, with Binomial.from_outcomes")
         trials = np.arange(1.0, self.n + 1)
-        return trials, Binomial(np.cumsum(self._outcomes), trials, test_value=self.test_value)
+        successes = np.cumsum(self._outcomes)
+        yield trials, lambda: Binomial(successes, trials, test_value=self.test_value)
 
-    def pooled(self, other: Study[Any]) -> Study[Any]:
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         # With no nuisance parameter, sharing the effect is sharing everything.
-        return Joint([self, other])  # type: ignore[list-item]
-
-    def extended(self, successes: Number, trials: Number) -> Study[Any]:
-        return self.pooled(Binomial(successes, trials, test_value=self.test_value))
+        return Joint([self]).extended(
+            given_study(data) or Binomial(*data, **named, test_value=self.test_value)
+        )
 
 
 def _log_beta(a: Number, b: Number) -> Number:

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import hyp2f1
 
 from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, maths, require
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.study import Study
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import (
     Moments,
     deviations,
     log_scale_integral,
-    read_pairs,
+    read_rows,
     rounding_noise,
     running_moments,
     standardised,
 )
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.large_sample import SPACES
-from jeffreys.hypotheses.parameters import CORRELATION
-from jeffreys.hypotheses.pieces import DensityPrior
-from jeffreys.hypotheses.priors import StretchedBeta
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.hypotheses.priors import CORRELATION, StretchedBeta
 
 # A correlation computed from data is perfect, but for rounding, beyond this.
 _NEARLY_ONE = 1 - 1e-13
@@ -43,24 +38,32 @@ class Correlation(EffectStudy):
     ----------
     x, y : array_like
         Paired observations. Incomplete pairs are dropped and counted.
+
+    References
+    ----------
+    Ly, Marsman and Wagenmakers (2018), for the exact likelihood of ρ.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.Correlation.from_r(0.3, 50)).bf10:.2f}")
+    1.56
     """
 
-    parameter, default = CORRELATION, SPACES[CORRELATION].default
-    baseline_at = 0.0
+    parameter = CORRELATION
     batched = ("r", "n")
     r: Number
-    _pairs: tuple[Array, Array] | None = None
     _margins: tuple[Moments, ...] | None = None
 
     def __init__(self, x: Any, y: Any) -> None:
-        self._set_pairs(*read_pairs(x, y))
+        pairs, self.dropped = read_rows(x, y)
+        self._set_pairs(*pairs)
 
-    def _set_pairs(self, first: Array, second: Array, dropped: int) -> None:
-        self.dropped = dropped
+    def _set_pairs(self, first: Array, second: Array) -> None:
         self.n = count(len(first), "the number of complete pairs", 3)
         (moments_x, unit_x), (moments_y, unit_y) = standardised(first), standardised(second)
-        self._pairs, self._margins = (first, second), (moments_x, moments_y)
-        for name, sample, margin in zip("xy", self._pairs, self._margins, strict=True):
+        self.data, self._margins = (first, second), (moments_x, moments_y)
+        for name, sample, margin in zip("xy", self.data, self._margins, strict=True):
             varies = margin.spread > rounding_noise(sample) * self.n**0.5
             require(varies, f"{name} has no variance, so it has no correlation")
         self.r = float(unit_x @ unit_y)
@@ -80,13 +83,6 @@ class Correlation(EffectStudy):
     def __str__(self) -> str:
         return f"Correlation test: r = {show(self.r, 4)}, n = {show(self.n, 13)}"
 
-    @property
-    def estimate(self) -> Number:
-        return self.r
-
-    def observations(self) -> Array | str:
-        return super().observations() if self._pairs is None else np.concatenate(self._pairs)
-
     def _both_margins(self) -> tuple[Moments, ...]:
         return self._margins or (Moments(self.n, 0.0, (self.n - 1) ** 0.5),) * 2
 
@@ -105,8 +101,10 @@ class Correlation(EffectStudy):
     def mode_and_scale(self) -> tuple[Number, Number]:
         return 2 * maths(self.r).atanh(self.r), 2 / (self.n - 2) ** 0.5
 
-    def shortcut(self, piece: DensityPrior) -> Number | None:
+    def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
         """The closed form, after Euler's transformation, where its series is short and has no large terms."""
+        if isinstance(piece, PointPrior):
+            return 0 * self.r * self.n + 0.0 if not piece.shape and piece.value == 0 else None
         if not isinstance(density := piece.density, StretchedBeta) or not piece.is_whole:
             return None
         a, squared = density.a, self.r * self.r
@@ -119,68 +117,72 @@ class Correlation(EffectStudy):
         value += xp.log(hyp2f1(a + 0.5, a + 0.5, a + self.n / 2, squared * holds))
         return value if holds is True else np.where(holds, value, np.nan)
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        """The bivariate normal density from its sufficient statistics."""
+    def observe(self, effect: Any) -> None:
+        """The bivariate normal by its sufficient statistics: those of x, and those of y's regression on x."""
+        import pymc as pm
         import pytensor.tensor as pt
 
-        x, y = self._both_margins()
-        n, r, mean_x, mean_y, sd_x, sd_y = branch.numbers(
-            data_n=self.n,
-            data_r=self.r,
-            data_mean_x=x.mean,
-            data_mean_y=y.mean,
-            data_sd_x=x.spread / self.n**0.5,
-            data_sd_y=y.spread / self.n**0.5,
-        )
-        rho, unshared = pt.tanh(coordinate / 2), 1 / pt.cosh(coordinate / 2) ** 2
-        misfit = 1 - rho * r
-        # Each log(σ/sd) is `level` ± `tilt`, which are nearly independent given ρ.
-        tilt_spread, level_spread = pt.sqrt(misfit / (4 * n)), 1 / pt.sqrt(4 * n)
-        tilt = tilt_spread * branch.coordinate("sigma_ratio", "log scale")
-        form = (2 * pt.sinh(tilt) ** 2 + misfit) / unshared
-        level = pt.log(form) / 2 + level_spread * branch.coordinate("sigma_level", "log scale")
-        sigma_x, sigma_y = sd_x * pt.exp(level + tilt), sd_y * pt.exp(level - tilt)
-        # The errors of the two means, whitened.
-        u, v = branch.coordinate("mean_x", "location"), branch.coordinate("mean_y", "location")
-        branch.report(
-            sigma_x=sigma_x,
-            sigma_y=sigma_y,
-            mean_x=mean_x + sigma_x * u / pt.sqrt(n),
-            mean_y=mean_y + sigma_y * (rho * u + pt.sqrt(unshared) * v) / pt.sqrt(n),
-        )
-        log_root_determinant = pt.log(sd_x) + pt.log(sd_y) + 2 * level + pt.log(unshared) / 2
-        log_jacobian = pt.log(2 * tilt_spread * level_spread / n) + log_root_determinant
-        squares = 2 * n * form * pt.exp(-2 * level) + u**2 + v**2
-        return log_jacobian - n * (math.log(2 * math.pi) + log_root_determinant) - squares / 2
+        from jeffreys.modelling.variables import flat, observe_mean, observe_variance, standardise, stands_for
 
-    def steps(self) -> tuple[Array, Study[Any]]:
-        if self._pairs is None:
-            return super().steps()
-        scaled = [deviations(sample)[0] for sample in self._pairs]
+        (x, y), n, r = self._both_margins(), np.float64(self.n), np.float64(self.r)
+        unshared, misfit = (1 - effect) * (1 + effect), 1 - effect * r
+        # Given ρ, the log σ's sum and difference are nearly independent, with variances as 1 to `misfit`.
+        level = pt.log(misfit / unshared / n) / 2
+        log_x, log_y = (
+            flat(f"log_sigma_{name}", "log scale", math.log(each.spread / n**0.5))
+            for name, each in zip("xy", (x, y), strict=True)
+        )
+        standardise(log_x, np.log(x.spread) + level, pt.sqrt((1 + misfit) / (4 * n)))
+        shift = (log_x - np.log(x.spread) - level) * (1 - misfit) / (1 + misfit)
+        standardise(log_y, np.log(y.spread) + level + shift, pt.sqrt(misfit / (1 + misfit) / n))
+        sigma_x, sigma_y = (
+            pm.Deterministic("sigma_x", pt.exp(log_x)),
+            pm.Deterministic("sigma_y", pt.exp(log_y)),
+        )
+        slope, residual = effect * sigma_y / sigma_x, sigma_y * pt.sqrt(unshared)
+        mean_x = standardise(
+            flat("mean_x", "location", x.mean), np.float64(x.mean), sigma_x / n**0.5, is_normal=True
+        )
+        expected = np.float64(y.mean) + slope * (mean_x - np.float64(x.mean))
+        mean_y = standardise(flat("mean_y", "location", y.mean), expected, residual / n**0.5, is_normal=True)
+
+        seen_x = observe_mean("sample_mean_x", x.mean, n, mean_x, sigma_x)
+        squares = (n - 1) * observe_variance("sample_variance_x", x.spread**2 / (n - 1), n - 1, sigma_x)
+        observe_mean("sample_mean_y", y.mean, n, mean_y + slope * (seen_x - mean_x), residual)
+        observe_mean(
+            "sample_slope",
+            r * y.spread / x.spread,
+            x.spread**2,
+            slope,
+            residual * x.spread / pt.sqrt(squares),
+        )
+        observe_variance("residual_variance", y.spread**2 * (1 - r) * (1 + r) / (n - 2), n - 2, residual)
+        stands_for(np.concatenate(self.data) if self.data else repr(("Correlation", self.r, self.n)))
+
+    def steps(self, sizes: Array | None) -> Steps:
+        if not self.data:
+            return super().steps(sizes)
+        scaled = [deviations(sample)[0] for sample in self.data]
         x, y = (running_moments(sample) for sample in scaled)
         products = np.cumulative_sum(scaled[0] * scaled[1], include_initial=True) - x.n * x.mean * y.mean
         usable = (x.n >= 3) & (np.abs(products) < _NEARLY_ONE * x.spread * y.spread)
         n = x.n[usable]
-        return n, Correlation.from_r(products[usable] / (x.spread * y.spread)[usable], n)
+        return iter([(n, lambda: Correlation.from_r(products[usable] / (x.spread * y.spread)[usable], n))])
 
-    def pooled(self, other: Study[Any]) -> Study[Any]:
-        if not isinstance(other, Correlation) or other._pairs is None:
-            raise _unpoolable()
-        return self._joined(*other._pairs)
-
-    def extended(self, x: Any, y: Any) -> Study[Any]:
-        return self._joined(*read_pairs(x, y)[:2])
-
-    def _joined(self, x: Array, y: Array) -> Correlation:
-        if self._pairs is None:
-            raise _unpoolable()
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        other = given_study(data)
+        if not self.data or (other and not (isinstance(other, Correlation) and other.data)):
+            raise ValueError(
+                'pooling correlations needs both studies\' raw pairs, not r and n; use share="effect"'
+            )
+        more = other.data if isinstance(other, Correlation) else _pairs(*data, **named)
         study = Correlation.__new__(Correlation)
-        study._set_pairs(np.append(self._pairs[0], x), np.append(self._pairs[1], y), 0)
+        study._set_pairs(*map(np.append, self.data, more))
         return study
 
 
-def _unpoolable() -> ValueError:
-    return ValueError('pooling correlations needs both studies\' raw pairs, not r and n; use share="effect"')
+def _pairs(x: Any, y: Any) -> tuple[Array, ...]:
+    return read_rows(x, y)[0]
 
 
 def _log_cosh(x: Number) -> Number:

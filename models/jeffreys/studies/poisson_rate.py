@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, count, maths, positive, require
+from jeffreys.arrays import Number, count, maths, positive, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
-from jeffreys.core.study import Study
+from jeffreys.core.study import Study, given_study
 from jeffreys.data.labels import aligned
-from jeffreys.hypotheses.effects import Point, show
-from jeffreys.hypotheses.parameters import Positive
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.priors import Cauchy, stirling_error
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 
 class PoissonRate(EffectStudy):
@@ -29,13 +26,19 @@ class PoissonRate(EffectStudy):
     Parameters
     ----------
     events : int or array
+        Arrays broadcast, and each element is a study.
     exposure : float or array
         The time, area or population observed. It takes the place of n in a `ShrinkingPeriNull`.
     test_value : float
         The λ of the point null.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.PoissonRate(17, exposure=9)).bf10:.2f}")
+    2.68
     """
 
-    parameter = Positive("λ", "rate")
     batched = ("events", "n")
 
     def __init__(self, events: Number, exposure: Number = 1.0, *, test_value: float = 1.0) -> None:
@@ -43,17 +46,17 @@ class PoissonRate(EffectStudy):
         self.events, self.n = count(events, "events", 0), positive(exposure, "exposure")
         self.test_value = positive(test_value, "test_value")
         require(type(self.test_value) is float, "test_value must be a single number")
-        self.default = Cauchy(0, self.test_value)
+        default = Cauchy(0, self.test_value)
+        self.parameter = Parameter("λ", "rate", lower=0, test_value=self.test_value, default=default)
         self._set_shape()
 
     def __str__(self) -> str:
         return f"Poisson rate test: {show(self.events, 13)} events in an exposure of {show(self.n)}"
 
-    def observations(self) -> Array:
-        return np.array([self.events])
+    def observe(self, effect: Any) -> None:
+        import pymc as pm
 
-    def best_point(self) -> Point:
-        return Point(np.maximum(self.events / self.n, 1e-300))
+        pm.Poisson("events", effect * np.float64(self.n), observed=int(self.events))
 
     @property
     def baseline(self) -> Number:
@@ -67,18 +70,9 @@ class PoissonRate(EffectStudy):
         return np.where(self.events > 0, events * (step - np.expm1(step)), -np.exp(step))
 
     def mode_and_scale(self) -> tuple[Number, Number]:
-        return maths(self.events, self.n).log((self.events + 0.5) / self.n), (self.events + 0.5) ** -0.5
+        return np.log(np.maximum(self.events, 0.5) / self.n), (self.events + 0.5) ** -0.5
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        import pytensor.tensor as pt
-
-        events, exposure = branch.counted(data_events=self.events, data_exposure=self.n)
-        return (
-            events * (coordinate + pt.log(exposure)) - exposure * pt.exp(coordinate) - pt.gammaln(events + 1)
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        return Joint([self]).extended(
+            given_study(data) or PoissonRate(*data, **named, test_value=self.test_value)
         )
-
-    def pooled(self, other: Study[Any]) -> Study[Any]:
-        return Joint([self, other])  # type: ignore[list-item]
-
-    def extended(self, events: Number, exposure: Number = 1.0) -> Study[Any]:
-        return self.pooled(PoissonRate(events, exposure, test_value=self.test_value))

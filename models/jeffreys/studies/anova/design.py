@@ -55,6 +55,7 @@ class AnovaDesign(Design):
     """
 
     _extra_role = "labels"
+    random: dict[str, RandomTerm]
 
     def __init__(self, formula: str, data: Any, random: Sequence[str], covariates: Sequence[str]) -> None:
         self._named_random, self._named_covariates = random, covariates
@@ -103,6 +104,10 @@ class AnovaDesign(Design):
         }
         self._add_random_terms(set(units.values()))
         self._check_terms()
+        # With k levels, a random factor's g has a tail of g^(−1 − k/2), and the intercept's variance has g/k.
+        self.intercept_has_variance = all(
+            slope or self.cells(units).max() > 1 for units, slope in self.random.values()
+        )
         self.columns = {term: self._effect_names(term) if term in self.fixed else [] for term in self.terms}
 
     def _is_random(self, name: str) -> bool:
@@ -185,6 +190,14 @@ class AnovaDesign(Design):
                     "convert it if it holds numbers as text"
                 )
         for term, (units, slope) in self.random.items():
+            if term in self._by_variables.values() and not any(
+                not other and set(within) <= {*units, *slope} and set(units) <= set(within)
+                for within, other in self.random.values()
+            ):
+                raise ValueError(
+                    f"the formula has {term} but no intercept for {':'.join(units)}: add {':'.join(units)}, or "
+                    f"for units numbered anew within each group write (1 | {term})"
+                )
             if not slope and self.cells(units).max() + 1 == self.n:
                 raise ValueError(
                     f"each level of the random {term} has one row, so it cannot be told from the residual: "

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, plain, positive, require
-from jeffreys.core.study import Pieces, Study
+from jeffreys.core.study import Pieces
 from jeffreys.core.term_study import TermStudy
 from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.g_priors import PriorOnG, ZellnerSiow
-from jeffreys.hypotheses.model_priors import Bernoulli, ModelPrior
-from jeffreys.hypotheses.orders import Order, read_order
-from jeffreys.hypotheses.terms import Terms, term_names
+from jeffreys.hypotheses.g_priors import ZellnerSiow
+from jeffreys.hypotheses.model_priors import Bernoulli
+from jeffreys.hypotheses.orders import Order
+from jeffreys.hypotheses.terms import term_names
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.progress import track
@@ -80,10 +80,16 @@ class Anova(TermStudy[AnovaModel]):
     scales
         The scales of single terms, such as ``{"a:b": 0.25}``, in place of that of their kind.
 
+    References
+    ----------
+    Rouder and others (2012); for the default random terms, van den Bergh and others (2023).
+
     Examples
     --------
-    >>> study = jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth())  # doctest: +SKIP
-    >>> jf.average(study).summary()  # doctest: +SKIP
+    >>> import jeffreys as jf
+    >>> study = jf.Anova("len ~ supp * C(dose)", jf.datasets.tooth_growth())
+    >>> print(f"{jf.bayes_factor(study, null=jf.Terms(['supp', 'C(dose)'])).bf10:.1f}")
+    2.7
     """
 
     design: AnovaDesign
@@ -100,18 +106,26 @@ class Anova(TermStudy[AnovaModel]):
         covariate_scale: float = 2**0.5 / 4,
         scales: Mapping[str, float] | None = None,
     ) -> None:
-        self.design = design = AnovaDesign(
-            formula, data, *(term_names(() if each is None else each) for each in (random, covariates))
+        random, covariates = (term_names(() if each is None else each) for each in (random, covariates))
+        design, self._fixed_scale = (
+            AnovaDesign(formula, data, random, covariates),
+            _one_scale(fixed_scale, "fixed_scale"),
         )
-        self.n, self.dropped = design.n, design.dropped
+        # Fewer rows may have few enough values to pass for groups.
+        numbers = [
+            name for name, each in design.variables.items() if each.levels is None and name in design.data
+        ]
+        options = {"random": random, "covariates": numbers, "fixed_scale": fixed_scale, "scales": scales}
+        options |= {"random_scale": random_scale, "covariate_scale": covariate_scale}
+        super().__init__(design, options, g_prior=_EffectPrior(self._fixed_scale), model_prior=Bernoulli(0.5))
+        self.n = design.n
         self._response = design.numeric_response()
         require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
         if not isinstance(scales or {}, Mapping):
             raise ValueError(
                 "scales maps terms to scales, as in {'a:b': 0.25}; for all factors use fixed_scale"
             )
-        self._fixed_scale = _one_scale(fixed_scale, "fixed_scale")
-        own = {self.term(name): _one_scale(r, f"the scale of {name}") for name, r in (scales or {}).items()}
+        own = {design.term(name): _one_scale(r, f"the scale of {name}") for name, r in (scales or {}).items()}
         # As in a regression, the covariates share one g, unless a term is given a scale of its own.
         shared = [term for term in design.fixed if design.has_covariate(term) and term not in own]
         self._groups = {term: _COVARIATES if term in shared else term for term in design.terms}
@@ -143,38 +157,6 @@ class Anova(TermStudy[AnovaModel]):
             varying
         )
 
-    @property
-    def nuisance_terms(self) -> tuple[str, ...]:
-        return tuple(self.design.random)
-
-    @property
-    def intercept_has_variance(self) -> bool:
-        # With k levels, a random factor's g has a tail of g^(−1 − k/2), and the intercept's variance has g/k.
-        design = self.design
-        return all(slope or design.cells(units).max() > 1 for units, slope in design.random.values())
-
-    def margins(self, term: str) -> Sequence[str]:
-        return () if term in self.design.random else super().margins(term)
-
-    def default_g_prior(self) -> PriorOnG:
-        return _EffectPrior(self._fixed_scale)
-
-    def default_model_prior(self) -> ModelPrior:
-        return Bernoulli(0.5)
-
-    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
-        """Against an order, the other terms stay in, so that their evidence is not taken for the order's."""
-        if not isinstance(alternative, Terms) or alternative.order is None:
-            return super().default_null()
-        terms = self.resolve(alternative)
-        ordered = set(self._order(terms) or ())
-        others = [
-            term
-            for term in terms.names
-            if term in self.design.random or ordered.isdisjoint(self.design.terms[term])
-        ]
-        return Terms(others, alternative.g_prior)
-
     def bind(self, hypothesis: Hypothesis) -> Pieces[AnovaModel]:
         terms = self.resolve(hypothesis)
         if not isinstance(terms.g_prior, ZellnerSiow):
@@ -187,16 +169,10 @@ class Anova(TermStudy[AnovaModel]):
                 f"{terms.g_prior} would change nothing, as no fixed factor here takes its scale from it: "
                 "use the Anova's covariate_scale, random_scale or scales"
             )
-        return [(0.0, AnovaModel(terms.names, scale, self._order(terms)))]
-
-    def _order(self, terms: Terms) -> Order | None:
-        if terms.order is None:
-            return None
-        variables = (self.design.variables.get(term) for term in terms.names if term in self.design.fixed)
-        order = read_order(terms.order, {v.name: v.levels for v in variables if v and v.levels is not None})
-        ranked = sum(map(len, order.values()))
+        order = self._order(terms)
+        ranked = sum(map(len, order.values())) if order else 0
         require(ranked <= _MAX_GAPS, f"an order may rank at most {_MAX_GAPS} levels", ranked)
-        return order
+        return [(0.0, AnovaModel(terms.names, scale, order))]
 
     def describe(self, hypothesis: Hypothesis) -> str:
         ((_, piece),) = self.bind(hypothesis)
@@ -237,13 +213,18 @@ class Anova(TermStudy[AnovaModel]):
         return build_model(self.joint_posterior(piece), self._effects(piece), self._response)
 
     def _effects(self, piece: AnovaModel) -> list[str]:
-        return [name for term in piece.terms for name in self.coefficients(term)]
+        return [name for term in piece.terms for name in self.design.columns[term]]
 
     def joint_posterior(self, piece: AnovaModel, size: int = _DRAWS) -> AnovaPosterior:
         return AnovaPosterior(self._fit(piece), self._columns.mean, self._columns.norm, size)
 
     def posterior(self, piece: AnovaModel, parameter: str) -> Component:
-        joint, names = self.joint_posterior(piece), self.design.column_names
+        names = self.design.column_names
+        if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
+            known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
+            raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
+        require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
+        joint = self.joint_posterior(piece)
         if parameter in names:
             own = self._effects(piece)
             return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
@@ -251,28 +232,16 @@ class Anova(TermStudy[AnovaModel]):
             return joint.sigma()
         return (
             joint.marginal(0)
-            if self.intercept_has_variance
+            if self.design.intercept_has_variance
             else Distribution([(1.0, joint.marginal(0))], variance=math.inf)
         )
 
-    def require_parameter(self, parameter: str) -> None:
-        names = self.design.column_names
-        if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
-            known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
-            raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
-        require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
-
-    def steps(self) -> tuple[Array, Study[Any]]:
-        raise self._lacks("sequential analysis", "build an Anova of the rows so far at each look")
-
-    def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
+    def response(self, data: Any, draws: Mapping[str, Array], *, as_observed: bool = False) -> Any:
         """For an average level of each random factor."""
-        return intercept[:, None] + coefficients @ self.design.matrix(data).T
+        from scipy.stats import norm
 
-    def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
-        if self.design.random or sigma is None:
-            raise self._lacks("prediction of one observation", "it has random terms; pass observation=False")
-        return rng.normal(expected, sigma[:, None])
+        means = draws["intercept"][:, None] + draws["coefficients"] @ self.design.matrix(data).T
+        return norm(means, draws["sigma"][:, None])
 
 
 def _scale(value: object, name: str) -> Number:

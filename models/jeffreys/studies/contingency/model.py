@@ -15,11 +15,14 @@ from scipy.special import digamma, gammaln, logsumexp, polygamma
 
 import bridgestats
 from jeffreys.arrays import Array
+from jeffreys.modelling.variables import stretch
 from jeffreys.studies.contingency.counts import same_margins
 from jeffreys.studies.contingency.strength import cramers_v
 
 
-def build_model(table: Array, fixed: str | None, a: float, *, associated: bool) -> pm.Model:
+def build_model(
+    table: Array, fixed: str | None, a: float, log_constant: float, *, associated: bool
+) -> pm.Model:
     """With one margin fixed, the table comes turned so that it is the rows'."""
     with pm.Model(model=None) as model:
         if fixed == "both" and not associated:
@@ -37,7 +40,7 @@ def build_model(table: Array, fixed: str | None, a: float, *, associated: bool) 
             pm.Potential("log_joint", log_prior + log_likelihood + pm.Data("data_log_orders", constant))
             if associated:
                 _report(table, fixed, log_cells)
-    bridgestats.declare(model, observations=table, discrete=True)
+    bridgestats.declare(model, observations=table, discrete=True, log_constant=log_constant)
     return model
 
 
@@ -76,10 +79,7 @@ def _simplexes(name: str, counts: Array, a: float) -> tuple[Any, Any]:
 
 
 def _standardised(name: str, centre: Array, spread: Array) -> tuple[Any, Any]:
-    z = pm.Flat(f"{name}_z", shape=centre.shape) / 3
-    middle, width = pm.Data(f"{name}_centre", centre), pm.Data(f"{name}_spread", spread)
-    # The sinh is nearly linear over the bulk, and draws in the exponential tail of a small count.
-    return middle + 3 * width * pt.sinh(z), pt.sum(pt.log(width * pt.cosh(z)))
+    return stretch(pm.Flat(f"{name}_z", shape=centre.shape), centre, spread)
 
 
 def _poisson_total(n: float, shape: float, rate: float) -> Any:

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from scipy.special import gammaln
 
 from jeffreys.arrays import Array, Batched, Number, count, plain, require
-from jeffreys.core.study import Pieces, Study
+from jeffreys.core.study import Pieces, Steps, Study, given_study
 from jeffreys.data.codes import is_as_written
 from jeffreys.data.names import require_known
 from jeffreys.data.tables import count_column, read_counts
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.nulls import PointNull
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.numerics.adaptive import ROUNDING, Integral
 from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.studies.contingency.counts import log_given_margins, log_hypergeometric, log_shared, log_total
@@ -32,6 +34,11 @@ _DESIGNS = {
     "rows": "row totals fixed",
     "columns": "column totals fixed",
     "both": "both margins fixed",
+}
+_PARAMETERS = {
+    "log_odds_ratio": Parameter("ψ", "log odds ratio"),
+    "cramers_v": Parameter("V", "Cramér's V", lower=0, upper=1, closed=True),
+    "expected_total": Parameter("Λ", "expected total", lower=0),
 }
 _MAX_CELLS = 10**7  # In one table, or in all the steps of a sequential analysis.
 _MAX_SAMPLED = 2500
@@ -61,11 +68,23 @@ class Contingency(Study[Cells]):
         The totals that the design set in advance. None is Poisson sampling; "both" is for 2 × 2 tables.
     check_totals : bool
         Refuse a first or last row or column that is the sum of the others. False takes the table as it is.
+
+    References
+    ----------
+    Gunel and Dickey (1974); Jamil and others (2017).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.Contingency([[18, 7], [11, 14]], fixed='rows')).bf10:.3f}")
+    2.371
     """
 
-    batched = ("_step",)
+    defaults = Dirichlet(), PointNull()
     #: Which of `_tables` this is. A sequential analysis has one for each observation.
     _step: Number = 0.0
+    # What makes a pooled table's probability that of its two parts.
+    _log_split = 0.0
     _sequence: NDArray[np.intp] | None = None
     #: Categories of a frame's two variables that no complete row has, and that the table leaves out.
     empty_categories: Sequence[str] = ()
@@ -73,12 +92,13 @@ class Contingency(Study[Cells]):
     def __init__(self, table: Any, *, fixed: Fixed, check_totals: bool = True) -> None:
         if not isinstance(fixed, str | None) or fixed not in _DESIGNS:
             raise ValueError(f'fixed must be None, "total", "rows", "columns" or "both", not {fixed!r}')
-        counts, self.dropped = read_counts(table, check_totals=check_totals)
+        counts, self.dropped, self._categories = read_counts(table, check_totals=check_totals)
         require(counts.any(), "the table is empty: every count is 0")
         if fixed == "both" and counts.shape != (2, 2):
             raise ValueError('fixed="both" is for 2 × 2 tables only; for a larger one fix a single margin')
         self.fixed, self._tables = fixed, counts[None]
-        self.tested = "log_odds_ratio" if counts.shape == (2, 2) else "cramers_v"
+        has = {"log_odds_ratio": counts.shape == (2, 2), "cramers_v": True, "expected_total": fixed is None}
+        self.parameters = {name: each for name, each in _PARAMETERS.items() if has[name]}
 
     @classmethod
     def from_frame(
@@ -130,7 +150,10 @@ class Contingency(Study[Cells]):
         if counts is None:
             table = np.bincount(sequence, minlength=height * width).reshape(height, width)
             study = cls(table, fixed=fixed, check_totals=False)
-            study._sequence = sequence
+            study._sequence, study._categories = (
+                sequence,
+                [list(map(str, each.categories)) for each in (down, across)],
+            )
         else:
             sums = np.bincount(
                 sequence, count(weights[complete], f"each count in column {counts!r}", 0), height * width
@@ -162,24 +185,6 @@ class Contingency(Study[Cells]):
         empty = f" (dropped as empty: {', '.join(self.empty_categories)})" if self.empty_categories else ""
         return f"{height} × {width} contingency table, n = {n:.0f}, {_DESIGNS[self.fixed]}{empty}"
 
-    def default_alternative(self) -> Hypothesis:
-        return Dirichlet()
-
-    def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
-        return PointNull()
-
-    def matched(self, hypotheses: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
-        """`PointNull` takes its prior on the margins from the alternative, so only association differs."""
-        priors = [each for each in hypotheses if isinstance(each, Dirichlet)]
-        if not priors or self.fixed == "both" or not any(isinstance(each, PointNull) for each in hypotheses):
-            return hypotheses
-        if not all(np.array_equal(each.a, priors[0].a) for each in priors):
-            raise ValueError(
-                "each concentration has its own prior on the margins under independence: use robustness to "
-                "test several, or name one null, such as Dirichlet(1).independent(), in place of PointNull()"
-            )
-        return [priors[0].independent() if isinstance(each, PointNull) else each for each in hypotheses]
-
     def describe(self, hypothesis: Hypothesis) -> str:
         if isinstance(hypothesis, PointNull):
             return str(Dirichlet().independent())
@@ -196,6 +201,11 @@ class Contingency(Study[Cells]):
         a = hypothesis.prior.a if isinstance(hypothesis, Independence) else 1.0
         table, fixed = self._turned
         if fixed != "both":
+            if isinstance(hypothesis, Independence) and hypothesis.is_ambiguous:
+                raise ValueError(
+                    "each concentration has its own prior on the margins under independence: use robustness to "
+                    "test several, or name one null, such as Dirichlet(1).independent(), in place of PointNull()"
+                )
             size = table.shape[-2] if fixed == "rows" else max(table.shape[-2:])
             require(
                 size * (a - 1) + 1 > 1e-9,
@@ -207,7 +217,7 @@ class Contingency(Study[Cells]):
     @property
     def baseline(self) -> Number:
         """The probability of the table given both margins, under independence."""
-        return plain(log_hypergeometric(self.table))
+        return plain(log_hypergeometric(self.table)) + self._log_split
 
     def integrate(self, piece: Cells) -> Integral:
         table, fixed = self._turned
@@ -228,7 +238,7 @@ class Contingency(Study[Cells]):
             value = log_shared(table, np.expand_dims(a, -1)).sum(-1)
         else:
             value = log_shared(table.reshape(*table.shape[:-2], -1), a)
-        return [value, -self.baseline]
+        return [value, -log_hypergeometric(self.table)]
 
     def _margins(self, a: Number) -> list[Number]:
         """The log probability, under independence, of each margin that was free to vary."""
@@ -244,24 +254,23 @@ class Contingency(Study[Cells]):
         ((_, piece),) = pieces
         size = self.table.size
         require(size <= _MAX_SAMPLED, f"a PyMC model may have at most {_MAX_SAMPLED} cells", size)
-        return build_model(*self._turned, piece.a, associated=piece.associated)
-
-    def require_parameter(self, parameter: str) -> None:
-        known = {self.tested, "cramers_v", *(["expected_total"] if self.fixed is None else [])}
-        if parameter not in known:
-            raise ValueError(f"this table has no parameter {parameter!r}; it has: {', '.join(sorted(known))}")
+        return build_model(*self._turned, piece.a, self._log_split, associated=piece.associated)
 
     def posterior(self, piece: Cells, parameter: str) -> Component | None:
         from jeffreys.studies.contingency.odds import log_odds_ratio
         from jeffreys.studies.contingency.strength import cramers_v_posterior
 
+        if parameter not in self.parameters:
+            raise ValueError(
+                f"this table has no parameter {parameter!r}; it has: {', '.join(self.parameters)}"
+            )
         if not piece.associated and parameter != "expected_total":
             return PointMass(0.0)
         if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED:
             return cramers_v_posterior(*self._turned, piece.a)
         return log_odds_ratio(self.table + piece.a) if parameter == "log_odds_ratio" else None
 
-    def steps(self) -> tuple[Array, Study[Any]]:
+    def steps(self, sizes: Array | None) -> Steps:
         if self._sequence is None:
             raise self._lacks("sequential analysis", "give the rows in order, with Contingency.from_frame")
         n, size = len(self._sequence), self.table.size
@@ -269,6 +278,38 @@ class Contingency(Study[Cells]):
         growing = copy.copy(self)
         arrivals = self._sequence[:, None] == np.arange(size)
         growing._tables = np.cumsum(arrivals, 0, dtype=float).reshape(n, *self.table.shape)
-        growing._step = np.arange(float(n))
+        growing.batched, growing._step = ("_step",), np.arange(float(n))
         growing._set_shape()
-        return growing._step + 1, growing
+        yield growing._step + 1, lambda: growing
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        if self.fixed in (None, "both"):
+            raise self._lacks("pooled form", "its prior depends on the totals; fix the total or one margin")
+        other = given_study(data) or Contingency(*data, **named, fixed=self.fixed, check_totals=False)
+        if not isinstance(other, Contingency) or (other.fixed, other.table.shape) != (
+            self.fixed,
+            self.table.shape,
+        ):
+            raise ValueError(
+                "tables can be pooled only if they have the same shape and the same totals fixed"
+            )
+        both = Contingency(self.table + other._laid_out_as(self), fixed=self.fixed, check_totals=False)
+        both._log_split = self._log_orders() + other._log_orders() - both._log_orders()
+        return both
+
+    def _log_orders(self) -> float:
+        """The log number of sequences of observations that give this table."""
+        table, fixed = self._turned
+        totals = table.sum(1) if fixed == "rows" else table.sum()
+        return float(gammaln(totals + 1).sum() - gammaln(table + 1).sum())
+
+    def _laid_out_as(self, other: Contingency) -> Array:
+        """The counts in the order of the other's categories, where both have labels."""
+        if not (self._categories and other._categories):
+            return self.table
+        pairs = list(zip(self._categories, other._categories, strict=True))
+        if any(set(own) != set(theirs) for own, theirs in pairs):
+            raise ValueError(
+                f"the tables have different categories: {other._categories} and {self._categories}"
+            )
+        return self.table[np.ix_(*([own.index(label) for label in theirs] for own, theirs in pairs))]

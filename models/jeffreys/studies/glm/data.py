@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,11 @@ import pandas as pd
 from scipy.special import gammaln
 
 from jeffreys.arrays import MAX_COUNT, Array, Rows, as_number, require
+from jeffreys.data.codes import is_as_written
 from jeffreys.data.design import Design, Variable
 from jeffreys.data.expressions import Expression
 from jeffreys.data.frames import as_frame, read_column
+from jeffreys.data.tables import count_column
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes
 
@@ -60,6 +61,8 @@ class Observations:
             name for each in self.extras.values() if isinstance(each, Expression) for name in each.columns
         ]
         self.design = design = Design(formula, frame, read)
+        if trials is None and not is_as_written(frame):
+            _refuse_frequencies(frame, design)
         rows, name = design.rows, f"the response {design.response.name}"
         self.response, self.success = _response(design.response, rows, kind, has_trials=trials is not None)
         sizes = _per_row("trials", self.extras["trials"], design.data, rows, len(frame), 1)
@@ -128,21 +131,41 @@ class Observations:
 
     def new_rows(self, data: Any) -> tuple[Array, Array]:
         """The centred columns and the offset of rows to predict."""
-        frame, offset = as_frame(data), self.extras[self._shift]
-        if np.ndim(offset):
-            raise ValueError(
-                f"to predict with an {self._shift}, give it to GLM as a column's name, not as an array"
-            )
-        if isinstance(offset, Expression):
-            columns = {name: read_column(frame, name) for name in offset.columns}
-            shifts = self._fitted_offset.evaluate(columns, np.arange(len(frame)))[:, 0]
-        else:
-            shifts = np.full(len(frame), 0.0 if offset is None else float(offset))
-        return self.design.matrix(frame) - self.means, self._as_offset(shifts, np.arange(len(frame)))
+        shifts = self.extra(self._shift, data, 0)
+        return self.design.matrix(data) - self.means, self._as_offset(shifts, np.arange(len(shifts)))
 
-    @cached_property
-    def _fitted_offset(self) -> Variable:
-        return Variable(self.extras[self._shift], self.design.data, self.design.rows)
+    def extra(self, name: str, data: Any, default: float) -> Array:
+        """The trials, offset or exposure of rows to predict."""
+        frame, given = as_frame(data), self.extras[name]
+        if np.ndim(given):
+            raise ValueError(
+                f"to predict with the {name}, give it to GLM as a column's name, not as an array"
+            )
+        if not isinstance(given, Expression):
+            return np.full(len(frame), float(default if given is None else given))
+        columns = {column: read_column(frame, column) for column in given.columns}
+        fitted = Variable(given, self.design.data, self.design.rows)
+        return np.ravel(fitted.evaluate(columns, np.arange(len(frame))))
+
+    def options(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The extras as a GLM takes them for any of the complete rows, and the columns that arrays become."""
+        arrays = {name: np.asarray(each) for name, each in self.extras.items() if np.ndim(each)}
+        named = {name: getattr(each, "text", each) for name, each in self.extras.items()}
+        columns = {f"({name})": each[self.design.rows] for name, each in arrays.items()}
+        return named | {name: f"({name})" for name in arrays}, columns
+
+
+def _refuse_frequencies(frame: pd.DataFrame, design: Design) -> None:
+    if design.response.levels is None and not np.isin(design.response.values, (0, 1)).all():
+        return
+    # A table of frequencies has a row for each outcome at the same predictors.
+    predictors = [name for name in design.data if name != design.response.name]
+    is_table = predictors and len(frame) <= 10_000 and frame.duplicated(predictors).mean() > 1 / 3
+    if is_table and (found := count_column(frame, list(design.data))):
+        raise ValueError(
+            f"column {found!r} seems to say how many observations each row stands for: give a row of successes "
+            "and trials= for each group or, if each row is one observation, leave that column out"
+        )
 
 
 def _expression(given: Any, frame: Any) -> Any:

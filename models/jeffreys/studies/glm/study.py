@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Batched, Rows, plain
-from jeffreys.core.study import Pieces, Study
+from jeffreys.core.study import Pieces
 from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.g_priors import GDensity, PriorOnG
+from jeffreys.hypotheses.g_priors import GDensity, GPrior, PriorOnG
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral, edges_around, integrate
 from jeffreys.numerics.distributions import Component, PointMass
@@ -35,12 +36,12 @@ _SCREENED_AT_ONCE = 2**19  # Numbers in the bases of one batch of models.
 
 
 class Model(Batched):
-    """A hypothesis bound to a GLM: its columns and the prior on g."""
+    """A hypothesis bound to a GLM: its terms, their columns and the prior on g."""
 
     batched = ("g",)
 
-    def __init__(self, columns: Rows, g: PointPrior | DensityPrior) -> None:
-        self.columns, self.g = columns, g
+    def __init__(self, terms: tuple[str, ...], columns: Rows, g: PointPrior | DensityPrior) -> None:
+        self.terms, self.columns, self.g = terms, columns, g
         self._set_shape()
 
 
@@ -67,9 +68,20 @@ class GLM(TermStudy[Model]):
     allow_overdispersion : bool
         Counts that vary decisively more than the family allows are refused, as they overstate the evidence
         for every term. True fits them anyway, and the printed study says so.
-    """
 
-    tested = "g"
+    References
+    ----------
+    Sabanés Bové and Held (2011).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> import pandas as pd
+    >>> doses = pd.DataFrame({"dose": [0, 1, 2, 3], "cured": [2, 5, 9, 12], "patients": 20})
+    >>> study = jf.GLM("cured ~ dose", doses, family="binomial", trials="patients")
+    >>> print(f"{jf.bayes_factor(study).log_bf10:.1f}")
+    4.7
+    """
 
     def __init__(
         self,
@@ -92,8 +104,10 @@ class GLM(TermStudy[Model]):
                 "missing predictor or exposure, analyse a transformed response by linear regression, or insist "
                 "with allow_overdispersion=True"
             )
-        self.design, self._outcomes = self._data.design, self._data.outcomes
-        self.n, self.dropped = self._outcomes.n, self.design.dropped
+        named, columns = self._data.options()
+        options = {"family": self._data.outcomes.family, "allow_overdispersion": True, **named}
+        super().__init__(self._data.design, options, columns)
+        self._outcomes, self.n = self._data.outcomes, self._data.outcomes.n
 
     def __str__(self) -> str:
         data = self._data
@@ -115,7 +129,7 @@ class GLM(TermStudy[Model]):
         assert terms.g_prior is not None
         g = terms.g_prior.piece(self.n)
         self._require_finite(terms.names, g)
-        return [(0.0, Model(self.design.positions(terms.names), g))]
+        return [(0.0, Model(terms.names, self.design.positions(terms.names), g))]
 
     @cached_property
     def _separated(self) -> bool:
@@ -161,7 +175,12 @@ class GLM(TermStudy[Model]):
             )
         return plain(results[0]), plain(results[1])
 
-    def screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array]:
+    def weigh_models(self, fitter: Any) -> Any:
+        from jeffreys.averaging.fits import fit_models
+
+        return fit_models(fitter, self._screen)
+
+    def _screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array]:
         prior = g_prior.piece(self.n)
         self._require_finite(self.terms, prior)
         present = included.repeat([len(names) for names in self.design.columns.values()], axis=1)
@@ -201,17 +220,24 @@ class GLM(TermStudy[Model]):
         position = 0 if column is None else columns.index(column) + 1
         return joint.marginal(position) if joint else None
 
-    def steps(self) -> tuple[Array, Study[Any]]:
-        raise self._lacks(
-            "sequential analysis", "call bayes_factor on the first rows at each size of interest"
-        )
+    def best_point(self) -> Hypothesis:
+        """The empirical Bayes g, which bounds the Bayes factor of every prior on g."""
+        from scipy.optimize import minimize_scalar
 
-    def expected_response(self, data: Any, intercept: Array, coefficients: Array) -> Array:
-        """The chance of success in one trial, or the expected count at each new row's offset."""
+        def loss(log_g: float) -> float:
+            if self._separated or (found := self.integrate(self.bind(GPrior(math.exp(log_g)))[0][1])) is None:
+                raise self._lacks("oracle bound", "the data are separated or too sparse to find the best g")
+            return -float(found[0])
+
+        best = minimize_scalar(loss, bounds=(-6, 40), method="bounded", options={"xatol": 1e-3})
+        return GPrior(math.exp(best.x)) if best.fun < 0 else self.defaults[1]
+
+    def response(self, data: Any, draws: Mapping[str, Array], *, as_observed: bool = False) -> Any:
+        from scipy.stats import binom, poisson
+
         centred, offset = self._data.new_rows(data)
-        return self._outcomes.cumulants(intercept[:, None] + coefficients @ centred.T + offset)[1]
-
-    def simulate_response(self, expected: Array, sigma: Array | None, rng: np.random.Generator) -> Array:
+        predictors = draws["intercept"][:, None] + draws["coefficients"] @ centred.T + offset
+        mean = self._outcomes.cumulants(predictors)[1]
         if isinstance(self._outcomes, Successes):
-            return (rng.random(expected.shape) < expected).astype(float)
-        return rng.poisson(np.minimum(expected, 1e18)).astype(float)
+            return binom(self._data.extra("trials", data, 1) if as_observed else 1, mean)
+        return poisson(np.minimum(mean, 1e18))

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Batched, Number, Rows, log_gamma, plain
-from jeffreys.hypotheses.g_priors import GDensity
+from jeffreys.arrays import Array, Batched, Number, log_gamma, plain
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.g_priors import GDensity, GPrior
 from jeffreys.hypotheses.parameters import softplus
 from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, PointPrior
+from jeffreys.hypotheses.terms import Terms
 from jeffreys.numerics.adaptive import ROUNDING, Integral
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 
 def null_log_marginal(n: Number, log_norm: Number) -> Number:
@@ -49,9 +49,6 @@ class GLikelihood(Likelihood):
         width = (2 / self.k + 2 / (self.n - 1 - self.k)) ** 0.5
         return plain(np.log(np.maximum(self.f_statistic - 1, width))), 2 * width
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        raise NotImplementedError("the sampled model keeps its coefficients, and so does not use this form")
-
 
 class _Moment(GLikelihood):
     """The likelihood times a power of g."""
@@ -63,14 +60,14 @@ class _Moment(GLikelihood):
 
 
 class LinearModel(Batched):
-    """A hypothesis bound to a regression: its columns, their fit, and the prior on g."""
+    """A hypothesis bound to a regression: its terms, their fit, and the prior on g."""
 
     batched = ("g", "likelihood", "fit_error")
 
     def __init__(
-        self, columns: Rows | None, g: PointPrior | DensityPrior, likelihood: GLikelihood, fit_error: Number
+        self, terms: tuple[str, ...], g: PointPrior | DensityPrior, likelihood: GLikelihood, fit_error: Number
     ) -> None:
-        self.columns, self.g, self.likelihood, self.fit_error = columns, g, likelihood, fit_error
+        self.terms, self.g, self.likelihood, self.fit_error = terms, g, likelihood, fit_error
         self._set_shape()
 
     @property
@@ -97,7 +94,15 @@ class LinearModel(Batched):
         nodes, weights = self.g.distribution(self.likelihood).nodes
         return nodes[weights > 1e-17], weights[weights > 1e-17]
 
+    def best_point(self) -> Hypothesis:
+        """The empirical Bayes g, F − 1, which bounds the Bayes factor of every prior on g."""
+        if self.is_null or np.all(self.likelihood.f_statistic <= 1):
+            return Terms([])
+        return GPrior(plain(np.maximum(self.likelihood.f_statistic - 1, 1e-30)))
+
     def g_posterior(self) -> Component:
+        if self.is_null:
+            raise ValueError("the model with only an intercept has no g")
         if isinstance(self.g, PointPrior):
             return PointMass(self.g.value)
         # The moments lie far out in the tail, beyond the density's nodes, or do not exist.
@@ -113,3 +118,47 @@ class LinearModel(Batched):
         weighted = _Moment(fit.n, fit.k, fit.explained, fit.unexplained)
         weighted.power = power
         return math.exp(prior.integral(weighted)[0] - prior.integral(fit)[0])
+
+
+class Units(NamedTuple):
+    """What takes a standardised fit back to the data."""
+
+    mean: float
+    norm: float
+    #: The response along the orthonormal directions of the model's columns, over `norm`.
+    projection: Array
+    #: Maps coordinates along those directions to coefficients.
+    to_coefficients: Array
+    names: Sequence[str]
+
+
+class LinearPosterior:
+    """Given g, σ² is inverse gamma and each coefficient has a t distribution (Liang and others 2008)."""
+
+    def __init__(self, model: LinearModel, units: Units) -> None:
+        log_g, self._weights = model.g_nodes()
+        g, fit = np.exp(np.clip(log_g, -700, 700)), model.likelihood
+        self._units, self._n, self._kept = units, fit.n, g / (1 + g)
+        self._sigma = units.norm * np.sqrt((fit.unexplained + fit.explained / (1 + g)) / (fit.n - 1))
+
+    def marginal(self, position: int) -> Component:
+        from jeffreys.numerics.student_mixture import StudentMixture
+
+        units, kept = self._units, self._kept
+        if position:
+            row = units.to_coefficients[position - 1]
+            locs, spread = (
+                kept * (row @ units.projection * units.norm),
+                np.sqrt(kept) * np.hypot.reduce(abs(row)),
+            )
+        else:
+            locs, spread = np.full_like(kept, units.mean), self._n**-0.5
+        return StudentMixture(self._weights, locs, self._sigma * spread, self._n - 1)
+
+    def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        units, nodes = self._units, rng.choice(len(self._kept), size, p=self._weights / self._weights.sum())
+        sigma = self._sigma[nodes] * np.sqrt((self._n - 1) / rng.chisquare(self._n - 1, size))
+        kept = self._kept[nodes, None]
+        fitted = rng.normal(kept * units.projection * units.norm, np.sqrt(kept) * sigma[:, None])
+        intercept = rng.normal(units.mean, sigma / math.sqrt(self._n))
+        return {"intercept": intercept, "coefficients": fitted @ units.to_coefficients.T, "sigma": sigma}

@@ -7,12 +7,31 @@ from __future__ import annotations
 
 import math
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jeffreys.arrays import Array, Number, maths
 
 _TABLE_SHAPE = (28, 44)
+
+
+class Summary(NamedTuple):
+    """One t test's sufficient statistics, with a size and a mean for each sample."""
+
+    sizes: tuple[float, ...]
+    means: tuple[float, ...]
+    sd: float
+    mu: float
+    t: float
+    df: float
+    n_effective: float
+
+    def midpoint(self, difference: Any) -> Any:
+        """The estimate of the midpoint of two groups' means, given their `difference` from `mu`."""
+        share = self.sizes[0] / sum(self.sizes)
+        overall = self.means[1] + (self.means[0] - self.means[1]) * share
+        return np.float64(overall) - np.float64(share - 0.5) * (difference + np.float64(self.mu))
 
 
 def log_likelihood_ratio(noncentrality: Number, t: Number, df: Number) -> Number:

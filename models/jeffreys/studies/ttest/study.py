@@ -4,33 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, as_number, copied, count, finite, maths, plain, require
+from jeffreys.arrays import Array, Number, as_number, count, finite, maths, plain, require
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.study import Study
+from jeffreys.core.group_order import is_opposite
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import (
     Moments,
     log_scale_integral,
     moments,
-    read_pairs,
+    read_rows,
     read_sample,
     rounding_noise,
     running_moments,
 )
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.large_sample import SPACES
-from jeffreys.hypotheses.parameters import EFFECT_SIZE
-from jeffreys.hypotheses.pieces import DensityPrior
-from jeffreys.hypotheses.priors import Cauchy, Normal
-from jeffreys.numerics.distributions import Component, Distribution, PointMass
+from jeffreys.hypotheses.pieces import DensityPrior, Piece, PointPrior
+from jeffreys.hypotheses.priors import EFFECT_SIZE, Cauchy, Normal
+from jeffreys.numerics.distributions import Component
 from jeffreys.studies.ttest import kernels
-
-if TYPE_CHECKING:
-    from jeffreys.hypotheses.graphs import Branch
 
 MAX_T = 1e12
 
@@ -48,10 +44,20 @@ class TTest(EffectStudy):
         Test the differences x − y.
     mu : float
         The mean, or difference of means, at which δ is 0.
+
+    References
+    ----------
+    Ly and others (2020), "The Bayesian Methodology of Sir Harold Jeffreys as a Practical Alternative to the
+    P Value Hypothesis Test".
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.TTest([5.9, 6.4, 5.1, 7.0, 6.2], [5.2, 5.8, 5.3, 6.1, 5.5], paired=True)
+    Paired t test: t = 2.823, n = 5
     """
 
-    parameter, default = EFFECT_SIZE, SPACES[EFFECT_SIZE].default
-    baseline_at = 0.0
+    parameter = EFFECT_SIZE
     batched = ("t", "n1", "n2", "n", "df", "n_effective", "sd", "_means")
     t: Number
     n1: Number
@@ -69,11 +75,11 @@ class TTest(EffectStudy):
         self.paired, self.mu = bool(paired), _single(mu)
         self._set_samples(*self._read(x, y))
 
-    def _read(self, x: Any, y: Any) -> tuple[tuple[Array, ...], int]:
+    def _read(self, x: Any, y: Any = None) -> tuple[tuple[Array, ...], int]:
         """The samples or the complete pairs, and how many rows were dropped."""
         if self.paired:
             require(y is not None, "a paired test needs both x and y")
-            first, second, dropped = read_pairs(x, y)
+            (first, second), dropped = read_rows(x, y)
             return (first, second), dropped
         given = [read_sample(x, "x")] + ([] if y is None else [read_sample(y, "y")])
         samples = tuple(sample[~np.isnan(sample)] for sample in given)
@@ -193,13 +199,19 @@ class TTest(EffectStudy):
         against = f" against {show(self.mu)}" if self.mu else ""
         return f"{design} t test{groups}{against}: t = {show(self.t, 4)}, n = {sizes}"
 
-    @property
-    def estimate(self) -> Number:
-        """Cohen's d."""
-        return self.t / self.n_effective**0.5
+    def observe(self, effect: Any) -> None:
+        from jeffreys.studies.ttest.model import observe
 
-    def observations(self) -> Array | str:
-        return super().observations() if self._samples is None else np.concatenate(self._samples)
+        token = repr(("TTest", self.t, self.n1, self.n2, self.sd, self._means))
+        observations = token if self._samples is None else np.concatenate(self._samples)
+        observe(self._summary(), effect, observations, has_units=self._means is not None)
+
+    def _summary(self) -> kernels.Summary:
+        means = self._means or (self.estimate, 0.0)
+        sizes = (self.n1,) if self.n2 is None else (self.n1, self.n2)
+        return kernels.Summary(
+            sizes, means[: len(sizes)], self.sd, self.mu, self.t, self.df, self.n_effective
+        )
 
     @property
     def baseline(self) -> Number:
@@ -210,9 +222,11 @@ class TTest(EffectStudy):
         return kernels.log_likelihood_ratio(coordinate * self.n_effective**0.5, self.t, self.df)
 
     def mode_and_scale(self) -> tuple[Number, Number]:
-        return self.estimate, ((1 + self.t**2 / self.df) / self.n_effective) ** 0.5
+        return self.t / self.n_effective**0.5, ((1 + self.t**2 / self.df) / self.n_effective) ** 0.5
 
-    def shortcut(self, piece: DensityPrior) -> Number | None:
+    def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
+        if isinstance(piece, PointPrior):
+            return 0 * self.t * self.n + 0.0 if not piece.shape and piece.value == 0 else None
         density = piece.density
         if not isinstance(density, (Cauchy, Normal)) or type(density.loc) is not float or density.loc:
             return None
@@ -225,34 +239,19 @@ class TTest(EffectStudy):
             return kernels.log_bf_half_cauchy(side * self.t, self.df, self.n_effective * density.scale**2)
         return None
 
-    def symbolic(self, branch: Branch, coordinate: Any) -> Any:
-        from jeffreys.studies.ttest.model import log_density
+    def posterior(self, piece: Piece, parameter: str) -> Component | None:
+        from jeffreys.studies.ttest.posteriors import nuisance_posterior
 
-        return log_density(self, branch, coordinate)
-
-    def require_parameter(self, parameter: str) -> None:
         if parameter in ("difference", "sigma", "mean") and self._means is None:
             raise ValueError(f"the posterior of {parameter!r} needs means and SDs, not only t and n")
+        effect = super().posterior(piece, "effect")
+        if effect is None or parameter == "effect":
+            return effect
+        return nuisance_posterior(self._summary(), effect, parameter)
 
-    def nuisance_posterior(self, effect: Component, parameter: str) -> Component:
-        from jeffreys.studies.ttest.model import nuisance_posterior
-
-        found = nuisance_posterior(self, effect, parameter)
-        # The posterior of σ falls as σ^(−df − 2).
-        return (
-            found
-            if self.df > 1 or isinstance(found, PointMass)
-            else Distribution([(1.0, found)], variance=math.inf)
-        )
-
-    @property
-    def means(self) -> tuple[Number, ...]:
-        """Each sample's mean."""
-        return self._means or ((self.estimate,) if self.n2 is None else (self.estimate, 0.0))
-
-    def steps(self) -> tuple[Array, Study[Any]]:
+    def steps(self, sizes: Array | None) -> Steps:
         if self._samples is None:
-            return super().steps()
+            return super().steps(sizes)
         seen = [np.arange(1, int(self.n) + 1)]
         if self.n2 is not None:
             in_second = self._in_second
@@ -264,7 +263,7 @@ class TTest(EffectStudy):
         groups = [Moments(*(each[rows] for each in group)) for group, rows in zip(running, seen, strict=True)]
         usable = (np.min(seen, axis=0) > 0) & (sum(seen) > len(seen)) & (_pooled_sd(groups) > self._noise)
         study = self._like([Moments(*(each[usable] for each in group)) for group in groups])
-        return study.n, study
+        return iter([(study.n, lambda: study)])
 
     def _like(self, groups: Sequence[Moments]) -> TTest:
         study = TTest.__new__(TTest)
@@ -282,31 +281,19 @@ class TTest(EffectStudy):
         spreads = self.sd * self.df**0.5, 0.0
         return [Moments(*each) for each in zip((self.n1, self.n2), self._means, spreads, strict=False)]
 
-    def _joined(self, more: Sequence[Moments]) -> TTest:
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        if (other := given_study(data)) is None:
+            more = [moments(sample) for sample in self._read(*data, **named)[0]]
+        elif isinstance(other, TTest):
+            more, mu = other._moments(), other.mu
+            if is_opposite(self.groups, other.groups):
+                more, mu = more[::-1] if more[1:] else [more[0]._replace(mean=-more[0].mean)], -mu
+            require(mu == self.mu, 'only t tests with the same mu can be pooled; use share="effect"')
+        else:
+            raise ValueError('a t test can be pooled only with another; use share="effect"')
         own = self._moments()
         require(len(own) == len(more), 'one sample cannot be pooled with two; use share="effect"')
         return self._like([first.joined(second) for first, second in zip(own, more, strict=True)])
-
-    def mirrored(self) -> Self:
-        def other_way(each: Any) -> Any:
-            return each and (each[::-1] if each[1:] else (-each[0],))
-
-        study = copied(self)
-        study.t, study.mu = -self.t, 0 - self.mu
-        study.groups, study._means, study._samples = map(other_way, (self.groups, self._means, self._samples))
-        if self.n2 is not None:
-            study.n1, study.n2 = self.n2, self.n1
-            study._in_second = None if self._in_second is None else ~self._in_second
-        return study
-
-    def pooled(self, other: Study[Any]) -> Study[Any]:
-        if not isinstance(other, TTest) or (other := other.in_order(self.groups)).mu != self.mu:
-            raise ValueError('only t tests with the same mu can be pooled; use share="effect"')
-        self.require_same_effect(other, "pooling")
-        return self._joined(other._moments())
-
-    def extended(self, x: Any, y: Any = None) -> Study[Any]:
-        return self._joined([moments(sample) for sample in self._tested(self._read(x, y)[0])])
 
 
 def _single(mu: float) -> float:

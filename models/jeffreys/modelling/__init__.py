@@ -1,0 +1,1 @@
+"""Studies as ordinary PyMC models, and the coordinates in which we sample them."""
