@@ -35,6 +35,7 @@ from .hypotheses.nulls import PeriNull as PeriNull
 from .hypotheses.nulls import PeriPointNull as PeriPointNull
 from .hypotheses.nulls import PointNull as PointNull
 from .hypotheses.nulls import ShrinkingPeriNull as ShrinkingPeriNull
+from .hypotheses.orders import Order as Order
 from .hypotheses.parameters import Parameter as Parameter
 from .hypotheses.priors import Beta as Beta
 from .hypotheses.priors import Cauchy as Cauchy

@@ -15,7 +15,7 @@ from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
-from jeffreys.hypotheses.orders import Order, read_order
+from jeffreys.hypotheses.orders import Chains, read_order
 from jeffreys.hypotheses.terms import Terms
 
 if TYPE_CHECKING:
@@ -195,7 +195,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
 
-    def _order(self, terms: Terms) -> Order | None:
+    def _order(self, terms: Terms) -> Chains | None:
         if terms.order is None:
             return None
         variables = (

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jeffreys.arrays import Array
-from jeffreys.hypotheses.orders import Order
+from jeffreys.hypotheses.orders import Chains
 from jeffreys.studies.anova.design import AnovaDesign, row_products
 from jeffreys.studies.anova.fit import ReducedModel
 from jeffreys.studies.anova.strata import scatter
@@ -75,7 +75,7 @@ class Columns:
                     raise ValueError(f"{other} and {term} group the rows in the same way: remove one")
 
     def model(
-        self, groups: Mapping[str, str], scales: Mapping[str, float], order: Order | None
+        self, groups: Mapping[str, str], scales: Mapping[str, float], order: Chains | None
     ) -> ReducedModel:
         """The model of the terms in `groups`, which names each one's g; `scales` has the scale of each g."""
         design, width = self._design, len(self._gram)

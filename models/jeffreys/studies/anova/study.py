@@ -16,7 +16,7 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import ZellnerSiow
 from jeffreys.hypotheses.model_priors import Bernoulli
-from jeffreys.hypotheses.orders import Order
+from jeffreys.hypotheses.orders import Chains
 from jeffreys.hypotheses.terms import term_names
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
@@ -50,7 +50,7 @@ class AnovaModel(Batched):
 
     batched = ("scale",)
 
-    def __init__(self, terms: tuple[str, ...], scale: Number, order: Order | None) -> None:
+    def __init__(self, terms: tuple[str, ...], scale: Number, order: Chains | None) -> None:
         self.terms, self.scale, self.order = terms, scale, order
         self._set_shape()
 
