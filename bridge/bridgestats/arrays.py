@@ -58,6 +58,21 @@ def from_draws(
     ------
     ValueError
         If a draw is not finite, is on or outside a bound, or has no density; or a shape is wrong.
+
+    References
+    ----------
+    Meng and Wong (1996), Statistica Sinica 6.
+
+    Examples
+    --------
+    The integral of x² exp(−x) over positive x is 2.
+
+    >>> import numpy as np
+    >>> import bridgestats
+    >>> draws = np.random.default_rng(0).gamma(3, size=(4, 500, 1))
+    >>> estimate = bridgestats.from_draws(draws, lambda x: 2 * np.log(x[:, 0]) - x[:, 0], lower=0, random_seed=1)
+    >>> print(f"{np.exp(estimate.log_marginal):.2f}")
+    2.00
     """
     precision, rng = Precision(target_error, max_evaluations), generator(random_seed)
     if not (isinstance(batch_size, Integral) and batch_size > 0):

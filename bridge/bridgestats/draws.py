@@ -69,5 +69,5 @@ def require_interior(points: Floats, names: Sequence[str]) -> None:
 def require_variation(points: Floats, names: Sequence[str]) -> None:
     if stuck := np.flatnonzero(np.ptp(points, axis=(0, 1)) == 0).tolist():
         raise ValueError(
-            f"The draws of {names[stuck[0]]} never vary. Leave out constants, or mend the sampler if it is stuck."
+            f"The draws of {names[stuck[0]]} never vary. Leave out constants, or fix the sampler if it is stuck."
         )

@@ -78,7 +78,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
 
     chains, length, size = draws.points.shape
     first, second = slice(length // 2), slice(length // 2, None)
-    # A large proposal is dear to fit, and is shaped more by the density than by the draws, so one will do.
+    # A large proposal is costly to fit, and is shaped more by the density than by the draws, so one will do.
     folds = [(second, first), (first, second)] if size <= _MAX_CROSS_FIT_SIZE else [(first, second)]
     bridged = slice(folds[0][1].start, None)
     moments = Moments(draws.points)

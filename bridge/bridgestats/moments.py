@@ -43,9 +43,9 @@ class Moments:
     ) -> float:
         """The largest gap in standard errors between moments of the draws and of the proposal points.
 
-        Weighted by their bridge terms the two follow one law, if the draws are from the density. The log ratio of
-        density to proposal joins the moments, since it pools small faults in many parameters. `part` picks the
-        draws that were bridged; `samples` is shaped (proposal, parameter, replicate, point).
+        Weighted by their bridge terms the two have one distribution, if the draws are from the density. The log
+        ratio of density to proposal joins the moments, since it pools small faults in many parameters. `part` picks
+        the draws that were bridged; `samples` is shaped (proposal, parameter, replicate, point).
         """
         kept = samples.shape[-1]
         weights = bridge.proposal_terms[..., :kept].reshape(-1, kept)

@@ -1,5 +1,7 @@
-"""A transient line that says what is being done and how far it has got."""
+"""Says what is being done and how far it has got, on standard error."""
 
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,24 +11,43 @@ from bridgestats._types import Floats, LogDensity
 
 type Report = Callable[[str], None]
 
+_SECONDS_BETWEEN_LINES = 5.0
+
 
 @contextmanager
 def reporter(enabled: bool) -> Iterator[Report]:
     if not enabled:
         yield lambda message: None
-        return
-    with Console(stderr=True).status("Preparing") as status:
-        yield status.update
+    elif (console := Console(stderr=True)).is_terminal or console.is_jupyter:
+        with console.status("Preparing") as status:
+            yield status.update
+    else:
+        yield _line_printer()
 
 
-def counted(log_density: LogDensity, report: Report) -> LogDensity:
+def _line_printer() -> Report:
+    """For a file or a pipe, where nothing can be redrawn: a line as each stage begins, and then a few."""
+    stages, due = set[str](), 0.0
+
+    def report(message: str) -> None:
+        nonlocal due
+        stage = message.partition(":")[0]
+        if stage not in stages or time.monotonic() >= due:
+            print(message, file=sys.stderr, flush=True)
+            stages.add(stage)
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    return report
+
+
+def counted(log_density: LogDensity, report: Report, stage: str = "Bridge sampling") -> LogDensity:
     """The same density, reporting how many points it has been given."""
     count = 0
 
     def evaluate(points: Floats) -> Floats:
         nonlocal count
         count += len(points)
-        report(f"Bridge sampling: {count:,} evaluations of the density")
+        report(f"{stage}: {count:,} evaluations of the density")
         return log_density(points)
 
     return evaluate

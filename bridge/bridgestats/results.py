@@ -47,6 +47,15 @@ class Diagnostics:
         Whether the estimate rose when a divergent fit was repeated with smaller steps.
     missed_target : float or None
         The requested error, if the budget ran out before it was reached.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import bridgestats
+    >>> draws = np.random.default_rng(0).normal(size=(4, 500, 1))
+    >>> estimate = bridgestats.from_draws(draws, lambda x: -x[:, 0] ** 2 / 2, random_seed=1)
+    >>> estimate.diagnostics.draws, estimate.diagnostics.problems
+    (2000, ())
     """
 
     draws: int = 0
@@ -135,6 +144,15 @@ class Estimate:
         Its standard error, which means nothing unless the estimate is reliable.
     diagnostics : Diagnostics
         The grounds for `reliable`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import bridgestats
+    >>> draws = np.random.default_rng(0).normal(size=(4, 500, 1))
+    >>> estimate = bridgestats.from_draws(draws, lambda x: -x[:, 0] ** 2 / 2, random_seed=1)
+    >>> print(estimate.reliable, f"{estimate.log_marginal:.2f}")  # The log of √(2π).
+    True 0.92
     """
 
     log_marginal: float

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import arviz
 import numpy as np
+import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -105,14 +106,32 @@ def test_the_trace_pickles_and_keeps_the_data_of_its_fit():
     assert not trace["sample_stats"]["diverging"].any()
 
 
-def test_a_poor_fit_is_mended_and_a_target_error_brings_more_draws():
+def test_a_poor_fit_is_repeated_and_a_target_error_brings_more_draws():
     model = normal_mean([0.5], 1.0)
-    mended = marginal_likelihood(model, random_seed=0, chains=2, draws=60)
-    assert mended.reliable
-    assert mended.diagnostics.draws > 120
+    repeated = marginal_likelihood(model, random_seed=0, chains=2, draws=60)
+    assert repeated.reliable
+    assert repeated.diagnostics.draws > 120
     precise = marginal_likelihood(model, random_seed=0, target_error=1e-5)
     assert precise.diagnostics.draws > 4000
     assert abs(precise.log_marginal - stats.norm.logpdf(0.5, 0, np.sqrt(2))) < 4 * precise.error <= 4e-5
+
+
+def test_an_untested_nutpie_is_driven_through_its_public_functions(monkeypatch):
+    model = normal_mean([0.5], 1.0)
+    private = marginal_likelihood(model, random_seed=0, chains=2)
+    monkeypatch.setattr(nutpie, "__version__", "0.99.0")
+    monkeypatch.delattr(nutpie._lib, "PyMcModel")
+    public = marginal_likelihood(model, random_seed=0, chains=2)
+    assert public == private
+    assert public.log_marginal == pytest.approx(stats.norm.logpdf(0.5, 0, np.sqrt(2)), abs=4 * public.error)
+
+
+def test_progress_is_printed_as_lines_when_redirected(capsys):
+    marginal_likelihood(normal_mean([0.5], 1.0), random_seed=0, progressbar=True)
+    out, err = capsys.readouterr()
+    assert not out
+    assert {"Sampling", "Bridge sampling"} <= {line.partition(":")[0] for line in err.splitlines()}
+    assert "\x1b" not in err
 
 
 def test_mixing_matches_arviz():

@@ -283,7 +283,7 @@ def test_an_unreliable_estimate_has_its_constant():
         lambda: pm.LKJCholeskyCov("r", n=3, eta=3, sd_dist=pm.LogNormal.dist(0, 0.2), compute_corr=False),
     ],
 )
-def test_a_wrong_lkj_constant_in_pymc_is_mended(monkeypatch, build):
+def test_a_wrong_lkj_constant_in_pymc_is_corrected(monkeypatch, build):
     constant = multivariate._lkj_normalizing_constant
     monkeypatch.setattr(multivariate, "_lkj_normalizing_constant", lambda *a, **k: constant(*a, **k) + 1.2)
     assert_right(fit(build), 0)

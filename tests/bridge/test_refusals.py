@@ -88,7 +88,7 @@ def test_a_declaration_vouches_only_for_what_it_covers():
         declare(model, observations="token", improper={"mu": "location"}, **options)
         return model
 
-    # The Gaussian integral over mu is √π; the log transform keeps half of x's prior, unless that is mended.
+    # The Gaussian integral over mu is √π; the log transform keeps half of x's prior, unless that is corrected.
     for model, mass in ((build(), 0.5), (build(unchecked=["x"]), 1)):
         estimate = marginal_likelihood(model, random_seed=1)
         assert estimate.log_marginal == pytest.approx(np.log(mass * np.sqrt(np.pi)), abs=4 * estimate.error)

@@ -59,6 +59,20 @@ def declare(
     reparameterised : callable, optional
         Gives a model that is easier to sample and has the same marginal likelihood, that constant included.
         It is used where there is no trace, or where this model has discrete variables.
+
+    Examples
+    --------
+    Two successes in ten trials, of which the Potential holds all but the binomial coefficient:
+
+    >>> import numpy as np
+    >>> import pymc as pm
+    >>> import bridgestats
+    >>> with pm.Model() as model:
+    ...     rate = pm.Beta("rate", 1, 1)
+    ...     _ = pm.Potential("likelihood", 2 * pm.math.log(rate) + 8 * pm.math.log(1 - rate))
+    >>> bridgestats.declare(model, observations=[2], discrete=True, log_constant=np.log(45))
+    >>> print(f"{np.exp(-bridgestats.marginal_likelihood(model, random_seed=1).log_marginal):.1f}")
+    11.0
     """
     terms = _terms(model)
     improper, unchecked = {} if improper is None else improper, as_names(unchecked)

@@ -66,7 +66,7 @@ class Density:
         function = self._value
         return np.array([function(point)[0] for point in np.array(points, order="C")], dtype=float)
 
-    def mend(self, points: Floats) -> bool:
+    def verify(self, points: Floats) -> bool:
         """Check the values at a few points against PyMC's graph as written, and say whether they had to change.
 
         That graph may be the one at fault, as it is not stabilised. So the judge of a difference is the graph
@@ -99,6 +99,8 @@ class Density:
 
     @cached_property
     def value_and_gradient(self) -> Callable[[Floats], Any]:
+        if self.tape is not None:
+            return self.tape.value_and_gradient
         try:
             return self._compile(gradient=True)
         except (NotImplementedError, NullTypeGradError) as error:

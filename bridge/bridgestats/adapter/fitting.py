@@ -1,4 +1,4 @@
-"""Bridges a flat density: from given draws, or from our own, mending the fit if it is not reliable."""
+"""Bridges a flat density: from given draws, or from our own, sampling again if the fit is not reliable."""
 
 from dataclasses import dataclass, replace
 
@@ -42,7 +42,7 @@ class Fitter:
     def sample_and_bridge(
         self, start: Floats, chains: int, draws: int, precision: Precision
     ) -> tuple[Estimate, Run]:
-        self.density.mend(start[None])
+        self.density.verify(start[None])
         starts = starting_points(self.density, start, chains, self.rng)
         most_draws = max(draws, _MAX_STORED_ELEMENTS // starts.size)
         plans = [
@@ -61,7 +61,7 @@ class Fitter:
                 # Chains go on from where they were, so that modes on which they disagreed are not forgotten.
                 here = runs.pop().points[:, -1] if runs else starts
                 runs.append(run := sample(self.density, here, settings, self.rng, self.report))
-                if self.density.mend(run.points[[0, -1], -1]) and len(plans) > 1:
+                if self.density.verify(run.points[[0, -1], -1]) and len(plans) > 1:
                     plans.pop(0)
                     continue
                 estimate = self.bridge(run.points, int(run.statistics["diverging"].sum()), evaluations)
@@ -76,7 +76,7 @@ class Fitter:
 
 
 def _judged_against(estimate: Estimate, divergent: list[float]) -> Estimate:
-    """A mended fit has not settled if it lies above the earlier fits that diverged."""
+    """A repeated fit has not settled if it lies above the earlier fits that diverged."""
     # A precise fit answers only to the last of them, as the first may just have been badly tuned.
     earlier = divergent if estimate.diagnostics.loose else divergent[-1:]
     unsettled = estimate.log_marginal - min(earlier, default=np.inf) > max(estimate.error, _NEGLIGIBLE_RISE)

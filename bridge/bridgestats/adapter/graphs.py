@@ -26,6 +26,7 @@ from pytensor.xtensor.type import XTensorType
 
 from bridgestats._types import Floats
 from bridgestats.adapter import plain
+from bridgestats.adapter.distributions import core_op, is_foreign
 
 _lock = threading.RLock()
 _MAX_STRUCTURES = 64
@@ -239,8 +240,7 @@ def _describe(arguments: Sequence[Any], outputs: Sequence[Any]) -> tuple[Hashabl
 
     for node in toposort(outputs, blockers=arguments):
         inputs = tuple(number(variable) for variable in node.inputs)
-        inner = getattr(node.op, "core_op", getattr(node.op, "scalar_op", node.op))
-        trusted = type(inner).__module__.startswith(("pytensor.", "pymc."))
+        trusted = not is_foreign(core_op(node))
         key.append(
             (node.op if trusted else object(), inputs, tuple((v.type, _claims(v)) for v in node.outputs))
         )

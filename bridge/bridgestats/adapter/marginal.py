@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from bridgestats._types import Floats, Seed
-from bridgestats.adapter import bambi_models, cuts, traces
+from bridgestats.adapter import bambi_models, traces
+from bridgestats.adapter.checks import cuts
+from bridgestats.adapter.checks.normalisation import missing_constant
+from bridgestats.adapter.checks.observations import require_normalised_likelihoods
+from bridgestats.adapter.checks.transforms import require_constraining_transforms
+from bridgestats.adapter.checks.truncations import require_accurate_truncation
 from bridgestats.adapter.declarations import as_names, declaration_of, reparameterised
 from bridgestats.adapter.fitting import Fitter
 from bridgestats.adapter.graphs import graph_work
-from bridgestats.adapter.normalisation import missing_constant
-from bridgestats.adapter.observations import require_normalised_likelihoods
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.terms import require_supported
-from bridgestats.adapter.transforms import require_constraining_transforms
-from bridgestats.adapter.truncations import require_accurate_truncation
 from bridgestats.draws import require_enough, require_tractable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
 from bridgestats.progress import reporter
@@ -73,6 +74,23 @@ def marginal_likelihood(
     ValueError
         If the model's log density is not a normalised density and cannot be made one, or the trace is not
         from this model and these data.
+
+    References
+    ----------
+    Meng and Wong (1996), Statistica Sinica 6.
+
+    Examples
+    --------
+    Under a uniform prior, each of the 11 possible counts is as likely as any other.
+
+    >>> import numpy as np
+    >>> import pymc as pm
+    >>> import bridgestats
+    >>> with pm.Model() as model:
+    ...     _ = pm.Binomial("k", 10, pm.Beta("rate", 1, 1), observed=2)
+    >>> estimate = bridgestats.marginal_likelihood(model, random_seed=1)
+    >>> print(estimate.reliable, f"{np.exp(-estimate.log_marginal):.1f}")
+    True 11.0
     """
     source = bambi_models.built(model)
     model, allowed = bambi_models.as_model(source), as_names(allow_improper)

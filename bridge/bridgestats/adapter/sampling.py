@@ -2,21 +2,18 @@
 
 import os
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import nutpie
-from arro3.core import list_flatten
-from nutpie import _lib
 from nutpie.compiled_pyfunc import from_pyfunc
-from nutpie.sample import CompiledModel
 
 from bridgestats._types import Floats
+from bridgestats.adapter import nutpie_private
 from bridgestats.adapter.density import Density
 from bridgestats.progress import Report
-from bridgestats.tape import machine
-from bridgestats.tape.recorder import Tape
 
 _STATISTICS = ("diverging", "logp", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
 
@@ -56,15 +53,15 @@ def sample(
     density: Density, starts: Floats, settings: Settings, rng: np.random.Generator, report: Report
 ) -> Run:
     """Run one chain from each start. Each is a sampler of its own, as nutpie cannot give chains their starts."""
-    # A compiled density is called through Python, where threads would only queue for the interpreter.
-    workers = (os.cpu_count() or 1) if density.tape is not None else 1
+    # Where the density is called through Python, threads would only queue for the interpreter.
+    workers = (os.cpu_count() or 1) if density.tape is not None and nutpie_private.is_available() else 1
     running: deque[Any] = deque()
     chains: list[tuple[Floats, dict[str, Any]]] = []
     try:
         while len(chains) < len(starts):
             while len(running) < workers and (chain := len(chains) + len(running)) < len(starts):
                 running.append(_launch(density, starts[chain], settings, int(rng.integers(2**63))))
-            report(f"Sampling chain {len(chains) + 1} of {len(starts)}")
+            report(f"Sampling: chain {len(chains) + 1} of {len(starts)}")
             chains.append(_collect(running[0], settings.draws))
             running.popleft()
     except RuntimeError as error:
@@ -74,7 +71,7 @@ def sample(
         ) from error
     finally:
         for sampler in running:
-            if not sampler._sampler.is_empty(ignore_error=True):
+            with suppress(RuntimeError, ValueError):  # The one that failed has stopped already.
                 sampler.cancel()
     statistics = {name: np.array([stats[name] for _, stats in chains]) for name in _STATISTICS}
     return Run(np.array([points for points, _ in chains]), statistics)
@@ -85,8 +82,8 @@ def _launch(density: Density, start: Floats, settings: Settings, seed: int) -> A
         # nutpie asks again when a gradient is zero or not finite, so the answer has to vary.
         return start * (1 + 1e-9 * np.random.default_rng(attempt).uniform(-1, 1, len(start)))
 
-    if density.tape is not None:
-        model = _TapeModel(dims={}, tape=density.tape, size=len(start), start=near_start)
+    if density.tape is not None and nutpie_private.is_available():
+        model = nutpie_private.TapeModel(density.tape, len(start), near_start)
     else:
         function = density.value_and_gradient
 
@@ -113,43 +110,16 @@ def _launch(density: Density, start: Floats, settings: Settings, seed: int) -> A
         cores=1,
         seed=seed,
         progress_bar=False,
-        return_raw_trace=True,
+        return_raw_trace=nutpie_private.is_available(),
         blocking=False,  # When it blocks, nutpie swallows Ctrl-C and returns what it has.
     )
 
 
 def _collect(sampler: Any, draws: int) -> tuple[Floats, dict[str, Any]]:
-    (values,), (statistics,) = sampler.wait().get_arrow_trace()
-    points = list_flatten(values.column("point")).to_numpy().reshape(values.num_rows, -1)
-    return points[-draws:], {
-        name: np.asarray(statistics.column(name).to_numpy())[-draws:] for name in _STATISTICS
-    }
-
-
-@dataclass(frozen=True)
-class _TapeModel(CompiledModel):  # type: ignore[misc]
-    """Hands nutpie the interpreter's C function, so that sampling never enters Python."""
-
-    tape: Tape
-    size: int
-    start: Any
-
-    @property
-    def n_dim(self) -> int:
-        return self.size
-
-    def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *others: Any) -> Any:
-        block = machine.workspace(self.tape.code, self.tape.registers, self.tape.result)
-        evaluate, copy = machine.sampler_callbacks()
-        sizes: dict[str, int] = {}
-        model = _lib.PyMcModel(
-            _lib.LogpFunc(evaluate.address, block.ctypes.data, block),
-            _lib.ExpandFunc(self.size, self.size, copy.address, block.ctypes.data, block),
-            _lib.PyVariable.new_variables(["point"], ["float64"], [(self.size,)], sizes, {}),
-            self.size,
-            sizes,
-            {},
-            self.start,
-            None,
-        )
-        return _lib.PySampler.from_pymc(settings, cores, model, *others)
+    trace = sampler.wait()
+    if nutpie_private.is_available():
+        points, statistics = nutpie_private.read_raw(trace, _STATISTICS)
+    else:
+        points = trace["posterior"]["point"].to_numpy()[0]
+        statistics = {name: trace["sample_stats"][name].to_numpy()[0] for name in _STATISTICS}
+    return points[-draws:], {name: values[-draws:] for name, values in statistics.items()}

@@ -50,7 +50,7 @@ def read(trace: Any, source: Any, parameters: Parameters, density: Density) -> R
     require_interior(points, parameters.layout.names)
     require_variation(points, parameters.layout.names)
 
-    density.mend(points[[0, -1], -1])
+    density.verify(points[[0, -1], -1])
     statistics = _statistics(tree, posterior)
     stored = next((statistics[name] for name in ("logp", "lp") if name in statistics), None)
     confirmed = stored is not None and _OTHER_STEPS.isdisjoint(statistics) and stored.shape == shape

@@ -1,4 +1,4 @@
-"""Builds a proposal from draws, trying dearer forms only while the cheaper ones fit badly."""
+"""Builds a proposal from draws, trying costlier forms only while the cheaper ones fit badly."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from bridgestats.proposals.flow import Flow, Image, Proposal
 from bridgestats.proposals.linear import Linear, fit_standardise, fit_whitening, from_curvature, unmixed
 from bridgestats.proposals.margins import fit_margins
 from bridgestats.proposals.mixtures import fit_mixture
-from bridgestats.proposals.polish import MAX_DENSE_SIZE, Stack, polish
+from bridgestats.proposals.refinement import MAX_DENSE_SIZE, Stack, refine
 
 _MAX_FITTED_POINTS = 4000
 _MAX_PILOT_ELEMENTS = 2**22
@@ -62,7 +62,7 @@ def fit_proposal(
         coupled = flow.start.through(*flow.stack.couplings)
         if linear := from_curvature(flow.stack.linear, coupled.flow, log_density):
             flow = _best(flow, search.finished(flow.start, coupled, linear))
-    flow = _best(flow, search.polished(flow))
+    flow = _best(flow, search.refined(flow))
 
     widened = Flow((*flow.start.layers, *flow.stack.layers[:-1], flow.stack.margins.widened()), size)
     choice = _Candidate(widened, flow.gaps, flow.loss)
@@ -101,8 +101,8 @@ class _Search:
         stack = Stack([layer for layer in coupled.layers if isinstance(layer, Coupling)], linear, margins)
         return self._judged(start, stack, white.through(margins))
 
-    def polished(self, flow: _FlowCandidate) -> _FlowCandidate:
-        stack = polish(flow.stack, self._with_pilot(flow), self.ess)
+    def refined(self, flow: _FlowCandidate) -> _FlowCandidate:
+        stack = refine(flow.stack, self._with_pilot(flow), self.ess)
         return self._judged(flow.start, stack, flow.start.through(*stack.layers))
 
     def _judged(self, start: Image, stack: Stack, end: Image) -> _FlowCandidate:

@@ -109,7 +109,7 @@ def _find_hub(points: Floats, free: Mask, ess: float) -> tuple[int, Integers] | 
     singles = ess * (bends**2 / np.diag(precision) + scales**2 / np.diag(information))
     hub = int(np.where(free, totals, -1).argmax())
     noise = max(2 * free.sum(), np.quantile(totals[free], 0.25) if free.sum() > 10 else 0)
-    # One coupling of a few parameters costs little, and polishing can find what the draws are too few to show.
+    # One coupling of a few parameters costs little, and refinement can find what the draws are too few to show.
     if totals[hub] < noise + 6 * np.sqrt(2 * noise) and not (size <= _FEW and free.all()):
         return None
     strong = singles[hub] > 12 + 2 * np.log(size)

@@ -19,7 +19,7 @@ def _student(squares: Floats, size: int, df: float) -> Floats:
     return density
 
 
-def _log_sum(terms: Floats) -> Floats:
+def log_sum(terms: Floats) -> Floats:
     peak = terms.max(axis=0)
     total: Floats = peak + np.log(np.exp(terms - peak).sum(axis=0))
     return total
@@ -44,7 +44,7 @@ class Mixture:
 
     def log_density(self, points: Floats) -> Floats:
         squares, offsets = self.distances(points)
-        return _log_sum(offsets + _student(squares, len(points), self.df))
+        return log_sum(offsets + _student(squares, len(points), self.df))
 
     def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
         chosen = np.cumsum(self.weights)[:-1].searchsorted(uniforms[0])
@@ -65,20 +65,20 @@ def fit_mixture(points: Floats, values: Floats, count: int, rng: np.random.Gener
         distances = np.vstack([distances, squared_norms((points - seed) / scales)])
         chances = np.minimum(distances.min(axis=0), 4 * size) + 1e-12
     shares = (distances == distances.min(axis=0)) + 1e-6
-    pulls, df = np.ones_like(shares), 9.0
+    precisions, df = np.ones_like(shares), 9.0
     for iteration in range(4 if count == 1 else 10):
-        parts = [_fit_part(points, share * pull) for share, pull in zip(shares, pulls, strict=True)]
+        parts = [
+            _fit_part(points, share * precision) for share, precision in zip(shares, precisions, strict=True)
+        ]
         weights = shares.sum(axis=1) + 1
         mixture = Mixture(parts, weights / weights.sum(), df)
         squares, offsets = mixture.distances(points)
         if iteration % 3 == 0:
-            df = min(
-                _DEGREES, key=lambda df: np.var(values - _log_sum(offsets + _student(squares, size, df)))
-            )
+            df = min(_DEGREES, key=lambda df: np.var(values - log_sum(offsets + _student(squares, size, df))))
         terms = offsets + _student(squares, size, df)
-        shares, pulls = np.exp(terms - _log_sum(terms)) + 1e-6, (df + size) / (df + squares)
+        shares, precisions = np.exp(terms - log_sum(terms)) + 1e-6, (df + size) / (df + squares)
     if count == 1:
-        parts = [_fit_part(points, pulls[0], shrinkage) for shrinkage in (0, 0.5, 0.9, 1)]
+        parts = [_fit_part(points, precisions[0], shrinkage) for shrinkage in (0, 0.5, 0.9, 1)]
         options = [Mixture([part], mixture.weights, df) for part in parts]
         return min(options, key=lambda option: np.var(values - option.log_density(points)))
     return Mixture(parts, mixture.weights, df)

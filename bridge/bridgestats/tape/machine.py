@@ -231,6 +231,17 @@ def run(code: Integers, registers: Floats, result: int, points: Floats, values: 
         values[i] = registers[result]
 
 
+@_compiled
+def differentiate(code: Integers, registers: Floats, result: int, adjoints: Floats) -> float:
+    """The result at the parameters now in `registers`. Its gradient is left in the same places of `adjoints`."""
+    _forward(code, registers)
+    for j in range(len(adjoints)):
+        adjoints[j] = 0.0
+    adjoints[result] = 1.0
+    _backward(code, registers, adjoints)
+    return float(registers[result])
+
+
 def workspace(code: Integers, registers: Floats, result: int) -> Integers:
     """Lay out all that the sampler's callbacks read and write in one block. Each chain needs its own."""
     header = np.array([len(code), len(registers), result])
@@ -248,12 +259,7 @@ def _value_and_gradient(size: int, point: Any, gradient: Any, value: Any, block:
     registers, adjoints = floats[start : start + count], floats[start + count :]
     for j in range(size):
         registers[j] = point[j]
-    _forward(code, registers)
-    for j in range(count):
-        adjoints[j] = 0.0
-    adjoints[result] = 1.0
-    _backward(code, registers, adjoints)
-    value[0] = check = registers[result]
+    value[0] = check = differentiate(code, registers, result, adjoints)
     for j in range(size):
         gradient[j] = adjoints[j]
         check += adjoints[j]

@@ -32,6 +32,11 @@ class Tape:
         machine.run(self.code, self.registers.copy(), self.result, np.array(points, order="C"), values)
         return values
 
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        registers, adjoints = self.registers.copy(), np.empty_like(self.registers)
+        registers[: len(point)] = point
+        return machine.differentiate(self.code, registers, self.result, adjoints), adjoints[: len(point)]
+
 
 class Recorder:
     """Builds a tape. A tensor is represented by an integer array naming the register of each element."""

@@ -32,6 +32,11 @@ class Posterior(Described, EffectHypothesis):
     The posterior of an effect is also a hypothesis, for the next study. Where the study holds arrays,
     results have its shape, followed by that of any argument.
 
+    Parameters
+    ----------
+    distributions : Distribution or array of them
+        One for each element of the study. `posterior` supplies them.
+
     Attributes
     ----------
     parameter : str

@@ -142,7 +142,7 @@ def _moved(stack: Stack, step: list[Floats], share: float) -> Stack:
     return Stack(couplings, linear, stack.margins.bent(bends))
 
 
-def polish(stack: Stack, start: Image, ess: float) -> Stack:
+def refine(stack: Stack, start: Image, ess: float) -> Stack:
     """`start` holds the points as they enter the stack."""
     current = _Evaluation(stack, start)
     for _ in range(_ROUNDS):

@@ -14,10 +14,10 @@ from scipy.special import logsumexp
 
 from bridgestats._types import Floats, Integers, Mask
 from bridgestats.adapter import distributions, terms
+from bridgestats.adapter.checks.line import log_mass
+from bridgestats.adapter.checks.transforms import is_constrained
 from bridgestats.adapter.graphs import Graph, graph_work
-from bridgestats.adapter.line import log_mass
 from bridgestats.adapter.parameters import Parameters
-from bridgestats.adapter.transforms import is_constrained
 
 _MAX_CHECKED = 1024
 _MAX_ATOMS = 4

@@ -4,14 +4,14 @@ import numpy as np
 
 from bridgestats._types import Floats
 from bridgestats.adapter import distributions, terms
-from bridgestats.adapter.constants import omitted_constant
+from bridgestats.adapter.checks.constants import omitted_constant
+from bridgestats.adapter.checks.line import log_mass
+from bridgestats.adapter.checks.observations import require_no_atoms
+from bridgestats.adapter.checks.transforms import known_log_mass, require_valid_transform
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.fitting import Fitter
 from bridgestats.adapter.graphs import Graph, graph_work
-from bridgestats.adapter.line import log_mass
-from bridgestats.adapter.observations import require_no_atoms
 from bridgestats.adapter.parameters import Parameters
-from bridgestats.adapter.transforms import known_log_mass, require_valid_transform
 from bridgestats.estimator import Precision
 from bridgestats.progress import Report
 
@@ -60,7 +60,7 @@ def _measure(
 ) -> tuple[float, float]:
     """Integrate one variable's prior alone, at draws that span the posterior of its hyperparameters.
 
-    A mass that varies with them has already distorted the draws, so no constant can mend it.
+    A mass that varies with them has already distorted the draws, so no constant can correct it.
     """
     variable, layout = parameters.variables[index], parameters.layout
     part, others = layout.slices[index], [i for i in range(len(parameters.values)) if i != index]
@@ -105,7 +105,7 @@ def _extremes(points: Floats, parts: list[slice], rng: np.random.Generator) -> F
 
 def _integrate(fitter: Fitter, start: Floats, scale: float, precision: Precision) -> tuple[float, float]:
     if len(start) == 1 and not fitter.periodic.any():
-        fitter.density.mend(start[None])
+        fitter.density.verify(start[None])
         nodes = 2**16 if fitter.density.tape is None else 2**20
         mass, error = log_mass(lambda offsets: fitter.density(start + offsets[:, None]), scale / 100, nodes)
         return float(mass), float(error)

@@ -12,10 +12,10 @@ import numpy as np
 
 from bridgestats._types import Floats
 from bridgestats.adapter import terms
+from bridgestats.adapter.checks.roles import Role, roles
 from bridgestats.adapter.declarations import declaration_of
 from bridgestats.adapter.graphs import Graph
 from bridgestats.adapter.parameters import Parameters
-from bridgestats.adapter.roles import Role, roles
 
 _PROBES = np.outer([-1, 1], np.geomspace(0.05, 50, 8)).ravel()
 _POTENTIAL_PROBES = 1024

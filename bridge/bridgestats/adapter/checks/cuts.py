@@ -14,10 +14,11 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
 from bridgestats._types import Floats, Mask
-from bridgestats.adapter import conditions, distributions, plain, terms
+from bridgestats.adapter import distributions, plain, terms
+from bridgestats.adapter.checks import conditions
+from bridgestats.adapter.checks.line import log_mass
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.graphs import Graph, graph_work
-from bridgestats.adapter.line import log_mass
 from bridgestats.adapter.parameters import Parameters
 
 _PROBES = 256
@@ -137,7 +138,7 @@ def _along_a_line(
         log_prior = parameters.model.logp(vars=region.variables)
         prior = Density(Graph([parameters.values[region.indices[0]]], [log_prior]), region.layout)
     centre, block = region.draw[region.columns], 128
-    prior.mend(centre[None])
+    prior.verify(centre[None])
 
     def whole_and_cut(offsets: Floats) -> Floats:
         probes = centre + offsets[:, None]

@@ -9,10 +9,10 @@ import numpy as np
 from bridgestats._types import Floats, Integers
 from bridgestats.adapter import terms
 from bridgestats.adapter.bambi_models import as_model
+from bridgestats.adapter.checks.improper import improper_part
+from bridgestats.adapter.checks.observations import Measure, measures
 from bridgestats.adapter.declarations import as_names, declaration_of
 from bridgestats.adapter.graphs import graph_work
-from bridgestats.adapter.improper import improper_part
-from bridgestats.adapter.observations import Measure, measures
 
 
 def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = ()) -> None:
@@ -30,6 +30,18 @@ def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = 
     ValueError
         If the observed data differ; if one model gives an observation a probability and another a density; or if
         an improper prior or Potential is not common to all the models.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import bridgestats
+    >>> with pm.Model() as counts:
+    ...     _ = pm.Poisson("y", pm.Exponential("rate", 1), observed=[1, 4])
+    >>> with pm.Model() as amounts:
+    ...     _ = pm.Normal("y", pm.Normal("mean"), observed=[1, 4])
+    >>> bridgestats.check_comparable({"counts": counts, "amounts": amounts})  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    ValueError: One of the models 'counts' and 'amounts' gives a probability to observations to which ...
     """
     allowed = as_names(allow_improper)
     models = {name: as_model(model) for name, model in models.items()}

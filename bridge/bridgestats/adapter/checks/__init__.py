@@ -1,0 +1,1 @@
+"""Checks that a model's log density is normalised, and that two models can be compared."""
