@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from copy import copy
-from typing import Any, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 type Rows = NDArray[np.intp]
 # A float or an array. Single studies stay on Python floats, which are many times faster than 0-d arrays.
-type Number = Any
+type Number = float | Array
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
@@ -39,7 +39,7 @@ def _unmasked(value: object) -> object:
     return value
 
 
-def require(holds: Any, message: str, value: Number = None) -> None:
+def require(holds: Any, message: str, value: Number | None = None) -> None:
     """Raise unless the condition holds everywhere, quoting the first value that breaks it."""
     if holds is True or np.all(holds):
         return
@@ -50,9 +50,16 @@ def require(holds: Any, message: str, value: Number = None) -> None:
     raise ValueError(message)
 
 
+def one(value: Number, name: str) -> float:
+    """A setting that may not be an array."""
+    if not isinstance(value, float):
+        raise ValueError(f"{name} must be a single number")
+    return value
+
+
 def finite(value: object, name: str) -> Number:
     number = as_number(value, name)
-    require(abs(number) < math.inf, f"{name} must be a finite number", number)
+    require(magnitude(number) < math.inf, f"{name} must be a finite number", number)
     return number
 
 
@@ -76,12 +83,23 @@ def count(value: object, name: str, least: int) -> Number:
     return number
 
 
-def maths(*numbers: Number) -> Any:
+class Maths(Protocol):
+    def __getattr__(self, name: str) -> Callable[..., Number]: ...
+
+
+_ON_ARRAYS, _ON_FLOATS = cast("Maths", np), cast("Maths", math)
+
+
+#: `abs`, of which a type checker cannot tell that it keeps a float a float and an array an array.
+magnitude = cast("Callable[[Number], Number]", abs)
+
+
+def maths(*numbers: Number) -> Maths:
     """The `math` module for floats and NumPy for arrays, so that one formula serves both."""
     for number in numbers:
         if type(number) is np.ndarray:
-            return np
-    return math
+            return _ON_ARRAYS
+    return _ON_FLOATS
 
 
 def log_gamma(x: Number) -> Number:
@@ -119,9 +137,10 @@ def exp(log_value: Number) -> Number:
         return plain(np.exp(log_value))
 
 
-def plain(value: Number) -> Number:
+def plain(value: Any) -> Number:
     """A float in place of a NumPy scalar or 0-d array."""
-    return value if getattr(value, "ndim", 0) else float(value)
+    number: Number = value if getattr(value, "ndim", 0) else float(value)
+    return number
 
 
 class Batched:

@@ -57,7 +57,7 @@ def _fit(study: TermStudy[Any], hypothesis: Terms, method: Method, seed: int, mo
             for name in ("intercept", "coefficients", "sigma")
             if (values := variables.get(name)) is not None
         }
-    return Fit(found.log_ratio, found.raw_error, found.check, draws)
+    return Fit(float(found.log_ratio), float(found.raw_error), found.check, draws)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, Seed, exp, require
+from jeffreys.arrays import Number, Seed, exp, magnitude, require
 from jeffreys.comparison.evidences import (
     Evidence,
     Method,
@@ -119,7 +119,7 @@ class BayesFactor(Described):
     def category(self) -> Any:
         """Jeffreys's grade of the evidence, for whichever side it favours."""
         if not np.ndim(self._log_bf10):
-            return evidence_category(self._log_bf10)
+            return evidence_category(float(self._log_bf10))
         return labelled(np.vectorize(evidence_category, otypes=[object])(self._log_bf10), self.study.labels)
 
     def sentence(self) -> str:
@@ -128,7 +128,7 @@ class BayesFactor(Described):
         first, second = (self.study.describe(each) for each in (self.alternative, self.null))
         sides = [f"the alternative hypothesis ({first})", f"the null hypothesis ({second})"]
         winner, loser = sides if self._log_bf10 >= 0 else sides[::-1]
-        value = format_bayes_factor(abs(self._log_bf10), 3)
+        value = format_bayes_factor(abs(float(self._log_bf10)), 3)
         factor = f"{'BF10' if self._log_bf10 >= 0 else 'BF01'} = {value}"
         if self._error > 1e-4:
             factor += f", numerical error {100 * self._error:.2g}%"
@@ -196,7 +196,8 @@ def quotient(top: Integral, bottom: Integral) -> Integral:
 
 def _conditional(total: Integral, original: Integral) -> Integral:
     require(
-        abs(original[0]) < math.inf, "the original study refutes a hypothesis, so it has no posterior to test"
+        magnitude(original[0]) < math.inf,
+        "the original study refutes a hypothesis, so it has no posterior to test",
     )
     return quotient(total, original)
 
@@ -288,7 +289,7 @@ def _searched_point(study: Study[Any], random_seed: Seed) -> Point:
     low, high, seed = 0.0, 1.0, int(rng.integers(2**63))
     if prior := study.defaults[0]:
         draws = evidence(study, prior, random_seed=seed).trace["posterior"][study.tested].data  # type: ignore[index]
-        low, high = parameter.coordinate(np.quantile(draws, [0.3, 0.7]))
+        low, high = (float(parameter.coordinate(each)) for each in np.quantile(draws, [0.3, 0.7]))
 
     def point(step: float) -> Point:
         # The method's tolerance is relative, so the steps are counted from afar.

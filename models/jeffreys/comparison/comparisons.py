@@ -130,7 +130,7 @@ class Comparison(Described):
         """
         parameter = parameter or "effect"
         parts = [
-            (probability, from_draws(self.evidence[name], parameter, f"model {name!r}"))
+            (float(probability), from_draws(self.evidence[name], parameter, f"model {name!r}"))
             for name, probability in self.probabilities.items()
             if probability > 0
         ]
@@ -234,7 +234,8 @@ class StudyComparison(Comparison):
         direct = [self.study.log_predictive(each.pieces[0][1], *data, **named) for each in before.values()]
         if None not in direct:
             return log_sum(
-                self._log_probabilities[name] + each for name, each in zip(before, direct, strict=True)
+                self._log_probabilities[name] + (each or 0.0)
+                for name, each in zip(before, direct, strict=True)
             )
         both = self.study.extended(*data, **named)
         bound = [(each.hypothesis, each.pieces) for each in before.values()]

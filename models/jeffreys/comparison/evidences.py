@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, plain, require
+from jeffreys.arrays import Number, Seed, broadcast, exp, log_sum, magnitude, plain, require
 from jeffreys.comparison.wording import dropped_note, format_error
 from jeffreys.core.study import Pieces, Study
 from jeffreys.data.labels import labelled
@@ -84,7 +84,7 @@ class Evidence(Described):
     @property
     def error(self) -> Number:
         """A bound on the error of the log by quadrature, and its standard error by the bridge."""
-        rounding = 1e-15 * abs(self.study.baseline) * (self.raw_error > 0)
+        rounding = 1e-15 * magnitude(self.study.baseline) * (self.raw_error > 0)
         return labelled(self.raw_error + rounding, self.study.labels)
 
     @property
@@ -117,7 +117,7 @@ class Evidence(Described):
         from jeffreys.comparison.traces import mixed_trace
 
         return (
-            mixed_trace(self.fits, [piece for _, piece in self.pieces], self.log_shares)
+            mixed_trace(self.fits, [piece for _, piece in self.pieces], list(map(float, self.log_shares)))
             if self.fits
             else None
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Number, Seed, log_sum, plain
 from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
@@ -78,7 +79,7 @@ class Posterior(Described, EffectHypothesis):
         """The least value whose CDF reaches one half."""
         return self._each(Distribution.median)
 
-    def quantile(self, q: Number) -> Number:
+    def quantile(self, q: ArrayLike) -> Number:
         """The least value whose CDF reaches `q`."""
         return self._each(lambda each: each.quantile(q))
 
@@ -88,11 +89,11 @@ class Posterior(Described, EffectHypothesis):
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
-    def pdf(self, x: Number) -> Number:
+    def pdf(self, x: ArrayLike) -> Number:
         """The density of the continuous part, which integrates to 1 less the point masses."""
         return self._each(lambda each: each.pdf(x))
 
-    def cdf(self, x: Number) -> Number:
+    def cdf(self, x: ArrayLike) -> Number:
         """The probability of a value at or below `x`."""
         return self._each(lambda each: each.cdf(x))
 
@@ -139,7 +140,12 @@ class Posterior(Described, EffectHypothesis):
             mean = Fact(f"{self.parameter}, mean", str(self.mean()), f"\n{self.parameter}, mean:\n")
             return Description([self._name()], [mean], values={"mean": self.mean()})
         lower, upper = self.interval()
-        values = {"mean": self.mean(), "median": self.median(), "lower": lower, "upper": upper}
+        values: dict[str, Any] = {
+            "mean": self.mean(),
+            "median": self.median(),
+            "lower": lower,
+            "upper": upper,
+        }
         text = "mean {mean:.4g}, median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]".format(
             **values
         )

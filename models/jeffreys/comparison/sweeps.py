@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, Seed, count, finite, require
+from jeffreys.arrays import Array, Seed, count, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
 from jeffreys.core.study import Study
@@ -25,7 +26,7 @@ def sequential(
     alternative: Hypothesis | None = None,
     null: Hypothesis | None = None,
     *,
-    n: Number = None,
+    n: ArrayLike | None = None,
     method: Method = "auto",
     random_seed: Seed = None,
     progressbar: bool | None = None,
@@ -90,8 +91,8 @@ def robustness(
     alternative: Hypothesis | None = None,
     null: Hypothesis | None = None,
     *,
-    scale: Number = None,
-    loc: Number = None,
+    scale: ArrayLike | None = None,
+    loc: ArrayLike | None = None,
     method: Method = "auto",
     random_seed: Seed = None,
     progressbar: bool | None = None,
@@ -125,7 +126,7 @@ def robustness(
     if scale is None and loc is None:
         scale = chosen.scale_grid(study.defaults[0])
         if method == "bridge" or any(study.integrate(piece) is None for _, piece in study.bind(chosen)):
-            scale = scale[len(scale) // _BRIDGED_SCALES - 1 :: len(scale) // _BRIDGED_SCALES]
+            scale = np.asarray(scale)[:: -(np.size(scale) // _BRIDGED_SCALES)][::-1]
     grids = {
         name: np.atleast_1d(finite(grid, name))
         for name, grid in (("loc", loc), ("scale", scale))
@@ -158,7 +159,7 @@ def robustness(
                 surface.attrs["max_log_bf10"] = float(values.max())
             if zooms_left:
                 grids = {name: _around(grids[name], int(at)) for name, at in peak.items()}
-                values = over(grids, method).log_bf10
+                values = np.asarray(over(grids, method).log_bf10)
     return surface
 
 

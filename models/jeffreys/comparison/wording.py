@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 
+from jeffreys.arrays import Number
+
 # Jeffreys's (1961) grades, with the rounded bounds and the names of Lee and Wagenmakers (2013), as in JASP.
 CATEGORIES = {1: "anecdotal", 3: "moderate", 10: "strong", 30: "very strong", 100: "extreme"}
 
 
-def format_bayes_factor(log_value: float, digits: int = 4) -> str:
+def format_bayes_factor(log_value: Number, digits: int = 4) -> str:
     """A positive number from its natural log, such as "1.259" or "3.162e-500"."""
-    if math.isinf(log_value):
+    if math.isinf(log_value := float(log_value)):
         return "∞" if log_value > 0 else "0"
     exponent, fraction = divmod(log_value / math.log(10), 1)
     if -4 <= exponent < 6:
@@ -20,7 +22,7 @@ def format_bayes_factor(log_value: float, digits: int = 4) -> str:
     return f"{mantissa}e{int(exponent) + int(carry):+03d}"
 
 
-def format_error(error: float) -> str:
+def format_error(error: Number) -> str:
     return f"{error:.1e}" if error else "0"
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, final
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, broadcast, plain, require
+from jeffreys.arrays import Array, Number, broadcast, magnitude, plain, require
 from jeffreys.core.group_order import Groups, is_opposite
 from jeffreys.core.study import Pieces, Steps, Study, given_study
 from jeffreys.hypotheses.base import Hypothesis
@@ -119,7 +119,7 @@ class EffectStudy(Study[Piece], Likelihood):
                 np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21),
             )
         distances = np.geomspace(1e-12, reach, 100)
-        falls = self.log_ratio(mode) - self.log_ratio(mode + np.outer([-1, 1], distances)).min(0)
+        falls = self.log_ratio(mode) - np.min(self.log_ratio(mode + np.outer([-1, 1], distances)), 0)
         return float(mode), float(distances[np.argmax(falls > 0.5)] if falls.max() > 0.5 else 1)
 
     def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
@@ -130,14 +130,14 @@ class EffectStudy(Study[Piece], Likelihood):
         if parameter != "effect":
             return None
         if type(piece) is PointPrior:
-            return PointMass(piece.value)
+            return PointMass(float(piece.value))
         return piece.distribution(self) if type(piece) is DensityPrior and self._integrates(piece) else None
 
     def steps(self, sizes: Array | None) -> Steps:
         if not self.data:
             return super().steps(sizes)
-        wanted = np.arange(1, self.n + 1) if sizes is None else sizes[sizes <= self.n]
-        return ((n, partial(self._with, [column[: int(n)] for column in self.data])) for n in wanted)
+        wanted = np.arange(1, int(self.n) + 1) if sizes is None else sizes[sizes <= self.n]
+        return ((float(n), partial(self._with, [column[: int(n)] for column in self.data])) for n in wanted)
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         other = given_study(data) or type(self)(*data, **named)
@@ -219,8 +219,8 @@ class EffectStudy(Study[Piece], Likelihood):
             return None
         elif piece.earlier or (value := self.closed_form(piece)) is None:
             value, error = piece.integral(self)
-            return value, error + self._kernel_error + ROUNDING * abs(piece.log_mass)
-        elif type(value) is not float and (missing := np.isnan(value)).any():
+            return value, error + self._kernel_error + ROUNDING * magnitude(piece.log_mass)
+        elif isinstance(value, np.ndarray) and (missing := np.isnan(value)).any():
 
             def rest(array: Array) -> Array:
                 return np.broadcast_to(array, missing.shape)[missing]
@@ -241,13 +241,15 @@ class EffectStudy(Study[Piece], Likelihood):
         if not self.is_integrated:
             return None
         mode, scale = self.mode_and_scale()
-        if self.log_ratio(mode + scale * np.array([-3.0, 0.0, 3.0])).argmax() != 1:
+        if np.argmax(self.log_ratio(mode + scale * np.array([-3.0, 0.0, 3.0]))) != 1:
             return None  # The estimate is on an end of the range.
         try:
             limit = limit_in(self.space, self.estimate, self._checked(alternative), self._checked(null))
         except NoLimit:
             return None
-        return (f"{self.parameter.symbol} = {self.estimate:.3g}", limit) if math.isfinite(limit) else None
+        return (
+            (f"{self.parameter.symbol} = {self.estimate:.3g}", float(limit)) if math.isfinite(limit) else None
+        )
 
     @final
     def best_point(self) -> Point | None:

@@ -21,7 +21,7 @@ def log_random_effects(studies: Sequence[Likelihood], prior: DensityPrior) -> fl
 
     centres = [study.mode_and_scale()[0] for study in studies]
     # Studies that agree pull τ down to about TAU_SCALE over their number.
-    least, most = TAU_SCALE / (3 * len(studies) + 30), 300 * max(np.ptp(centres), 1)
+    least, most = TAU_SCALE / (3 * len(studies) + 30), 300 * max(float(np.ptp(np.array(centres))), 1)
     log_taus = np.arange(math.log(least), math.log(most), _LOG_TAU_STEP)
     # Many studies make a narrow peak in τ, but its log stays smooth.
     curve = CubicSpline(log_taus, _given_tau(studies, prior, np.exp(log_taus)[:, None]))

@@ -90,7 +90,7 @@ class Joint(EffectStudy):
         return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         return sum(study.baseline for study in self.studies)
 
     def log_ratio(self, coordinate: Number) -> Number:

@@ -131,7 +131,7 @@ def aligned(*inputs: Any) -> tuple[xr.DataArray | None, tuple[Any, ...]]:
 def labelled(values: Number, template: xr.DataArray | None) -> Number:
     if template is None or np.shape(values) != template.shape:
         return values
-    return template.copy(data=values)
+    return template.copy(data=values)  # type: ignore[return-value]  # It serves wherever an array does.
 
 
 def shared_labels(templates: Iterable[xr.DataArray | None]) -> xr.DataArray | None:

@@ -49,7 +49,7 @@ class Hypothesis(ABC):
         """The prior before any cut, to estimate the effect by. `default` is the study's alternative."""
         return self
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         """The same prior at other locations or scales, which may be arrays. None keeps the present one."""
         raise ValueError(f"{self} has no {'scale' if loc is None else 'location'} to vary")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number
+from jeffreys.arrays import Array, Number, magnitude
 from jeffreys.hypotheses.effects import DensityHypothesis, EffectHypothesis, Space, WeightedPieces, show
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
@@ -180,7 +180,7 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
                 self.support = lower, upper
         # This catches a transform that hides part of the prior, a point mass, and a spike that the rule misses.
         log_mass, _ = DensityPrior(self, EFFECT_SIZE).integral()
-        if abs(log_mass) > 1e-4:
+        if magnitude(log_mass) > 1e-4:
             raise ValueError(
                 f"the density of {self} integrates to {math.exp(log_mass):.6g} over its support, not to 1; "
                 "use pm.Truncated to restrict a prior, and jf.Mixture for point masses and narrow spikes"
@@ -193,7 +193,7 @@ class _Distribution(HoldsGraphs, DensityHypothesis):
         values = np.asarray(parameter.value(coordinate), dtype=float)
         with _ONE_CALL_AT_A_TIME:
             log_pdf = self._log_pdf(values.ravel())
-        return log_pdf.reshape(values.shape) + parameter.log_slope(coordinate)
+        return np.asarray(log_pdf.reshape(values.shape) + parameter.log_slope(coordinate))
 
     def distribution(self) -> Any:
         node = self._variable.owner

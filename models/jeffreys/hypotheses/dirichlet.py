@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Number, finite, require
 from jeffreys.hypotheses.base import Hypothesis
@@ -35,7 +36,7 @@ class Dirichlet(Hypothesis):
     2.37
     """
 
-    def __init__(self, a: Number = 1) -> None:
+    def __init__(self, a: ArrayLike = 1) -> None:
         self.a = finite(a, "the concentration a")
         within = (self.a >= _LEAST) & (self.a <= _MOST)
         require(within, f"the concentration a must lie between {_LEAST:g} and {_MOST:g}", self.a)
@@ -47,7 +48,7 @@ class Dirichlet(Hypothesis):
         """This prior given that rows and columns are independent: the null to test it against."""
         return Independence(self)
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         if loc is not None:
             return super().varied(loc=loc)
         return self if scale is None else Dirichlet(scale)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Number, as_number, finite, log_sum, require
+from jeffreys.arrays import Number, as_number, finite, log_sum, one, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import Density, DensityPrior, Piece, PointPrior
@@ -70,8 +70,7 @@ class EffectHypothesis(Hypothesis):
 
 
 def checked_interval(lower: float, upper: float) -> tuple[float, float]:
-    lower, upper = as_number(lower, "lower"), as_number(upper, "upper")
-    require(type(lower) is type(upper) is float, "the ends of an interval must be single numbers")
+    lower, upper = one(as_number(lower, "lower"), "lower"), one(as_number(upper, "upper"), "upper")
     if not lower < upper:
         raise ValueError(f"the interval from {lower:g} to {upper:g} is empty: lower must be below upper")
     return lower, upper
@@ -120,8 +119,8 @@ class Point(EffectHypothesis):
             )
         return [kept]
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
-        return Point(loc) if scale is None else super().varied(scale=scale)
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+        return Point(self.value if loc is None else loc) if scale is None else super().varied(scale=scale)
 
 
 class DensityHypothesis(EffectHypothesis, Density):
@@ -167,7 +166,9 @@ class Cut(EffectHypothesis):
     def pieces(self, space: Space) -> WeightedPieces:
         lower = space.test_value if self.lower is None else self.lower
         upper = space.test_value if self.upper is None else self.upper
-        intervals = [(-math.inf, lower), (upper, math.inf)] if self.is_outside else [(lower, upper)]
+        intervals: list[Any] = (
+            [(-math.inf, lower), (upper, math.inf)] if self.is_outside else [(lower, upper)]
+        )
         kept: WeightedPieces = [
             (log_weight + part[0], part[1])
             for log_weight, piece in self.prior.pieces(space)
@@ -182,7 +183,7 @@ class Cut(EffectHypothesis):
     def uncut(self, default: Hypothesis) -> Hypothesis:
         return self.prior.uncut(default)
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         prior = effect_hypothesis(self.prior.varied(loc=loc, scale=scale), "a cut")
         return Cut(prior, self.lower, self.upper, outside=self.is_outside)
 

@@ -106,7 +106,7 @@ class ZellnerSiow(PriorOnG):
     def piece(self, n: Number) -> DensityPrior:
         return DensityPrior(_InverseGammaHalf(maths(n, self.scale).log(n * self.scale**2 / 2)), G)
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         if loc is not None:
             return super().varied(loc=loc)
         return self if scale is None else ZellnerSiow(scale)

@@ -35,7 +35,10 @@ class GRule:
             self.mode, self._tail = math.log(prior.value), 0.0
         else:
             assert isinstance(prior.density, GDensity)
-            self.mode, self._tail = prior.density.modes_and_scales(prior.parameter)[0][0], prior.density.tail
+            self.mode, self._tail = (
+                float(prior.density.modes_and_scales(prior.parameter)[0][0]),
+                float(prior.density.tail),
+            )
         self.step = self.step_for(columns)
 
     def step_for(self, columns: int) -> float:
@@ -51,4 +54,4 @@ class GRule:
         """The log of the prior mass that nodes at these values stand for."""
         if isinstance(self._prior, PointPrior):
             return np.zeros_like(log_g)
-        return self._prior.log_density(log_g) + math.log(self.step)  # type: ignore[no-any-return]
+        return np.asarray(self._prior.log_density(log_g) + math.log(self.step))

@@ -104,7 +104,7 @@ def _shrinks(piece: Piece) -> bool:
 
 def _log_point_mass(pieces: WeightedPieces, effects: Array) -> Array:
     masses = [np.where(p.value == effects, w, -math.inf) for w, p in pieces if isinstance(p, PointPrior)]
-    return log_sum([np.full(effects.shape, -math.inf), *masses])  # type: ignore[no-any-return]
+    return np.asarray(log_sum([np.full(effects.shape, -math.inf), *masses]))
 
 
 def _log_density(pieces: WeightedPieces, parameter: Parameter, effects: Array) -> tuple[Array, Array, Any]:

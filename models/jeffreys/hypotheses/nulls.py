@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 
+from numpy.typing import ArrayLike
+
 from jeffreys.arrays import Number, finite, positive, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import (
@@ -73,7 +75,7 @@ class PeriNull(_NamedNull):
     1.17
     """
 
-    def __init__(self, scale: Number) -> None:
+    def __init__(self, scale: ArrayLike) -> None:
         self.scale = positive(scale, "scale")
 
     def __str__(self) -> str:
@@ -82,8 +84,8 @@ class PeriNull(_NamedNull):
     def _spelt_out(self, space: Space) -> EffectHypothesis:
         return Normal(space.test_value, self.scale)
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
-        return PeriNull(scale) if loc is None else super().varied(loc=loc)
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+        return PeriNull(self.scale if scale is None else scale) if loc is None else super().varied(loc=loc)
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
@@ -114,7 +116,7 @@ class PeriPointNull(_NamedNull):
     1.21
     """
 
-    def __init__(self, scale: Number, weight: float = 0.5) -> None:
+    def __init__(self, scale: ArrayLike, weight: float = 0.5) -> None:
         self.scale, self.weight = positive(scale, "scale"), finite(weight, "weight")
         require(0 <= self.weight <= 1, "weight must lie between 0 and 1", self.weight)
 
@@ -122,10 +124,14 @@ class PeriPointNull(_NamedNull):
         return f"PeriPointNull({show(self.scale)}, weight={show(self.weight)})"
 
     def _spelt_out(self, space: Space) -> EffectHypothesis:
-        return Mixture([PointNull(), PeriNull(self.scale)], [self.weight, 1 - self.weight])
+        return Mixture([PointNull(), PeriNull(self.scale)], [float(self.weight), 1 - float(self.weight)])
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
-        return PeriPointNull(scale, self.weight) if loc is None else super().varied(loc=loc)
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+        return (
+            PeriPointNull(self.scale if scale is None else scale, float(self.weight))
+            if loc is None
+            else super().varied(loc=loc)
+        )
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
@@ -151,7 +157,7 @@ class ShrinkingPeriNull(_NamedNull):
     1.16
     """
 
-    def __init__(self, c: Number) -> None:
+    def __init__(self, c: ArrayLike) -> None:
         self.c = positive(c, "c")
 
     def __str__(self) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, maths
+from jeffreys.arrays import Array, Batched, Number, Rows, broadcast
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.numerics.adaptive import Integral, Panels, edges_around, integrate
@@ -196,8 +196,8 @@ class DensityPrior(_Spread):
             tail = np.minimum(end[0], start[1])
             mass = np.where(end[0] < start[1], end[0] - start[0], start[1] - end[1])
             return np.log(mass) if (mass > 1e-4 * tail + 1e-280).all() else None
-        tail, mass = min((end[0], end[0] - start[0]), (start[1], start[1] - end[1]))
-        return maths(mass).log(mass) if mass > 1e-4 * tail + 1e-280 else None
+        smaller, within = min((end[0], end[0] - start[0]), (start[1], start[1] - end[1]))
+        return math.log(within) if within > 1e-4 * smaller + 1e-280 else None
 
     def log_density(self, coordinate: Number) -> Number:
         """The log density of a coordinate within the interval."""
@@ -248,7 +248,7 @@ class DensityPrior(_Spread):
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
 
         def log_kernel(coordinate: Array, rows: Rows) -> Array:
-            return self.take(rows)._log_kernel(coordinate)  # type: ignore[no-any-return]
+            return np.asarray(self.take(rows)._log_kernel(coordinate))
 
         return integrate(log_kernel, edges)
 

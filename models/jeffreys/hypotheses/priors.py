@@ -13,6 +13,7 @@ from jeffreys.arrays import (
     finite,
     log_gamma,
     log_gamma_half_step,
+    magnitude,
     maths,
     plain,
     positive,
@@ -109,7 +110,7 @@ class StudentT(DensityHypothesis):
 
         return plain(stdtr(self.df, z))
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         return self._at(self.loc if loc is None else loc, self.scale if scale is None else scale)
 
     def _at(self, loc: Number, scale: Number) -> StudentT:
@@ -265,7 +266,7 @@ class Beta(DensityHypothesis):
         below, above = (value - lower) / (upper - lower), (upper - value) / (upper - lower)
         return plain(betainc(self.a, self.b, below)), plain(betainc(self.b, self.a, above))
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         """The location is the mean, and the scale is the width κ = 2 / (a + b), as for a stretched beta."""
         own = self.settings(None)
         mean, width = (
@@ -313,8 +314,10 @@ class StretchedBeta(Beta):
     def __str__(self) -> str:
         return f"StretchedBeta(κ={show(self.kappa)})"
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
-        return StretchedBeta(scale) if loc is None else super().varied(loc=loc)
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+        return (
+            StretchedBeta(self.kappa if scale is None else scale) if loc is None else super().varied(loc=loc)
+        )
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.kappa}
@@ -335,7 +338,10 @@ CORRELATION = Parameter("ρ", "correlation", lower=-1, upper=1, default=Stretche
 
 def _resolvable(centre: Number, width: Number) -> tuple[Number, Number]:
     """Refuse a peak whose panels' edges would be lost to rounding, which the error bound cannot see."""
-    require(width > 1e-14 * (1 + abs(centre)), "the prior is too narrow to integrate: use Point or PointNull")
+    require(
+        width > 1e-14 * (1 + magnitude(centre)),
+        "the prior is too narrow to integrate: use Point or PointNull",
+    )
     require(width <= 1e14, "the prior is too wide to integrate: use a scale of at most 1e14")
     return centre, width
 
@@ -351,7 +357,7 @@ def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
             a * np.minimum(log_odds, 0)
             - b * np.maximum(log_odds, 0)
             - log_peak
-            - (a + b) * np.log1p(np.exp(-abs(log_odds)))
+            - (a + b) * np.log1p(np.exp(-magnitude(log_odds)))
         )
     with np.errstate(all="ignore"):
         share, rest = np.divide(a, a + b), np.divide(b, a + b)

@@ -42,7 +42,7 @@ class Terms(Hypothesis):
         details = [str(detail) for detail in (self.g_prior, self.order) if detail is not None]
         return ", ".join([" + ".join(self.names), *details])
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         prior = (self.g_prior or ZellnerSiow()).varied(loc=loc, scale=scale)
         return Terms(self.names, checked_g_prior(prior), order=self.order)
 

@@ -23,7 +23,7 @@ def effect_model(study: Any, pieces: Sequence[tuple[Number, Piece]]) -> pm.Model
         if len(pieces) == 1:
             effect = _prior(study, pieces[0][1], "")
         else:
-            indicator = pm.Categorical("piece", np.exp([weight for weight, _ in pieces]))
+            indicator = pm.Categorical("piece", np.exp([float(weight) for weight, _ in pieces]))
             notes().vouched.add("piece")
             effect = pt.stack([_prior(study, piece, f"_{k}") for k, (_, piece) in enumerate(pieces)])[
                 indicator
@@ -46,7 +46,7 @@ def _summed(study: Any, parts: Sequence[tuple[Number, Piece, int]]) -> pm.Model:
     for weight, part, index in parts:
         with pm.Model(model=None) as model:
             study.observe(_named(_prior(study, part, f"_{index}" * isinstance(part, SampledPrior))))
-        models.append((weight, model))
+        models.append((float(weight), model))
 
     def indicator(chosen: Any, values: dict[str, Any]) -> dict[str, Any]:
         own = {f"effect_{k}": values["effect"] for _, part, k in parts if isinstance(part, DensityPrior)}
@@ -74,7 +74,7 @@ def _prior(study: Any, piece: Piece, suffix: str) -> Any:
             earlier.observe(effect)
         found.vouched |= {name for name in model.named_vars if name.startswith(scope.prefix)}
     found.roles, found.observations, found.discrete = own
-    found.log_constant -= log_evidence + sum(earlier.baseline for earlier in piece.earlier)
+    found.log_constant -= float(log_evidence + sum(earlier.baseline for earlier in piece.earlier))
     return effect
 
 

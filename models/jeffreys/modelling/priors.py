@@ -14,7 +14,7 @@ from pymc.logprob.abstract import _logprob
 from pymc.pytensorf import rvs_in_graph
 from pytensor.tensor.random.op import RandomVariable
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, Number
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior, SampledPrior
 from jeffreys.modelling.sampler_form import copy_graph
 from jeffreys.modelling.variables import notes, standardise, stretch
@@ -43,7 +43,7 @@ def _logp(op: PriorRV, values: Any, *inputs: Any, **options: Any) -> Any:
     return pt.switch((lower <= value) & (value <= upper), piece.density.logp(value) - log_mass, -np.inf)
 
 
-def _numbers(*values: float) -> list[Any]:
+def _numbers(*values: Number) -> list[Any]:
     """As elements of one vector, so that any values give the same graph and none is compiled anew."""
     vector = pt.as_tensor(np.array(values, dtype=float))
     return [vector[index] for index in range(len(values))]

@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, Number
 
 
 @dataclass
@@ -50,7 +50,7 @@ def stands_for(observations: Array | str, *, discrete: bool = False) -> None:
     found.discrete |= discrete
 
 
-def flat(name: str, role: str, start: float) -> Any:
+def flat(name: str, role: str, start: Number) -> Any:
     """A variable with a flat prior. Its `role` is "location", "log scale", "log rate" or "log odds"."""
     variable = pm.Flat(name, initval=np.float64(start))
     notes().roles[variable.name] = role
@@ -63,15 +63,15 @@ def shared_improper_terms(model: pm.Model) -> list[str]:
     return [each.name for each in (*flats, *model.potentials) if each.name not in notes(model).custom]
 
 
-def observe_mean(name: str, mean: float, weight: float, centre: Any, sigma: Any) -> Any:
+def observe_mean(name: str, mean: Number, weight: Number, centre: Any, sigma: Any) -> Any:
     """The weighted mean of normal observations of SD `sigma`, whose weights sum to `weight`."""
     notes().log_constant -= math.log(weight) / 2
     return pm.Normal(name, centre, sigma / np.sqrt(weight), observed=np.float64(mean))
 
 
-def observe_variance(name: str, variance: float, df: float, sigma: Any) -> Any:
+def observe_variance(name: str, variance: Number, df: Number, sigma: Any) -> Any:
     """The mean square of `df` independent normal residuals."""
-    half = np.float64(df / 2)
+    half = np.float64(float(df) / 2)
     log_jacobian = math.lgamma(half) - half * math.log(math.tau * half) - (half - 1) * math.log(variance)
     notes().log_constant += log_jacobian
     return pm.Gamma(name, half, half / sigma**2, observed=np.float64(variance))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Number, Rows, Seed, as_number, plain, require
 from jeffreys.numerics.adaptive import Panels, panel_nodes
@@ -61,7 +62,7 @@ class Integrated:
     """A density known up to a constant, with the panels of its (single) integral."""
 
     def __init__(
-        self, log_density: Callable[[Array], Array], panels: Panels, link: Link, support: tuple[float, float]
+        self, log_density: Callable[[Array], Number], panels: Panels, link: Link, support: tuple[float, float]
     ) -> None:
         order = np.argsort(panels.start)
         self._log_density, self._link, self._support = log_density, link, support
@@ -89,7 +90,7 @@ class Integrated:
         return points[weights > 0], weights[weights > 0] / weights.sum()
 
     def moments(self) -> tuple[float, float]:
-        return _weighted_moments(self._link.value(self.nodes[0]), self.nodes[1])
+        return _weighted_moments(np.asarray(self._link.value(self.nodes[0])), self.nodes[1])
 
     def pdf(self, values: Array) -> Array:
         lower, upper = self._support
@@ -225,18 +226,18 @@ class Distribution:
     def median(self) -> float:
         return float(self.quantile(0.5))
 
-    def pdf(self, x: Number) -> Number:
+    def pdf(self, x: ArrayLike) -> Any:
         """The density of the continuous part. It integrates to 1 less the point masses."""
         return _elementwise(x, "x", lambda at: sum(weight * part.pdf(at) for weight, part in self.parts))
 
-    def cdf(self, x: Number) -> Number:
+    def cdf(self, x: ArrayLike) -> Any:
         """The probability of a value at or below `x`."""
         return _elementwise(x, "x", self._cdf)
 
     def _cdf(self, values: Array) -> Array:
         return np.minimum(sum(weight * part.cdf(values) for weight, part in self.parts), 1)
 
-    def quantile(self, q: Number) -> Number:
+    def quantile(self, q: ArrayLike) -> Any:
         """The least value whose CDF reaches `q`."""
         return _elementwise(q, "q", self._quantile)
 
@@ -299,7 +300,7 @@ class Distribution:
         return draws
 
 
-def _elementwise(argument: Number, name: str, function: Callable[[Array], Number]) -> Number:
+def _elementwise(argument: ArrayLike, name: str, function: Callable[[Array], Number]) -> Number:
     values = np.asarray(as_number(argument, name))
     require(~np.isnan(values), f"{name} must not be NaN")
-    return plain(function(values.ravel()).reshape(values.shape))
+    return plain(np.reshape(function(values.ravel()), values.shape))

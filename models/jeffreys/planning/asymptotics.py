@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy import special
 
-from jeffreys.arrays import Array, Number, log_sum, require
+from jeffreys.arrays import Array, Number, log_sum, magnitude, require
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space
@@ -27,16 +27,16 @@ class _Normal:
     def __init__(self, loc: Number, scale: Number) -> None:
         self.loc, self.scale = loc, scale
 
-    def moments(self) -> tuple[Number, Number]:
+    def moments(self) -> tuple[Any, Any]:
         return self.loc, self.scale**2
 
-    def pdf(self, values: Array) -> Number:
+    def pdf(self, values: Array) -> Any:
         return np.exp(-(((values - self.loc) / self.scale) ** 2) / 2) / (self.scale * math.sqrt(2 * math.pi))
 
-    def cdf(self, values: Array) -> Number:
+    def cdf(self, values: Array) -> Any:
         return special.ndtr((values - self.loc) / self.scale)
 
-    def quantile(self, levels: Array) -> Number:
+    def quantile(self, levels: Array) -> Any:
         return self.loc + self.scale * special.ndtri(levels)
 
 
@@ -46,19 +46,19 @@ class _ChiSquare:
     def __init__(self, loc: Number, scale: Number) -> None:
         self.loc, self.scale = loc, scale
 
-    def moments(self) -> tuple[Number, Number]:
+    def moments(self) -> tuple[Any, Any]:
         return self.loc + self.scale, 2 * self.scale**2
 
-    def pdf(self, values: Array) -> Number:
+    def pdf(self, values: Array) -> Any:
         square = (values - self.loc) / self.scale
         square = np.where(square > 0, square, np.inf)
-        return np.exp(-square / 2) / np.sqrt(2 * math.pi * square) / abs(self.scale)
+        return np.exp(-square / 2) / np.sqrt(2 * math.pi * square) / magnitude(self.scale)
 
-    def cdf(self, values: Array) -> Number:
+    def cdf(self, values: Array) -> Any:
         square = np.maximum((values - self.loc) / self.scale, 0)
         return np.where(self.scale > 0, special.chdtr(1, square), special.chdtrc(1, square))
 
-    def quantile(self, levels: Array) -> Number:
+    def quantile(self, levels: Array) -> Any:
         return self.loc + self.scale * special.chdtri(1, np.where(self.scale > 0, 1 - levels, levels))
 
 
@@ -81,7 +81,9 @@ class Asymptotics:
                 powers = (term * (coordinate - centre) ** k for k, term in enumerate(prior[1:5], 1))
                 return sum(powers) + model.log_prior(coordinate, *nuisance)
 
-            return laplace_expansion(model.log_likelihood, log_prior, [centre] + [0.0] * model.nuisance, n=1)
+            return laplace_expansion(
+                model.log_likelihood, log_prior, [float(centre)] + [0.0] * model.nuisance, n=1
+            )
 
         self.expansions = expansion(priors[0]), expansion(priors[1])
         self._variance = float(np.linalg.inv(self.expansions[0].information)[0, 0])
@@ -123,7 +125,7 @@ def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Arr
         with np.errstate(all="ignore"):
             values = log_sum(log_weight + piece.log_density(points) for log_weight, piece in densities)
             noise = 4e-15 * (1 + np.abs(values).max())
-            if np.isfinite(noise) and chebyshev.truncation_error(values) < noise:
+            if np.isfinite(noise) and chebyshev.truncation_error(np.asarray(values)) < noise:
                 break
     # Across a kink, only an interval too short to show any curvature looks smooth.
     series = Chebyshev(values @ chebyshev.TO_SERIES).trim(noise)
@@ -156,7 +158,7 @@ class AsymptoticDistribution(Described, Distribution):
 
     def __init__(self, scenario: Scenario, sizes: Sizes) -> None:
         total = sum(sizes)
-        theory = Asymptotics(scenario, tuple(n / total for n in sizes))
+        theory = Asymptotics(scenario, tuple(float(n / total) for n in sizes))
         self.scenario, self._sizes, self.n = scenario, sizes, whole(sizes)
         self._expansions = theory.expansions
         self.regime, self.limit, self.bias = theory.regime, theory.limit, theory.bias(total)

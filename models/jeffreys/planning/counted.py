@@ -23,7 +23,7 @@ def outcome_range(scenario: Scenario, sizes: Sizes) -> tuple[Array, Array]:
     """The first count that matters at each size, and how many do."""
     centre, width = scenario.sampling.mode_and_scale(np.array(scenario.landmarks)[:, None], sizes)
     reach = _REACH * width + _MARGIN
-    ends = np.floor((centre - reach).min(0)), np.ceil((centre + reach).max(0))
+    ends = np.floor(np.min(centre - reach, 0)), np.ceil(np.max(centre + reach, 0))
     first, last = (np.clip(end, *scenario.sampling.bounds(sizes)) for end in ends)
     return first, last - first + 1
 
@@ -60,7 +60,9 @@ def _at_counts(
         values, errors = function(at, columns)
         # A point mass in a prior makes a spike as narrow as the count's own spread, which no gap may hide.
         spread = sampling.mode_and_scale(sampling.study(at, columns).estimate, columns)[1]
-        dense = (np.diff(nodes) <= 5 * np.maximum(spread[:, 1:], spread[:, :-1])).all(1)
+        dense = (np.diff(nodes) <= 5 * np.maximum(np.asarray(spread)[:, 1:], np.asarray(spread)[:, :-1])).all(
+            1
+        )
         with np.errstate(invalid="ignore"):
             good = dense & (np.abs(values @ to_last_terms).sum(1) < errors.max(1) / 4)
         for start, block, is_good in zip(starts, values, good, strict=True):

@@ -104,7 +104,8 @@ class SamplingDistribution(Described, Distribution):
 
     @property
     def limit(self) -> float | None:
-        return self.scenario.limit(self.scenario.fixed_effect)
+        limit: float | None = self.scenario.limit(self.scenario.fixed_effect)
+        return limit
 
     @property
     def point_masses(self) -> dict[float, float]:

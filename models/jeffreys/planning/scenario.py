@@ -92,18 +92,21 @@ class Scenario:
     def log_bf(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """log BF10 at these statistics, and its numerical error."""
         result = bayes_factor(self.sampling.study(statistic, sizes), self.alternative, self.null)
-        return result.log_bf10, result.error
+        return np.asarray(result.log_bf10), np.asarray(result.error)
 
     def log_density(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """The statistic's log density under the true effect (a marginal likelihood), and its error."""
         study = self.sampling.study(statistic, sizes)
         result = evidence(study, self.effect)
-        return result.log_ratio + self.sampling.log_baseline(study), result.raw_error
+        return np.asarray(result.log_ratio + self.sampling.log_baseline(study)), np.asarray(result.raw_error)
 
     def _distribution(self, hypothesis: EffectHypothesis) -> Distribution:
         return Distribution(
             [
-                (math.exp(log_weight), PointMass(p.value) if isinstance(p, PointPrior) else p.distribution())
+                (
+                    math.exp(log_weight),
+                    PointMass(float(p.value)) if isinstance(p, PointPrior) else p.distribution(),
+                )
                 for log_weight, p in self._example.bind(hypothesis)
                 if isinstance(p, (PointPrior, DensityPrior))
             ]
@@ -132,7 +135,7 @@ class Scenario:
         """The true effect, unless it is uncertain."""
         return self.landmarks[0] if len(self.landmarks) == 1 else None
 
-    def limit(self, effect: Number) -> Number | None:
+    def limit(self, effect: Number | None) -> Any:
         """The limit of log BF10 at this effect, or at each of these, if Theorem 1 gives it."""
         try:
             return None if effect is None else limit_in(self.space, effect, self.alternative, self.null)

@@ -9,15 +9,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step
+from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step, plain
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.studies.binomial import Binomial
 from jeffreys.studies.correlation import Correlation
 from jeffreys.studies.poisson_rate import PoissonRate
 from jeffreys.studies.ttest.study import MAX_T, TTest
 
-# The size of each group.
-type Sizes = tuple[Number, ...]
+# The size of each group: floats for one design, and arrays for many.
+type Sizes = tuple[Any, ...]
 
 
 class ExpectedModel(NamedTuple):
@@ -57,7 +57,7 @@ class Sampling(ABC):
 
     def log_baseline(self, study: Any) -> Number:
         """The log density of the study's statistic that its `log_ratio` is measured from."""
-        return study.baseline
+        return plain(study.baseline)
 
     @abstractmethod
     def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
@@ -129,7 +129,7 @@ class TSampling(Sampling, family=TTest):
 
 
 def _t_unit(sizes: Sizes) -> Number:
-    return (2 * (sum(sizes) - len(sizes))) ** 0.5
+    return plain((2 * (sum(sizes) - len(sizes))) ** 0.5)
 
 
 class BinomialSampling(Sampling, family=Binomial):
@@ -192,7 +192,7 @@ class CorrelationSampling(Sampling, family=Correlation):
     def log_baseline(self, study: Correlation) -> Number:
         power = study.n / 2 - 1
         peak = log_gamma_half_step(power) - math.log(math.pi) / 2
-        return peak + power * (np.log1p(study.r) + np.log1p(-study.r))
+        return plain(peak + power * (np.log1p(study.r) + np.log1p(-study.r)))
 
     def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
         return -self._REACH, self._REACH

@@ -82,7 +82,7 @@ def robustness(
     require(
         bool(grids) and evidence.size > 0, "plots.robustness takes the result of jeffreys.robustness(study)"
     )
-    mark = None if mark is None else finite(mark, "mark")
+    mark = None if mark is None else float(finite(mark, "mark"))
     evidence = evidence.sortby(grids)
     along = max(grids, key=lambda name: evidence.sizes[name])
     is_map = evidence.ndim == len(grids) == 2 and min(evidence.shape) > len(SERIES)

@@ -73,7 +73,7 @@ def prior_posterior(
     if before is None and after is None:
         found.require_possible()
     summaries = after and _summaries(after, level)
-    points = [piece.value for _, piece in result.evidence[1].pieces if isinstance(piece, PointPrior)]
+    points = [float(piece.value) for _, piece in result.evidence[1].pieces if isinstance(piece, PointPrior)]
     points = points if parameter in (None, study.tested) else []
 
     frame = Frame.of(ax, "prior and posterior")
@@ -86,7 +86,7 @@ def prior_posterior(
     ]
     top = _draw(frame, curves, points, *_axis(study, parameter or study.tested))
     if before and after and len(points) == len(result.evidence[1].pieces) == 1:
-        _dots(frame, before, after, points[0], log_bf10, top)
+        _dots(frame, before, after, points[0], float(log_bf10), top)
     if summaries:
         _interval(frame, summaries, level, top)
     else:
@@ -141,7 +141,7 @@ def _prior(found: Evidence) -> Plotted | None:
     parts: list[tuple[float, Component]] = []
     for log_weight, piece in found.pieces:
         if isinstance(piece, PointPrior):
-            part: Component = PointMass(piece.value)
+            part: Component = PointMass(float(piece.value))
         elif isinstance(piece, DensityPrior):
             part = piece.distribution()
         elif isinstance(piece, SampledPrior) and not piece.earlier and not piece.model.potentials:
@@ -249,7 +249,7 @@ def _draw(
             head: dict[str, Any] = {"marker": "s", "markersize": 4.5, "color": colour}
             ax.plot(
                 [value] * 2,
-                [0, mass * top],
+                [0, float(mass * top)],
                 label=f"{name} point mass",
                 markevery=[1],
                 clip_on=False,

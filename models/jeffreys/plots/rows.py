@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from jeffreys.arrays import count, require
+from jeffreys.arrays import Number, count, require
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.comparisons import Comparison
@@ -164,7 +164,7 @@ def routes(result: BayesFactor | Comparison, ax: Axes | None = None) -> Axes:
     frame.header.key("Quadrature", color=GREY, linestyle="--", linewidth=1)
     if "log BF₁₀" in gaps and isinstance(result, BayesFactor):
         bridge, exact = (
-            number(each or 0.0, result.error / 3) for each in (result.log_bf10, result.quadrature)
+            number(float(each or 0), float(result.error) / 3) for each in (result.log_bf10, result.quadrature)
         )
         frame.header.note(f"log BF₁₀ = {bridge} by the bridge, {exact} by quadrature")
     frame.label("Bridge − quadrature, in logs")
@@ -186,7 +186,7 @@ def _evidences(result: BayesFactor | Comparison) -> dict[str, Evidence]:
     }
 
 
-def _gap(bridge: float, quadrature: float | None, error: float, gap: Any) -> tuple[float, float, str]:
+def _gap(bridge: Number, quadrature: Number | None, error: Number, gap: Any) -> tuple[Number, Number, str]:
     if quadrature is None:
         return np.nan, np.nan, "one route"
     return (bridge - quadrature, error, minus(f"{gap:+.1f}")) if error else (0.0, 0.0, "exact")

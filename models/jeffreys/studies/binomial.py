@@ -6,8 +6,9 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, plain, require
+from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, one, plain, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Steps, Study, given_study
@@ -42,13 +43,12 @@ class Binomial(EffectStudy):
     batched = ("successes", "failures", "n")
     _outcomes: Array | None = None
 
-    def __init__(self, successes: Number, trials: Number, *, test_value: float = 0.5) -> None:
+    def __init__(self, successes: ArrayLike, trials: ArrayLike, *, test_value: float = 0.5) -> None:
         self.labels, (successes, trials) = aligned(successes, trials)
         self.successes, self.n = count(successes, "successes", 0), count(trials, "trials", 1)
         self.failures = self.n - self.successes
         require(self.failures >= 0, "successes must not exceed trials", self.successes)
-        self.test_value = finite(test_value, "test_value")
-        require(type(self.test_value) is float, "test_value must be a single number")
+        self.test_value = one(finite(test_value, "test_value"), "test_value")
         require(0 <= self.test_value <= 1, "test_value must lie between 0 and 1", self.test_value)
         if type(self.failures) is not float:
             self._set_shape()
@@ -66,7 +66,7 @@ class Binomial(EffectStudy):
         weights = np.ones(len(given)) if counts is None else read_floats(counts, "counts")
         require(len(weights) == len(given), "counts must have one number for each outcome")
         complete = ~np.isnan(given + weights)
-        kept, weights = given[complete], count(weights[complete], "each of the counts", 0)
+        kept, weights = given[complete], np.asarray(count(weights[complete], "each of the counts", 0))
         study = cls(kept @ weights, weights.sum(), test_value=test_value)
         study._outcomes, study.dropped = kept if counts is None else None, len(given) - len(kept)
         return study
@@ -80,14 +80,16 @@ class Binomial(EffectStudy):
         pm.Binomial("successes", int(self.n), effect, observed=int(self.successes))
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         """The log probability of the count at the best θ, as the test value may give it none."""
         product = self.successes * self.failures
         mixed = product > 0
         # Where every trial agrees the probability is 1, and the stand-in counts are multiplied away.
         successes, failures = self.successes + (1 - mixed), self.failures + (1 - mixed)
         corrections = stirling_error(self.n) - stirling_error(successes) - stirling_error(failures)
-        return mixed * (corrections - maths(product).log(2 * math.pi * successes * failures / self.n) / 2)
+        return plain(
+            mixed * (corrections - maths(product).log(2 * math.pi * successes * failures / self.n) / 2)
+        )
 
     def log_ratio(self, coordinate: Number) -> Number:
         return log_beta_kernel(self.successes, self.failures, coordinate)
@@ -122,7 +124,7 @@ class Binomial(EffectStudy):
     def steps(self, sizes: Array | None) -> Steps:
         if self._outcomes is None:
             raise self._lacks("sequential analysis", "give the trials in order, with Binomial.from_outcomes")
-        trials = np.arange(1.0, self.n + 1)
+        trials = np.arange(1.0, float(self.n) + 1)
         successes = np.cumsum(self._outcomes)
         yield trials, lambda: Binomial(successes, trials, test_value=self.test_value)
 

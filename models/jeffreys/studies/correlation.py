@@ -6,9 +6,10 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import hyp2f1
 
-from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, maths, require
+from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, magnitude, maths, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
@@ -70,12 +71,12 @@ class Correlation(EffectStudy):
         require(abs(self.r) < _NEARLY_ONE, "x and y lie on an exact line: a perfect correlation has no test")
 
     @classmethod
-    def from_r(cls, r: Number, n: Number) -> Self:
+    def from_r(cls, r: ArrayLike, n: ArrayLike) -> Self:
         """From the sample correlation and the number of pairs."""
         study = cls.__new__(cls)
         study.labels, (r, n) = aligned(r, n)
         study.r, study.n = finite(r, "r"), count(n, "the number of pairs n", 3)
-        require(abs(study.r) < 1, "r must lie strictly between -1 and 1", study.r)
+        require(magnitude(study.r) < 1, "r must lie strictly between -1 and 1", study.r)
         if type(study.r) is not float or type(study.n) is not float:
             study._set_shape()
         return study
@@ -87,7 +88,7 @@ class Correlation(EffectStudy):
         return self._margins or (Moments(self.n, 0.0, (self.n - 1) ** 0.5),) * 2
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         scales = sum(log_scale_integral(self.n - 1, margin.spread) for margin in self._both_margins())
         return scales - maths(self.n).log(self.n)
 
@@ -166,8 +167,10 @@ class Correlation(EffectStudy):
         x, y = (running_moments(sample) for sample in scaled)
         products = np.cumulative_sum(scaled[0] * scaled[1], include_initial=True) - x.n * x.mean * y.mean
         usable = (x.n >= 3) & (np.abs(products) < _NEARLY_ONE * x.spread * y.spread)
-        n = x.n[usable]
-        return iter([(n, lambda: Correlation.from_r(products[usable] / (x.spread * y.spread)[usable], n))])
+        n = np.extract(usable, x.n)
+        return iter(
+            [(n, lambda: Correlation.from_r(products[usable] / np.extract(usable, x.spread * y.spread), n))]
+        )
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         other = given_study(data)
@@ -191,7 +194,7 @@ def _log_cosh(x: Number) -> Number:
 
 def _hypergeometric(c: Number, x: Number) -> Number:
     """₂F₁(½, ½; c; x) for half-integer c. SciPy's is slow near x = 1, and NaN there when c is large."""
-    least = c if type(c) is float else c.min()
+    least = c if type(c) is float else np.min(c)
     if least >= _SERIES_FROM:
         return _series(c, x, least, 1.0)
     # Climb from the closed forms at c = ½ and 3/2 by Gauss's contiguous relation, which is stable above x = ½.
@@ -210,7 +213,7 @@ def _hypergeometric(c: Number, x: Number) -> Number:
 
 
 def _series(c: Number, x: Number, least_c: float, greatest_x: float) -> Number:
-    coefficients, largest = [1.0], 1.0
+    coefficients, largest = list[Number]([1.0]), 1.0
     while largest > 1e-12:
         j = len(coefficients) - 1
         coefficients.append(coefficients[-1] * (j + 0.5) ** 2 / ((j + 1) * (c + j)))

@@ -6,8 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Number, count, maths, positive, require
+from jeffreys.arrays import Number, count, maths, one, plain, positive
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Study, given_study
@@ -41,11 +42,10 @@ class PoissonRate(EffectStudy):
 
     batched = ("events", "n")
 
-    def __init__(self, events: Number, exposure: Number = 1.0, *, test_value: float = 1.0) -> None:
+    def __init__(self, events: ArrayLike, exposure: ArrayLike = 1.0, *, test_value: float = 1.0) -> None:
         self.labels, (events, exposure) = aligned(events, exposure)
         self.events, self.n = count(events, "events", 0), positive(exposure, "exposure")
-        self.test_value = positive(test_value, "test_value")
-        require(type(self.test_value) is float, "test_value must be a single number")
+        self.test_value = one(positive(test_value, "test_value"), "test_value")
         default = Cauchy(0, self.test_value)
         self.parameter = Parameter("λ", "rate", lower=0, test_value=self.test_value, default=default)
         self._set_shape()
@@ -59,10 +59,12 @@ class PoissonRate(EffectStudy):
         pm.Poisson("events", effect * np.float64(self.n), observed=int(self.events))
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         """The log probability of the count at the best λ."""
         events = self.events + (self.events == 0)
-        return (self.events > 0) * (-maths(events).log(2 * math.pi * events) / 2 - stirling_error(events))
+        return plain(
+            (self.events > 0) * (-maths(events).log(2 * math.pi * events) / 2 - stirling_error(events))
+        )
 
     def log_ratio(self, coordinate: Number) -> Number:
         events = self.events + (self.events == 0)

@@ -186,7 +186,7 @@ class Anova(TermStudy[AnovaModel]):
         return " + ".join(f"{' + '.join(alike)} (scale {scale})" for scale, alike in by_scale.items())
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         return null_log_marginal(float(self.n), math.log(self._columns.norm))
 
     def _fit(self, piece: AnovaModel) -> AnovaFit:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import logsumexp, xlog1py
 
-from jeffreys.arrays import Array, Number, require
+from jeffreys.arrays import Array, Number, plain, require
 from jeffreys.hypotheses.priors import stirling_error
 
 MAX_TABLES = 10**7
@@ -31,7 +31,7 @@ def log_ways(count: Number, a: Number) -> Number:
 def log_shared(counts: Array, a: Number) -> Number:
     """The Dirichlet-multinomial probability of the counts along the last axis, given their total."""
     each = log_ways(counts, np.expand_dims(a, -1))
-    return each.sum(-1) - log_ways(counts.sum(-1), a * counts.shape[-1])
+    return plain(np.sum(each, -1) - log_ways(counts.sum(-1), a * counts.shape[-1]))
 
 
 def log_total(n: Number, shape: Number, rate: Number) -> Number:
@@ -45,8 +45,8 @@ def log_hypergeometric(table: Array) -> Number:
     expected = rows[..., :, None] * columns[..., None, :] / n[..., None, None]
     excess = table - expected
     deviances = xlog1py(table, excess / np.where(expected > 0, expected, 1)) - excess
-    margins = _factorial_rest(rows).sum(-1) + _factorial_rest(columns).sum(-1) - _factorial_rest(n)
-    return margins - (deviances + _factorial_rest(table)).sum((-2, -1))
+    margins = np.sum(_factorial_rest(rows), -1) + np.sum(_factorial_rest(columns), -1) - _factorial_rest(n)
+    return plain(margins - (deviances + _factorial_rest(table)).sum((-2, -1)))
 
 
 def same_margins(table: Array) -> Array:
@@ -66,5 +66,5 @@ def log_given_margins(table: Array, a: float) -> float:
         return -math.log1p(min(*table.sum(0), *table.sum(1)))
     tables = same_margins(table)
     blocks = np.array_split(tables, len(tables) // 2**14 + 1)
-    total = logsumexp([logsumexp(log_ways(block, a).sum(-1)) for block in blocks])
-    return float(log_ways(table, a).sum() - total)
+    total = logsumexp([logsumexp(np.sum(log_ways(block, a), -1)) for block in blocks])
+    return float(np.sum(log_ways(table, a)) - total)

@@ -33,7 +33,7 @@ def _log_density(shapes: Array, centres: Array, widths: Array, values: Array) ->
     ratios = values.reshape(-1, 1)
 
     def both_rows(second: Array, rows: Rows) -> Array:
-        return log_beta_kernel(a, b, second + ratios[rows]) + log_beta_kernel(c, d, second)  # type: ignore[no-any-return]
+        return np.asarray(log_beta_kernel(a, b, second + ratios[rows]) + log_beta_kernel(c, d, second))
 
     peaks = [(centres[0] - ratios, widths[0]), (centres[1] + 0 * ratios, widths[1])]
     return integrate(both_rows, edges_around(peaks, -math.inf, math.inf)).log_value.reshape(values.shape)

@@ -215,7 +215,7 @@ class Contingency(Study[Cells]):
         return [(0.0, Cells(a, associated=False))]
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         """The probability of the table given both margins, under independence."""
         return plain(log_hypergeometric(self.table)) + self._log_split
 
@@ -235,7 +235,7 @@ class Contingency(Study[Cells]):
         if fixed == "both":
             value = np.vectorize(log_given_margins, signature="(2,2),()->()")(table, a)
         elif fixed == "rows":
-            value = log_shared(table, np.expand_dims(a, -1)).sum(-1)
+            value = np.sum(log_shared(table, np.expand_dims(a, -1)), -1)
         else:
             value = log_shared(table.reshape(*table.shape[:-2], -1), a)
         return [value, -log_hypergeometric(self.table)]
@@ -254,7 +254,7 @@ class Contingency(Study[Cells]):
         ((_, piece),) = pieces
         size = self.table.size
         require(size <= _MAX_SAMPLED, f"a PyMC model may have at most {_MAX_SAMPLED} cells", size)
-        return build_model(*self._turned, piece.a, self._log_split, associated=piece.associated)
+        return build_model(*self._turned, float(piece.a), self._log_split, associated=piece.associated)
 
     def posterior(self, piece: Cells, parameter: str) -> Component | None:
         from jeffreys.studies.contingency.odds import log_odds_ratio
@@ -267,7 +267,7 @@ class Contingency(Study[Cells]):
         if not piece.associated and parameter != "expected_total":
             return PointMass(0.0)
         if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED:
-            return cramers_v_posterior(*self._turned, piece.a)
+            return cramers_v_posterior(*self._turned, float(piece.a))
         return log_odds_ratio(self.table + piece.a) if parameter == "log_odds_ratio" else None
 
     def steps(self, sizes: Array | None) -> Steps:

@@ -191,7 +191,7 @@ def _per_row(
         raise ValueError(
             f"{name} must be a column's name, a number, or one number for each of the {length} rows"
         )
-    values: Array = as_number(np.broadcast_to(default if given is None else given, length)[rows], name)
+    values = np.asarray(as_number(np.broadcast_to(default if given is None else given, length)[rows], name))
     _require_each(np.isfinite(values), f"{name} must be a finite number", values, rows)
     return values
 

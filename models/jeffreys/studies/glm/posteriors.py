@@ -65,7 +65,7 @@ class WeightedPosterior:
     def g(self, prior: PointPrior | DensityPrior, unit: float) -> Component:
         """The points' average of g's posterior given the coefficients, which needs only their norm."""
         if isinstance(prior, PointPrior):
-            return PointMass(prior.value)
+            return PointMass(float(prior.value))
         log_g, columns = np.linspace(self._range[0] - 1, self._range[1] + 1, 4000), self._values.shape[1] - 1
         shares, edges = np.histogram(np.log(self._squares / unit), 1000, weights=self._weights)
         squares = np.exp((edges[1:, None] + edges[:-1, None]) / 2 - log_g)

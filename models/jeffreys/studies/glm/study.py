@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Batched, Rows, plain
+from jeffreys.arrays import Array, Batched, Rows, magnitude, plain
 from jeffreys.core.study import Pieces
 from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.base import Hypothesis
@@ -157,7 +157,7 @@ class GLM(TermStudy[Model]):
         return float(panels.log_value[0]), float(panels.error[0])
 
     @property
-    def baseline(self) -> float:
+    def baseline(self) -> float:  # type: ignore[override]
         return float(self._null[0] + self._data.log_constant)
 
     def integrate(self, piece: Model) -> Integral | None:
@@ -171,7 +171,7 @@ class GLM(TermStudy[Model]):
                 return None
             results[:, *index] = (
                 sample.estimate.log_value - null,
-                sample.estimate.error + ROUNDING * abs(null),
+                sample.estimate.error + ROUNDING * magnitude(null),
             )
         return plain(results[0]), plain(results[1])
 

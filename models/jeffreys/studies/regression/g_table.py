@@ -61,7 +61,7 @@ def make_grid(prior: PriorOnG, n: int, most_columns: int, refinement: int = 1) -
         [1 if rule.is_fixed else rule.step_for(k) / rule.step for k in range(most_columns + 1)]
     )
     kept, lost = np.exp(-softplus(-log_g)), np.exp(-softplus(log_g))
-    return Grid(float(n), kept, lost, softplus(log_g), log_mass, strides.astype(np.int64))
+    return Grid(float(n), kept, lost, np.asarray(softplus(log_g)), log_mass, strides.astype(np.int64))
 
 
 class Table(NamedTuple):

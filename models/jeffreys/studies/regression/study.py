@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Number, require
 from jeffreys.core.study import Pieces, Steps
@@ -81,7 +82,7 @@ class Regression(TermStudy[LinearModel]):
         self._statistics = LeastSquares(self._matrix, self._response, names, self._rounding)
 
     @staticmethod
-    def from_r2(r2: Number, n: Number, k: Number) -> RegressionSummary:
+    def from_r2(r2: ArrayLike, n: ArrayLike, k: ArrayLike) -> RegressionSummary:
         """A regression known only by its summary. Arrays broadcast, and xarray keeps its labels.
 
         Parameters
@@ -126,7 +127,7 @@ class Regression(TermStudy[LinearModel]):
         explained: Number = fit.explained
         unexplained: Number = fit.unexplained
         if self._running is not None:
-            explained, unexplained = self._running.sums(columns, self.n)
+            explained, unexplained = self._running.sums(columns, np.asarray(self.n))
         total = explained + unexplained
         likelihood = GLikelihood(self.n, float(len(columns)), explained / total, unexplained / total)
         return [(0.0, LinearModel(terms.names, g, likelihood, fit.error))]
@@ -139,10 +140,10 @@ class Regression(TermStudy[LinearModel]):
             )
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         log_norm: Number = math.log(self._statistics.norms[-1])
         if self._running is not None:
-            log_norm += np.log(self._running.sums(np.arange(0), self.n)[1]) / 2
+            log_norm = log_norm + np.log(self._running.sums(np.arange(0), np.asarray(self.n))[1]) / 2
         return null_log_marginal(self.n, log_norm)
 
     def integrate(self, piece: LinearModel) -> Integral:
@@ -187,7 +188,7 @@ class Regression(TermStudy[LinearModel]):
         self._require_residual(self._statistics.width)
         growing = copy.copy(self)
         growing._running = RunningFit(self._matrix, self._response, self._statistics, self._rounding)
-        growing.n = np.arange(growing._running.first_size(), self.n + 1)
+        growing.n = np.arange(growing._running.first_size(), self.design.n + 1.0)
         growing._set_shape()
         yield growing.n, lambda: growing
 

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Number, count, finite, plain, require
 from jeffreys.core.study import Pieces, Study
@@ -33,7 +34,7 @@ class RegressionSummary(Study[LinearModel]):
     batched = ("r2", "n", "k")
     defaults = ZellnerSiow(), Terms([])
 
-    def __init__(self, r2: Number, n: Number, k: Number) -> None:
+    def __init__(self, r2: ArrayLike, n: ArrayLike, k: ArrayLike) -> None:
         self.labels, (r2, n, k) = aligned(r2, n, k)
         self.r2, self.n, self.k = finite(r2, "r2"), count(n, "n", 3), count(k, "k", 1)
         self.parameters = {"g": G}
@@ -65,7 +66,7 @@ class RegressionSummary(Study[LinearModel]):
         return [(0.0, LinearModel((), PointPrior(1.0), fit, 0.0))]
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         return null_log_marginal(self.n, 0.0)
 
     def integrate(self, piece: LinearModel) -> Integral:

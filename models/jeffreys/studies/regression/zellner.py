@@ -79,6 +79,7 @@ class LinearModel(Batched):
         fit = self.likelihood
         if self.is_null:
             return plain(np.zeros(self.shape)), plain(np.zeros(self.shape))
+        error: Number
         if isinstance(self.g, PointPrior):
             value, error = fit.log_ratio(np.log(self.g.value)), 0.0
         else:
@@ -90,7 +91,7 @@ class LinearModel(Batched):
     def g_nodes(self) -> tuple[Array, Array]:
         """Increasing values of log g, and weights that sum to 1, for posterior expectations."""
         if isinstance(self.g, PointPrior):
-            return np.log([self.g.value]), np.ones(1)
+            return np.log([float(self.g.value)]), np.ones(1)
         nodes, weights = self.g.distribution(self.likelihood).nodes
         return nodes[weights > 1e-17], weights[weights > 1e-17]
 
@@ -104,7 +105,7 @@ class LinearModel(Batched):
         if self.is_null:
             raise ValueError("the model with only an intercept has no g")
         if isinstance(self.g, PointPrior):
-            return PointMass(self.g.value)
+            return PointMass(float(self.g.value))
         # The moments lie far out in the tail, beyond the density's nodes, or do not exist.
         mean, square = self._g_moment(self.g, 1), self._g_moment(self.g, 2)
         variance = square - mean**2 if square < math.inf else math.inf
@@ -153,7 +154,7 @@ class LinearPosterior:
             )
         else:
             locs, spread = np.full_like(kept, units.mean), self._n**-0.5
-        return StudentMixture(self._weights, locs, self._sigma * spread, self._n - 1)
+        return StudentMixture(self._weights, locs, self._sigma * spread, float(self._n - 1))
 
     def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         units, nodes = self._units, rng.choice(len(self._kept), size, p=self._weights / self._weights.sum())

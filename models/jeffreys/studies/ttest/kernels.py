@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, maths
+from jeffreys.arrays import Array, Number, maths, plain
 
 _TABLE_SHAPE = (28, 44)
 
@@ -65,7 +65,7 @@ def laplace_correction(m: Number, tanh_s: Number) -> Number:
         chebyshev = np.cos(orders * math.acos(4 / m - 1)) @ table
         powers = (chebyshev[: _terms(m)] @ to_powers[: _terms(m), : _terms(m)]).tolist()
     else:
-        terms = _terms(m.min())
+        terms = _terms(np.min(m))
         distinct, inverse = np.unique(m, return_inverse=True)
         chebyshev = np.cos(orders * np.arccos(4 / distinct - 1)[:, None]) @ table[:, :terms]
         powers = (chebyshev @ to_powers[:terms, :terms]).T[:, inverse]
@@ -73,7 +73,7 @@ def laplace_correction(m: Number, tanh_s: Number) -> Number:
     for coefficient in powers[-2:0:-1]:
         result += coefficient
         result *= tanh_s
-    return result
+    return plain(result)
 
 
 def _terms(m: float) -> int:
@@ -139,7 +139,7 @@ def _cauchy_block(t: Number, df: Number, scale_squared: Number, *, positive: boo
     odds, power, slowest = t * t / df, (df + 1) / 2, scale_squared / 2
     # The integrand starts to decay at this rate, and ends at the slowest one.
     fastest = slowest + 1 + power * odds
-    reach = fastest / slowest if xp is math else (fastest / slowest).max()
+    reach = fastest / slowest if xp is math else np.max(fastest / slowest)
     nodes = math.ceil((math.log(27 * reach) - _FIRST) / _STEP) + 1
     if nodes > len(_W):
         raise ValueError("the prior's scale is too small beside t to be computed")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, as_number, count, finite, maths, plain, require
+from jeffreys.arrays import Array, Number, as_number, count, finite, magnitude, maths, plain, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
@@ -130,7 +131,7 @@ class TTest(EffectStudy):
         return study
 
     @classmethod
-    def from_t(cls, t: Number, n1: Number, n2: Number | None = None) -> Self:
+    def from_t(cls, t: ArrayLike, n1: ArrayLike, n2: ArrayLike | None = None) -> Self:
         """From the t statistic and the size of one sample (or the number of pairs), or of both samples."""
         study = cls.__new__(cls)
         study.labels, (t, n1, n2) = aligned(t, n1, n2)
@@ -142,12 +143,12 @@ class TTest(EffectStudy):
     @classmethod
     def from_summary(
         cls,
-        mean1: Number,
-        sd1: Number,
-        n1: Number,
-        mean2: Number | None = None,
-        sd2: Number | None = None,
-        n2: Number | None = None,
+        mean1: ArrayLike,
+        sd1: ArrayLike,
+        n1: ArrayLike,
+        mean2: ArrayLike | None = None,
+        sd2: ArrayLike | None = None,
+        n2: ArrayLike | None = None,
         *,
         mu: float = 0,
     ) -> Self:
@@ -188,7 +189,7 @@ class TTest(EffectStudy):
         self._check_t()
 
     def _check_t(self) -> None:
-        require(abs(self.t) <= MAX_T, "t must lie within ±1e12", self.t)
+        require(magnitude(self.t) <= MAX_T, "t must lie within ±1e12", self.t)
         if type(self.t) is not float or type(self.n) is not float:
             self._set_shape()
 
@@ -207,14 +208,14 @@ class TTest(EffectStudy):
         observe(self._summary(), effect, observations, has_units=self._means is not None)
 
     def _summary(self) -> kernels.Summary:
-        means = self._means or (self.estimate, 0.0)
-        sizes = (self.n1,) if self.n2 is None else (self.n1, self.n2)
+        means = tuple(map(float, self._means or (self.estimate, 0.0)))
+        sizes = tuple(float(n) for n in (self.n1, self.n2) if n is not None)
         return kernels.Summary(
-            sizes, means[: len(sizes)], self.sd, self.mu, self.t, self.df, self.n_effective
+            sizes, means[: len(sizes)], *map(float, (self.sd, self.mu, self.t, self.df, self.n_effective))
         )
 
     @property
-    def baseline(self) -> Number:
+    def baseline(self) -> Number:  # type: ignore[override]
         log_marginal = log_scale_integral(self.df + 1, self.sd * (self.df + self.t**2) ** 0.5)
         return log_marginal if self.n2 is None else log_marginal - maths(self.n).log(self.n) / 2
 
@@ -235,8 +236,15 @@ class TTest(EffectStudy):
             return kernel(self.t, self.df, self.n_effective * density.scale**2)
         side = {(0, math.inf): 1, (-math.inf, 0): -1}.get((piece.lower, piece.upper))
         # For arrays, the general rule is as quick.
-        if side and kernel is kernels.log_bf_cauchy and not (self.shape or piece.shape) and abs(self.t) < 20:
-            return kernels.log_bf_half_cauchy(side * self.t, self.df, self.n_effective * density.scale**2)
+        if (
+            side
+            and kernel is kernels.log_bf_cauchy
+            and not (self.shape or piece.shape)
+            and magnitude(self.t) < 20
+        ):
+            return kernels.log_bf_half_cauchy(
+                *map(float, (side * self.t, self.df, self.n_effective * density.scale**2))
+            )
         return None
 
     def posterior(self, piece: Piece, parameter: str) -> Component | None:
@@ -260,9 +268,12 @@ class TTest(EffectStudy):
                 in_second = np.argsort(turns, kind="stable") >= self.n1
             seen = [np.cumsum(~in_second), np.cumsum(in_second)]
         running = [running_moments(sample) for sample in self._samples]
-        groups = [Moments(*(each[rows] for each in group)) for group, rows in zip(running, seen, strict=True)]
+        groups = [
+            Moments(*(np.take(each, rows) for each in group))
+            for group, rows in zip(running, seen, strict=True)
+        ]
         usable = (np.min(seen, axis=0) > 0) & (sum(seen) > len(seen)) & (_pooled_sd(groups) > self._noise)
-        study = self._like([Moments(*(each[usable] for each in group)) for group in groups])
+        study = self._like([Moments(*(np.extract(usable, each) for each in group)) for group in groups])
         return iter([(study.n, lambda: study)])
 
     def _like(self, groups: Sequence[Moments]) -> TTest:
@@ -279,7 +290,12 @@ class TTest(EffectStudy):
             )
         # Only the total spread matters, so the first group may carry all of it.
         spreads = self.sd * self.df**0.5, 0.0
-        return [Moments(*each) for each in zip((self.n1, self.n2), self._means, spreads, strict=False)]
+        return [
+            Moments(*each)
+            for each in zip(
+                (self.n1, 0.0 if self.n2 is None else self.n2), self._means, spreads, strict=False
+            )
+        ]
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         if (other := given_study(data)) is None:
