@@ -19,6 +19,8 @@ from .comparison.sweeps import sequential as sequential
 from .comparison.wording import evidence_category as evidence_category
 from .core.effect_study import EffectStudy as EffectStudy
 from .core.joint import Joint as Joint
+from .hypotheses.bounded_priors import InverseGamma as InverseGamma
+from .hypotheses.bounded_priors import Uniform as Uniform
 from .hypotheses.custom import Custom as Custom
 from .hypotheses.dirichlet import Dirichlet as Dirichlet
 from .hypotheses.effects import Mixture as Mixture

@@ -11,7 +11,17 @@ from typing import Any
 
 from jeffreys.cli.script import Code, jf
 
-EFFECTS = ("Cauchy", "Normal", "StudentT", "Beta", "StretchedBeta", "Point", "Mixture")
+EFFECTS = (
+    "Cauchy",
+    "Normal",
+    "StudentT",
+    "Beta",
+    "StretchedBeta",
+    "Uniform",
+    "InverseGamma",
+    "Point",
+    "Mixture",
+)
 NULLS = ("PointNull", "PeriNull", "PeriPointNull", "ShrinkingPeriNull", "IntervalNull")
 PRIORS_ON_G = ("ZellnerSiow", "HyperG", "HyperGN", "GPrior")
 MODEL_PRIORS = ("BetaBinomial", "Bernoulli")

@@ -95,7 +95,7 @@ class StudentT(DensityHypothesis):
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
         main, *others = parameter.modes_and_scales((self.loc, self.scale))
-        return [_resolvable(*main), *others]
+        return [resolvable(*main), *others]
 
     def tails(self, value: float) -> tuple[Number, Number] | None:
         if self._is_rebased:
@@ -248,7 +248,7 @@ class Beta(DensityHypothesis):
         return pm.Beta.dist(np.float64(self.a), np.float64(self.b))
 
     def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
-        centre, width = _resolvable(*beta_mode_and_scale(self.a, self.b))
+        centre, width = resolvable(*beta_mode_and_scale(self.a, self.b))
         gentle = (self.a < 1e-4) | (self.b < 1e-4)
         if gentle is False or not np.any(gentle):
             return [(centre, width)]
@@ -336,7 +336,7 @@ PROPORTION = Parameter("θ", "proportion", lower=0, upper=1, closed=True, test_v
 CORRELATION = Parameter("ρ", "correlation", lower=-1, upper=1, default=StretchedBeta())
 
 
-def _resolvable(centre: Number, width: Number) -> tuple[Number, Number]:
+def resolvable(centre: Number, width: Number) -> tuple[Number, Number]:
     """Refuse a peak whose panels' edges would be lost to rounding, which the error bound cannot see."""
     require(
         width > 1e-14 * (1 + magnitude(centre)),
