@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from jeffreys.averaging.fits import Fitter, Strategy, fit_models
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
+from jeffreys.core.study import Study
 from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
@@ -22,10 +23,14 @@ from jeffreys.progress import quiet_on_request
 _MAX_KEPT = 2**20
 
 
+@overload
+def average(study: TermStudy[Any], *priors: Any, **options: Any) -> ModelAverage: ...
+@overload
+def average(study: Study[Any], *priors: Any, **options: Any) -> Any: ...
 @quiet_on_request
 def average(
-    study: TermStudy[Any],
-    g_prior: PriorOnG | None = None,
+    study: Any,
+    g_prior: Any = None,
     model_prior: ModelPrior | None = None,
     *,
     always: str | Iterable[str] = (),
@@ -38,7 +43,7 @@ def average(
     max_sweeps: int | None = None,
     random_seed: Seed = None,
     progressbar: bool | None = None,
-) -> ModelAverage:
+) -> Any:
     """Average over every model that can be made of a study's terms.
 
     A factor's columns enter and leave together, and an interaction enters only with its main effects. Any
@@ -84,6 +89,11 @@ def average(
     >>> print(f"{result.summary().p_incl['Ineq']:.3f}")
     0.997
     """
+    route = {"method": method, "random_seed": random_seed, "progressbar": progressbar}
+    if isinstance(study, Study) and (
+        own := study.own_average(g_prior, model_prior, term_names(always), **route)
+    ):
+        return own
     g_prior, model_prior = _checked_priors(study, g_prior, model_prior)
     _require_choice("method", method, ("auto", "bridge", "quadrature"))
     _require_choice("strategy", strategy, ("auto", "enumeration", "search"))

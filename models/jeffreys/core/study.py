@@ -78,6 +78,13 @@ class Study[Piece: Batched](Batched, ABC):
         """The point hypothesis that predicts the data best. None leaves it to a search by the bridge."""
         raise self._lacks("oracle bound", "it needs a single tested parameter")
 
+    def own_average(self, prior: Any, model_prior: Any, always: Sequence[str], **route: Any) -> Any:
+        """The result of `average`, for a study whose models are not those of a formula's terms.
+
+        `route` has `method`, `random_seed` and `progressbar`. None leaves it to the terms.
+        """
+        return None
+
     # What follows is for `EffectStudy`, `TermStudy` and `Joint` to refine, and not for families.
 
     #: What a replication shares with its original by default.
