@@ -98,7 +98,8 @@ def glm(rng):
     linear = rng.normal() + x @ rng.normal(0, spread(rng, 0.05, 0.7), 3)
     family = ["binomial", "poisson"][rng.integers(2)]
     y = rng.binomial(1, 1 / (1 + np.exp(-linear))) if family == "binomial" else rng.poisson(np.exp(linear))
-    return jf.GLM("y ~ .", pd.DataFrame(x, columns=list("abc")).assign(y=y), family=family), on_g(rng)
+    rows = pd.DataFrame(x, columns=list("abc")).assign(y=y)
+    return jf.GLM("y ~ .", rows, family=family, allow_overdispersion=True), on_g(rng)
 
 
 def sweep(family, cases, seed):

@@ -56,7 +56,7 @@ def likely_codes(values: Array, *, labels: bool = False) -> list[float]:
             # A rating scale ends in a well-used value, where counts would thin out.
             is_scale = low in (0, 1) and len(levels) > 1 and np.array_equal(levels, np.arange(low, high + 1))
             unused = min(each for each in ends if each > high) - high - 1 if code > high else 0
-            return bool(is_scale and 9 in ends and unused * counts[-1] >= 12)
+            return bool(is_scale and 9 in ends and unused * (counts[-1] + times - 1) >= 12)
         is_lone_sign = code < 0 <= low and (-1 not in negatives or code < -9)
         if is_lone_sign and (is_usual or times > 1 or gap > span / 2):
             return True

@@ -82,7 +82,9 @@ _HELPERS = {
 }
 # Python's keywords bind as loosely as R's symbols do.
 _RESPELT = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "as.factor": "factor"}
-_TO_RESPELL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[\^&|]|!(?!=)|\bas\.factor\b""")
+# R allows these as names, and Python does not.
+_R_NAME = r"\b(?:class|from|global|import|lambda|pass|return|yield|[A-Za-z_][\w.]*\.[0-9][\w.]*)\b"
+_TO_RESPELL = re.compile(rf"""'[^']*'|"[^"]*"|`[^`]*`|[\^&|]|!(?!=)|\bas\.factor\b|(?P<name>{_R_NAME})""")
 
 
 def parse_code(code: str) -> ast.expr:
@@ -90,8 +92,8 @@ def parse_code(code: str) -> ast.expr:
     quoted: dict[str, str] = {}
 
     def respelt(match: re.Match[str]) -> str:
-        if match[0].startswith("`"):
-            quoted[name := f"_quoted_{len(quoted)}"] = match[0]
+        if match[0].startswith("`") or match["name"]:
+            quoted[name := f"_quoted_{len(quoted)}"] = f"`{match[0].strip('`')}`"
             return name
         return _RESPELT.get(match[0], match[0])
 

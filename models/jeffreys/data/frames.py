@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -42,6 +43,8 @@ def read_column(frame: pd.DataFrame, name: str, *, labels: bool = False) -> pd.S
     """
     require_known(name, frame.columns, "column")
     column, called = _plain(frame[name], name), f"column {name!r}"
+    if column.dtype == object and not all(map(pd.api.types.is_hashable, column.dropna().head(100))):
+        raise ValueError(f"{called} holds lists or records, not numbers or labels")
     if _is_text(column):
         advice = f"; if it holds groups, write C({spelling.quoted(name)})"
         if labels or not holds_numbers(column, called, advice):
@@ -77,7 +80,10 @@ def to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if not isinstance(data, Mapping):
-        return pd.DataFrame(_columns(data))
+        frame = pd.DataFrame(_columns(data))
+        # What was a pandas frame's index is no column of it.
+        levels = [name for name in _from_pandas(data).get("index_columns", ()) if name in list(frame)]
+        return frame.set_index(levels) if levels else frame
     scalars = {name: each for name, each in data.items() if pd.api.types.is_scalar(each)}
     given = {n: pd.Series(e) if isinstance(e, Mapping) else e for n, e in data.items() if n not in scalars}
     index, values = matched(given)
@@ -119,14 +125,17 @@ def _columns(data: Any) -> dict[str, pd.Series]:
         ) from None
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     # A table that came from pandas says which dictionaries are in a declared order.
-    described = data.schema.pandas_metadata if isinstance(data, pa.Table) else None
-    declared = [e["name"] for e in (described or {}).get("columns", ()) if e["pandas_type"] == "categorical"]
+    declared = [e["name"] for e in _from_pandas(data).get("columns", ()) if e["pandas_type"] == "categorical"]
     return {
         name: frame[name].to_native().to_pandas()
         if name in declared
         else _series(frame[name].to_native(), name)
         for name in frame.columns
     }
+
+
+def _from_pandas(data: Any) -> dict[str, Any]:
+    return (data.schema.pandas_metadata if isinstance(data, pa.Table | pa.RecordBatch) else None) or {}
 
 
 def _series(values: Any, name: str) -> pd.Series:
@@ -197,9 +206,14 @@ def _observations(frame: pd.DataFrame) -> pd.DataFrame:
     if not is_kept.all():
         frame = frame[is_kept].apply(_inferred)
     for names in (frame.index.get_level_values(0), frame.iloc[:, 0].array):
-        last = names[-1] if len(names) else None
-        if spelling.is_total(last) and (names == last).sum() == 1:
-            raise ValueError(f"the last row, {last!r}, holds totals: leave it out; {INSIST}")
+        closing = pd.Series(names[-spelling.CLOSING_ROWS :], dtype=object)
+        short = spelling.short_summaries(closing)
+        for label in (each for each in closing[::-1] if isinstance(each, str)):
+            is_summary = label in short or re.fullmatch(f"{spelling.SUMMARY}:?", label.strip(), re.IGNORECASE)
+            if is_summary and (names == label).sum() == 1:
+                raise ValueError(
+                    f"the closing row {label!r} holds totals or other summaries: leave it out; {INSIST}"
+                )
     return frame
 
 

@@ -15,6 +15,9 @@ _MISSING = _DOUBTFUL | {"", "none", "#n/a", "#null!"}
 #: A spreadsheet's errors, in any language: #REF!, #NAME?, #WERT!, Err:502.
 ERROR = r"#[^a-z\s]{3,}[!?]|#[Nn]/?[AaVD]|#null!|#GETTING_DATA|Err:[0-9]+|###+"
 TOTAL = r"(grand |sub-?|row |column )?(totals?|sum)"
+SUMMARY = rf"({TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
+#: How many rows at the end of a table may summarise the rest.
+CLOSING_ROWS = 6
 #: How each cell starts in the last of Qualtrics' header rows.
 IMPORT_ID = r"""\{["']ImportId["']"""
 #: What pandas and R call a column of row names that had no name.
@@ -83,6 +86,16 @@ def quoted(name: str) -> str:
 
 def is_total(label: object) -> bool:
     return isinstance(label, str) and bool(re.fullmatch(f"{TOTAL}:?", label.strip(), re.IGNORECASE))
+
+
+def short_summaries(labels: pd.Series) -> list[str]:
+    """A closing M and SD. Either alone may be a real label, as for a man or for South Dakota."""
+    closing = [each for each in labels.tail(CLOSING_ROWS) if isinstance(each, str)]
+    found = [
+        [each for each in closing if re.fullmatch(pattern, each.strip(), re.I)]
+        for pattern in ("m|mean", r"s\.?d\.?|se")
+    ]
+    return [*found[0], *found[1]] if all(found) else []
 
 
 def label_key(label: object) -> str:

@@ -76,6 +76,8 @@ def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int, Catego
         first = frame.iloc[:, 0]
         if not spelling.label_values(first.dropna().astype("str").tolist()):  # The rows' labels.
             frame = frame.iloc[:, 1:].set_axis(pd.Index(first))
+    if not is_as_written(table):
+        _refuse_labels_as_counts(frame)
     columns = [read_numbers(each, "each count in the table") for _, each in frame.items()]
     counts = np.array(columns).reshape(frame.shape[::-1]).T
     sides = [[str(each).strip() for each in side] for side in (frame.index, frame.columns)]
@@ -98,6 +100,38 @@ def _labelled_counts(table: Any, check_totals: bool) -> tuple[Array, int, Catego
     is_named = not all(isinstance(side, pd.RangeIndex) for side in known.axes)
     categories = [list(map(str, side)) for side in known.axes] if is_named else None
     return known.to_numpy(), int(frame.sum().sum() - known.sum().sum()), categories
+
+
+def _refuse_labels_as_counts(frame: pd.DataFrame) -> None:
+    """Rows that are labelled by numbers look like a column of counts once the index is lost."""
+    import pandas as pd
+
+    from jeffreys.data import spelling
+
+    if (
+        not isinstance(frame.index, pd.RangeIndex)
+        or frame.shape[1] < 3
+        or not isinstance(frame.columns[0], str)
+    ):
+        return
+    name, *others = map(str, frame.columns)
+    if re.fullmatch(_COUNT_NAMES, others[-1], re.IGNORECASE):
+        raise ValueError(
+            f"this frame has a row for each cell: use Contingency.from_frame(..., counts={others[-1]!r})"
+        )
+    first = pd.to_numeric(frame.iloc[:, 0], errors="coerce")
+    steps = first.sort_values().diff().iloc[1:]
+    is_scale = (
+        steps.nunique() == 1
+        and steps.min() > 0
+        and (len(first) > 2 or (first.min() < 2 and steps.min() == 1))
+    )
+    is_named_apart = spelling.label_values(others) and not spelling.label_values([name])
+    if is_scale or is_named_apart or frame.columns.name or re.fullmatch(spelling.ROW_NAMES, name):
+        raise ValueError(
+            f"column {name!r} seems to hold the rows' labels: leave it out or make it the index; if it holds "
+            "counts, give the table as an array"
+        )
 
 
 def _are_categories(sizes: pd.Series) -> list[bool]:
@@ -139,3 +173,11 @@ def count_column(frame: pd.DataFrame, variables: Sequence[Any]) -> Any:
             if (is_named or is_crossed) and not frame.duplicated(keys).any():
                 return name
     return None
+
+
+def frequency_column(frame: pd.DataFrame, response: str, variables: Sequence[str]) -> Any:
+    """`count_column` for a response of two outcomes, if the same predictors have a row for each."""
+    predictors = [name for name in variables if name != response]
+    if not predictors or len(frame) > 10_000 or response not in frame or frame[response].nunique() != 2:
+        return None
+    return count_column(frame, variables) if frame.duplicated(predictors).mean() > 1 / 3 else None

@@ -15,11 +15,8 @@ from jeffreys.cli.files.labels import name_key
 from jeffreys.cli.files.sheets import Sheet, open_sheet
 from jeffreys.data.codes import AS_WRITTEN
 from jeffreys.data.names import unknown
-from jeffreys.data.spelling import ROW_NAMES, TOTAL, is_total, tidy
-from jeffreys.data.tables import count_column
-
-_SUMMARY = rf"({TOTAL}|means?|average|avg|median|std|stdev|standard deviation)"
-_CLOSING_ROWS = 6
+from jeffreys.data.spelling import CLOSING_ROWS, ROW_NAMES, SUMMARY, is_total, short_summaries, tidy
+from jeffreys.data.tables import count_column, frequency_column
 
 
 def read_table(
@@ -98,7 +95,8 @@ def read_table(
         if table.cells.empty:
             raise ValueError("there are no rows below the column names")
         if formula is not None:
-            roles = Formula(formula, list(positions)).roles() | roles
+            parsed = Formula(formula, list(positions))
+            roles = parsed.roles() | roles
         reader = CellReader(table.cells, decimal, missing, label, table.notes)
         columns = {}
         for name, at in positions.items():
@@ -119,7 +117,9 @@ def read_table(
             columns[name] = cells
         frame = pd.DataFrame(columns).rename_axis("row")
         _refuse_unlabelled_summary(frame, table)
-        if labels and not numbers and formula is None:
+        if formula is not None and not numbers:
+            _refuse_counts(table, positions, list(roles), label, parsed.response.text)
+        elif labels and not numbers:
             _refuse_counts(table, positions, labels, label)
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
@@ -151,7 +151,10 @@ def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
     first = next((column for _, column in table.cells.items() if column.ne("").any()), None)
     if first is None:
         return
-    summaries = first[first.str.match(rf"{_SUMMARY}\b", case=False) & ~first.isin(literal)]
+    summaries = first[
+        (first.str.match(rf"{SUMMARY}\b", case=False) | first.isin(short_summaries(first)))
+        & ~first.isin(literal)
+    ]
     # A word that heads many rows is a group's name, unless the other rows have numbers there.
     if not first.drop(summaries.index).str.fullmatch("[-0-9.,]*").all():
         summaries = summaries[~summaries.duplicated(keep=False)]
@@ -166,23 +169,28 @@ def _drop_totals(table: Sheet, literal: Sequence[str]) -> None:
 
 
 def _refuse_counts(
-    table: Sheet, positions: dict[str, int], labels: Sequence[str], literal: Sequence[str]
+    table: Sheet, positions: dict[str, int], labels: Sequence[str], literal: Sequence[str], response: str = ""
 ) -> None:
     """An analysis of labels alone counts the rows, which is wrong if they were counted already."""
     cells = pd.DataFrame(
         {name: table.cells[at] for name, at in positions.items() if name not in literal or name in labels}
     )
-    if found := count_column(cells, labels):
+    if found := frequency_column(cells, response, labels) if response else count_column(cells, labels):
+        fix = (
+            "give a row of successes and --trials for each group"
+            if response
+            else f"give --counts {shlex.quote(found)}"
+        )
         raise ValueError(
-            f"column {found!r} seems to say how many observations each row stands for; give --counts "
-            f"{shlex.quote(found)} or, if each row is one observation, --label {shlex.quote(found)}"
+            f"column {found!r} seems to say how many observations each row stands for; {fix} "
+            f"or, if each row is one observation, --label {shlex.quote(found)}"
         )
 
 
 def _refuse_unlabelled_summary(frame: pd.DataFrame, table: Sheet) -> None:
     """Refuse a closing row that stands apart from the rest, and holds the sum or the mean of each column."""
     numbers, rows = frame.select_dtypes(float), frame.index
-    for at in range(max(len(rows) - _CLOSING_ROWS, 3), len(rows)):
+    for at in range(max(len(rows) - CLOSING_ROWS, 3), len(rows)):
         lacks_first = table.cells.iloc[at, 0] == "" and table.cells.iloc[:at, 0].ne("").all()
         if len(numbers.columns) and (lacks_first or rows[at] > rows[at - 1] + 1):
             above, row = numbers.iloc[:at], numbers.iloc[at]

@@ -190,10 +190,10 @@ class AnovaDesign(Design):
                     "convert it if it holds numbers as text"
                 )
         for term, (units, slope) in self.random.items():
-            if term in self._by_variables.values() and not any(
-                not other and set(within) <= {*units, *slope} and set(units) <= set(within)
-                for within, other in self.random.values()
-            ):
+            has_intercept = any(
+                not other and {*units} <= {*at} <= {*units, *slope} for at, other in self.random.values()
+            )
+            if term in self._by_variables.values() and not has_intercept and {*slope} & {*self.within(units)}:
                 raise ValueError(
                     f"the formula has {term} but no intercept for {':'.join(units)}: add {':'.join(units)}, or "
                     f"for units numbered anew within each group write (1 | {term})"

@@ -13,7 +13,7 @@ from jeffreys.data.codes import is_as_written
 from jeffreys.data.design import Design, Variable
 from jeffreys.data.expressions import Expression
 from jeffreys.data.frames import as_frame, read_column
-from jeffreys.data.tables import count_column
+from jeffreys.data.tables import frequency_column
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes
 
@@ -156,12 +156,7 @@ class Observations:
 
 
 def _refuse_frequencies(frame: pd.DataFrame, design: Design) -> None:
-    if design.response.levels is None and not np.isin(design.response.values, (0, 1)).all():
-        return
-    # A table of frequencies has a row for each outcome at the same predictors.
-    predictors = [name for name in design.data if name != design.response.name]
-    is_table = predictors and len(frame) <= 10_000 and frame.duplicated(predictors).mean() > 1 / 3
-    if is_table and (found := count_column(frame, list(design.data))):
+    if found := frequency_column(frame, design.response.name, list(design.data)):
         raise ValueError(
             f"column {found!r} seems to say how many observations each row stands for: give a row of successes "
             "and trials= for each group or, if each row is one observation, leave that column out"
