@@ -211,9 +211,10 @@ def weigh(
     """`evidence` for several hypotheses, each with the pieces that it was bound to."""
     if method not in ("auto", "bridge", "quadrature"):
         raise ValueError(f'method must be "auto", "bridge" or "quadrature", not {method!r}')
+    integrals: list[Any] = study.integrate_all([piece for _, pieces in bound for _, piece in pieces])
     results, to_sample = [], []
     for hypothesis, pieces in bound:
-        parts: list[Any] = [study.integrate(piece) for _, piece in pieces]
+        parts, integrals = integrals[: len(pieces)], integrals[len(pieces) :]
         result = Evidence(study, hypothesis, pieces)
         if None not in parts:
             result.settle(parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, final
@@ -229,6 +230,18 @@ class EffectStudy(Study[Piece], Likelihood):
             value[missing], error[missing] = piece.map(rest).integral(self.map(rest))
             return value, error + self._rounding(value)
         return value, self._rounding(value)
+
+    @final
+    def integrate_all(self, pieces: Sequence[Piece]) -> list[Integral | None]:
+        """An interval and the two sides of it are cuts of one density, which one pass integrates."""
+        if len(pieces) < 3:
+            return [self.integrate(piece) for piece in pieces]
+        cuts = [each for each in pieces if type(each) is DensityPrior and not (each.shape or each.earlier)]
+        is_alike = len(cuts) == len(pieces) and all(each.density is cuts[0].density for each in cuts)
+        if not is_alike or self.shape or not self.is_integrated:
+            return super().integrate_all(pieces)
+        found = zip(cuts, DensityPrior.integrals(cuts, self), strict=True)
+        return [(value, error + self._rounding(each.log_mass)) for each, (value, error) in found]
 
     def _rounding(self, value: Number) -> Number:
         """The error of a closed form. An impossible outcome's −∞ is exact."""

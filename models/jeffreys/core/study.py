@@ -93,6 +93,9 @@ class Study[Piece: Batched](Batched, ABC):
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return self.defaults[1]
 
+    def integrate_all(self, pieces: Sequence[Piece]) -> list[Integral | None]:
+        return [self.integrate(piece) for piece in pieces]
+
     def fit_options(self, model: pm.Model, *, is_checked: bool) -> dict[str, Any]:
         """For `bridgestats.marginal_likelihood`. `is_checked` says whether quadrature has the answer too."""
         return {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection
 from typing import Any
@@ -35,6 +36,9 @@ def _spelt(value: float) -> float:
 
 def likely_codes(values: Array, *, labels: bool = False) -> list[float]:
     """The values at either end of a column that look like codes for a missing value, and stand apart."""
+    extremes = (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf))
+    if all(math.isfinite(each) and _spelt(each) not in _CODES for each in extremes):
+        return []
     rest = values[np.isfinite(values)]
     ends: dict[float, int] = {}
     for extreme in (np.min, np.max):
@@ -77,6 +81,8 @@ def codes_among_words(labels: Collection[str]) -> list[str]:
 
 def ends_in_total(values: Array) -> bool:
     """Whether the last value is the sum of the others, and too large to be so by chance."""
+    if len(values) < 6 or abs(values[-1]) <= 3 * max(map(abs, values[:5].tolist())):
+        return False
     present = values[~np.isnan(values)]
     rest = present[:-1]
     if np.count_nonzero(rest) < 5:

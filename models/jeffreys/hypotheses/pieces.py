@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import copy, deepcopy
 from typing import Any, Self
 
@@ -224,6 +225,16 @@ class DensityPrior(_Spread):
         value, error = results.reshape(2, *product.shape)
         return value - self.log_mass, error
 
+    @staticmethod
+    def integrals(cuts: Sequence[DensityPrior], study: Likelihood) -> list[Integral]:
+        """`integral` for several cuts of one density on a single study, in one pass."""
+        product = cuts[0]._times((study,))
+        peaks, coordinate = product._peaks(), product.parameter.coordinate
+        edges = [edges_around(peaks, coordinate(each.lower), coordinate(each.upper)) for each in cuts]
+        panels = integrate(lambda at, _: np.asarray(product._log_kernel(at)), np.concatenate(edges))
+        results = zip(cuts, panels.log_value.tolist(), panels.error.tolist(), strict=True)
+        return [(value - each.log_mass, error) for each, value, error in results]
+
     def distribution(self, *studies: Likelihood) -> Integrated:
         """The prior, or its posterior given the studies."""
         product = self._times(studies)
@@ -237,13 +248,15 @@ class DensityPrior(_Spread):
                 product.shape = broadcast(product.shape, study.shape)
         return product
 
+    def _peaks(self) -> ModesAndScales:
+        return self.density.modes_and_scales(self.parameter) + [
+            each.mode_and_scale() for each in self.earlier
+        ]
+
     def _panels(self) -> Panels:
         """Integrate the kernel of a single piece or a flat batch."""
-        column = self.take(slice(None))
-        peaks = column.density.modes_and_scales(self.parameter) + [
-            each.mode_and_scale() for each in column.earlier
-        ]
-        edges = edges_around(peaks, *map(self.parameter.coordinate, (self.lower, self.upper)))
+        ends = map(self.parameter.coordinate, (self.lower, self.upper))
+        edges = edges_around(self.take(slice(None))._peaks(), *ends)
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
 
