@@ -129,7 +129,7 @@ def test_a_fixed_factor_after_a_bar_stays_fixed(bars):
     data = pd.MultiIndex.from_product(cells, names=["subject", "cue", "load", "rep"]).to_frame(index=False)
     data["y"] = rng.normal(size=20)[data.subject] + (data.cue == "p") + rng.normal(size=len(data))
     assert log_bf(f"y ~ cue + {bars}", data) == log_bf("y ~ cue + (cue | subject)", data)
-    assert np.exp(log_bf(f"y ~ cue + {bars}", data)) == pytest.approx(82_794, rel=1e-3)
+    assert np.exp(log_bf(f"y ~ cue + {bars}", data, random_scale=1)) == pytest.approx(82_794, rel=1e-3)
 
 
 def test_subjects_numbered_within_groups(simulate):

@@ -26,16 +26,19 @@ def kernel(data, fixed=(), random=()):
     return product
 
 
-def brute_force(y, kernels, scales, step=0.5, top=17):
+def brute_force(y, kernels, scales, step=0.5, top=17, half_cauchy=False):
     """The trapezoid rule over every log g, on the covariance matrix of the rows' contrasts."""
     basis = np.linalg.svd(np.ones((1, len(y))))[2][1:]
     y, kernels = basis @ np.asarray(y), basis @ np.array(kernels) @ basis.T
-    axes = [np.arange(2 * np.log(scale) - 4, top, step) for scale in scales]
+    axes = [np.arange(2 * np.log(scale) - (30 if half_cauchy else 4), top, step) for scale in scales]
     terms = []
     for g in np.array_split(np.exp(list(itertools.product(*axes))), 50):
         covariance = np.eye(len(y)) + np.tensordot(g, kernels, 1)
         squares = np.linalg.solve(covariance, y) @ y / (y @ y)
-        prior = (stats.invgamma.logpdf(g, 0.5, scale=np.square(scales) / 2) + np.log(g * step)).sum(1)
+        prior = stats.invgamma.logpdf(g, 0.5, scale=np.square(scales) / 2)
+        if half_cauchy:
+            prior = stats.betaprime.logpdf(g, 0.5, 0.5, scale=np.square(scales))
+        prior = (prior + np.log(g * step)).sum(1)
         terms.append(prior - np.linalg.slogdet(covariance)[1] / 2 - len(y) / 2 * np.log(squares))
     return special.logsumexp(np.concatenate(terms))
 
@@ -94,15 +97,49 @@ def test_covariates_share_zellners_prior(simulate):
 def test_random_slopes(simulate, keep):
     data = simulate({"id": 4, "a": 3}, 2, keep=keep)
     kernels = [kernel(data, "a"), kernel(data, (), ["id"]), kernel(data, "a", ["id"])]
-    study = jf.Anova("y ~ a", data, random="id")
+    study = jf.Anova("y ~ a", data, random="id", random_scale=1)
     assert_within_error(against_intercept(study), brute_force(data.y, kernels, [0.5, 1, 1], top=15))
     assert_within_error(against_intercept(study, jf.Terms([])), brute_force(data.y, kernels[1:], [1, 1]))
+
+
+def test_several_trials_a_cell_have_half_cauchy_sds(simulate):
+    data = simulate({"id": 4, "a": 2}, 3, keep=0.8)
+    kernels = [kernel(data, (), ["id"]), kernel(data, "a", ["id"])]
+    expected = brute_force(data.y, kernels, [0.25, 0.25], step=0.7, half_cauchy=True)
+    assert_within_error(against_intercept(jf.Anova("y ~ a", data, random="id"), jf.Terms([])), expected)
+
+
+def test_trials_give_about_what_the_subjects_means_give():
+    rng = np.random.default_rng(2)
+    data = pd.MultiIndex.from_product(
+        [range(20), ["p", "q"], range(100)], names=["id", "a", "trial"]
+    ).to_frame()
+    data["y"] = rng.normal(size=20)[data.id] + rng.normal(0.2, 0.1, 20)[data.id] * (data.a == "p")
+    data["y"] += rng.normal(size=len(data))
+    study, differences = (
+        jf.Anova("y ~ a", data, random="id"),
+        -np.diff(data.y.values.reshape(20, 2, 100).mean(2)),
+    )
+    paired = jf.bayes_factor(jf.TTest(differences.ravel())).bf10
+    assert paired / 10 < jf.bayes_factor(study).bf10 < 3 * paired
+    assert 2 * jf.posterior(study, parameter="a[p]").sd() == pytest.approx(
+        stats.sem(differences)[0], rel=0.25
+    )
+
+
+def test_fewer_rows_keep_the_prior_of_all(simulate):
+    data = simulate({"trial": 2, "id": 4, "a": 2})
+    ((_, first),) = jf.Anova("y ~ a + (1 | id)", data).steps(np.array([8]))
+    assert "half-Cauchy" in str(first())
+    assert "half-Cauchy" not in str(jf.Anova("y ~ a + (1 | id)", data[:8]))
+    with pytest.raises(ValueError, match="not both"):
+        jf.Anova("y ~ a + (1 | id)", data, random_scale=1, random_sd_scale=1)
 
 
 def test_crossed_random_factors(simulate):
     data = simulate({"id": 4, "item": 3, "a": 2}, keep=0.8)
     kernels = [kernel(data, "a"), kernel(data, (), ["id"]), kernel(data, (), ["item"])]
-    study = jf.Anova("y ~ a + (1 | id) + (1 | item)", data, scales={"item": 0.6})
+    study = jf.Anova("y ~ a + (1 | id) + (1 | item)", data, random_scale=1, scales={"item": 0.6})
     assert_within_error(against_intercept(study), brute_force(data.y, kernels, [0.5, 1, 0.6], top=15))
 
 
@@ -110,7 +147,7 @@ def test_a_random_slope_on_a_covariate(simulate):
     data = simulate({"id": 5, "a": 4})
     x = stats.zscore(data.x, ddof=1)
     kernels = [kernel(data, (), ["id"]), kernel(data, (), ["id"]) * np.outer(x, x)]
-    study = jf.Anova("y ~ x + (x | id)", data)
+    study = jf.Anova("y ~ x + (x | id)", data, random_scale=1)
     assert_within_error(against_intercept(study, jf.Terms([])), brute_force(data.y, kernels, [1, 1]))
 
 
@@ -158,7 +195,8 @@ def test_one_observation_in_each_cell(simulate):
     ],
 )
 def test_against_bayesfactor(simulate, formula, levels, options, random, expected, error):
-    value, own_error = against_intercept(jf.Anova(formula, simulate(levels, **options), random=random))
+    study = jf.Anova(formula, simulate(levels, **options), random=random, random_scale=1)
+    value, own_error = against_intercept(study)
     assert value == pytest.approx(expected, abs=3 * error)
     assert own_error < 2e-3
 

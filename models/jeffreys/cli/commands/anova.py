@@ -19,6 +19,7 @@ def anova(
     covariate: Annotated[list[str] | None, Parameter(group=DATA)] = None,
     fixed_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
     random_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
+    random_sd_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
     covariate_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
     order: Annotated[str | None, Parameter(group=HYPOTHESES)] = None,
     hypotheses: ModelHypotheses = ModelHypotheses(),
@@ -44,7 +45,9 @@ def anova(
     fixed_scale
         The r scale of fixed effects. By default 0.5.
     random_scale
-        The r scale of random effects. By default 1.
+        The r scale of random effects. By default 1, where each subject has one row in a cell.
+    random_sd_scale
+        In its place, the scale of a half-Cauchy prior on their SDs. By default 0.25, with several trials a cell.
     covariate_scale
         The r scale of covariates. By default 0.354.
     order
@@ -59,6 +62,7 @@ def anova(
         scales = {
             "fixed_scale": fixed_scale,
             "random_scale": random_scale,
+            "random_sd_scale": random_sd_scale,
             "covariate_scale": covariate_scale,
         }
         build = partial(jf.call, "Anova", formula, data, random=random, covariates=covariate, **scales)

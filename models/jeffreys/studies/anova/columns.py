@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from jeffreys.studies.anova.strata import scatter
 
 
 class Columns:
-    """The sufficient statistics of an ANOVA.
+    """The sufficient statistics of an ANOVA, whose terms in `half_cauchy` have that prior on their SD.
 
     Attributes
     ----------
@@ -23,8 +23,8 @@ class Columns:
         The response's mean, and the root of its centred sum of squares.
     """
 
-    def __init__(self, design: AnovaDesign) -> None:
-        self._design = design
+    def __init__(self, design: AnovaDesign, half_cauchy: Collection[str]) -> None:
+        self._design, self._half_cauchy = design, half_cauchy
         response = design.response.values[:, 0]
         self.mean = float(response.mean())
         self.norm = float(np.hypot.reduce(response - self.mean))
@@ -105,6 +105,7 @@ class Columns:
             self._scatter.along(basis),
             np.array([scales[name] for name in names]),
             names,
+            np.array([name in self._half_cauchy for name in names], dtype=bool),
             (basis.T @ penalty @ basis)[1:-1, 1:-1],
             owners[chosen],
             int(is_gap.sum()),

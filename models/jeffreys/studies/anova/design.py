@@ -156,6 +156,11 @@ class AnovaDesign(Design):
             if np.any(np.abs(values - values[first]) > 1e-12 * np.ptp(values, axis=0))
         ]
 
+    def has_trials(self) -> bool:
+        """Whether some level of a random factor has several rows in one cell of the factors."""
+        families = {units for units, _ in self.random.values()}
+        return any(self.cells([*units, *self._codes]).max() + 1 < self.n for units in families)
+
     def _default_slopes(self, unit: str) -> list[Term]:
         """The intercept, every term of the factors that vary within the unit, and each covariate's terms."""
         within = self.within((unit,))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.numerics.adaptive import Integral
@@ -38,6 +39,8 @@ class ReducedModel(NamedTuple):
     #: The Cauchy scale and the name of each g.
     scales: Array
     names: list[str]
+    #: Which g's have a half-Cauchy prior on their root. The rest are inverse gamma, which shuns zero.
+    half_cauchy: NDArray[np.bool_]
     #: The coefficients' prior precision is `penalty` / (g σ²), with each column's g at its place in `owners`.
     #: Both leave out the intercept and the response.
     penalty: Array
@@ -49,13 +52,21 @@ class ReducedModel(NamedTuple):
     to_effects: Array
 
 
+def log_g_prior(log_g: Array, scales: Array, half_cauchy: NDArray[np.bool_]) -> Array:
+    """The prior density of each log g. The arguments broadcast."""
+    below = 2 * np.log(scales) - log_g
+    density = below / 2 - np.exp(np.minimum(below, 300)) / 2 - math.log(math.tau) / 2
+    if half_cauchy.any():
+        return np.where(half_cauchy, below / 2 - np.logaddexp(0, below) - math.log(math.pi), density)
+    return np.asarray(density)
+
+
 class AnovaFit:
     """The integral over a model's log g's and, under an order, over log σ and all the gaps but one."""
 
     def __init__(self, model: ReducedModel) -> None:
         self.model = model
         self._width, self._count = len(model.scatter.within), len(model.scales)
-        self._log_rates = 2 * np.log(model.scales) - math.log(2)
         self._columns = np.bincount(model.owners, minlength=self._count)
         # A margin on the diagonal lets the factorisation succeed where an enormous g leaves columns collinear.
         self._margin = 2e-16 * (self._width + 4)
@@ -89,9 +100,8 @@ class AnovaFit:
     def _log_density(self, points: Array, ordered: bool) -> Array:
         """The prior of the log g's, times their Bayes factor against the intercept alone."""
         n, log_g = self.model.n, points[:, : self._count]
-        below = self._log_rates - log_g
-        values: Array = (below / 2 - np.exp(np.minimum(below, 300))).sum(1) + self._constant
-        values -= np.minimum(log_g, _LOG_G_LIMIT) @ self._columns / 2
+        values: Array = log_g_prior(log_g, self.model.scales, self.model.half_cauchy).sum(1) + self._constant
+        values -= np.clip(log_g, -_LOG_G_LIMIT, _LOG_G_LIMIT) @ self._columns / 2
         powers = np.append(np.ones(self._width - 1), n - 1)
         for rows, root, log_determinant in self.roots(log_g):
             values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers
@@ -102,7 +112,7 @@ class AnovaFit:
     @cached_property
     def _constant(self) -> float:
         log_penalty = float(np.linalg.slogdet(self.model.penalty)[1])
-        return (math.log(self.model.n) + log_penalty - self._count * math.log(math.pi)) / 2
+        return (math.log(self.model.n) + log_penalty) / 2
 
     def within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
         """The log density that the order gives to scores, and the σ and gaps that they stand for."""
@@ -131,7 +141,7 @@ class AnovaFit:
         if residual < _LEAST_RESIDUAL:
             raise ValueError(_EXACT_FIT)
         # The data may be put down to noise or to effects, and to either of two terms that are confounded.
-        small = self._log_rates + math.log(2)
+        small = 2 * np.log(self.model.scales)
         peaks = find_peaks(self._free_density, np.array([small, np.maximum(small, -math.log(residual))]))
         top, (source, target) = peaks[0], np.nonzero(1 - np.eye(self._count))
         swaps = np.tile(top.at, (len(source), 1))

@@ -55,7 +55,11 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
                 pm.Deterministic("g", pt.exp(log_g), dims="term"),
                 pm.Data("prior_scales", spec.scales) ** 2 / 2,
             )
-            log_joint += log_jacobian + pt.sum(pm.logp(pm.InverseGamma.dist(0.5, rates), g) + log_g)
+            log_prior = pm.logp(pm.InverseGamma.dist(0.5, rates), g) + log_g
+            if spec.half_cauchy.any():
+                on_sd = pm.logp(pm.HalfCauchy.dist(pt.sqrt(2 * rates)), pt.sqrt(g)) + log_g / 2 - np.log(2)
+                log_prior = pt.where(pm.Data("prior_half_cauchy", 1.0 * spec.half_cauchy), on_sd, log_prior)
+            log_joint += log_jacobian + pt.sum(log_prior)
 
         products, log_determinant = _cross_products(spec.scatter, g)
         precision = products

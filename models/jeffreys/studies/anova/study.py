@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _SCALES = 1e-4, 1e4
+_RANDOM_SD_SCALE = 0.25
 _MAX_G = 100
 _MAX_GAPS = 30
 _DRAWS = 2**16
@@ -77,6 +78,10 @@ class Anova(TermStudy[AnovaModel]):
         groups. Such a column is refused unless it is named here or written as ``C(column)``.
     fixed_scale, random_scale, covariate_scale
         The Cauchy scale for each kind of term. A hypothesis with ``ZellnerSiow(scale)`` replaces the first.
+        `random_scale` is 1 by default where each subject has one row in a cell, as in JASP.
+    random_sd_scale
+        In place of `random_scale`: the scale of a half-Cauchy prior on each random term's SD over σ, which
+        lets that SD be near zero. Where cells hold several trials this is the default, with scale 0.25.
     scales
         The scales of single terms, such as ``{"a:b": 0.25}``, in place of that of their kind.
 
@@ -102,7 +107,8 @@ class Anova(TermStudy[AnovaModel]):
         random: str | Iterable[str] = (),
         covariates: str | Iterable[str] = (),
         fixed_scale: float = 0.5,
-        random_scale: float = 1.0,
+        random_scale: float | None = None,
+        random_sd_scale: float | None = None,
         covariate_scale: float = 2**0.5 / 4,
         scales: Mapping[str, float] | None = None,
     ) -> None:
@@ -116,7 +122,15 @@ class Anova(TermStudy[AnovaModel]):
             name for name, each in design.variables.items() if each.levels is None and name in design.data
         ]
         options = {"random": random, "covariates": numbers, "fixed_scale": fixed_scale, "scales": scales}
-        options |= {"random_scale": random_scale, "covariate_scale": covariate_scale}
+        require(
+            random_scale is None or random_sd_scale is None, "give random_scale or random_sd_scale, not both"
+        )
+        # The prior is named in the options, so that fewer rows or more keep it.
+        if random_sd_scale is not None or (random_scale is None and design.has_trials()):
+            kind, spread = "random_sd_scale", _RANDOM_SD_SCALE if random_sd_scale is None else random_sd_scale
+        else:
+            kind, spread = "random_scale", 1.0 if random_scale is None else random_scale
+        options |= {kind: spread, "covariate_scale": covariate_scale}
         super().__init__(design, options, g_prior=_EffectPrior(self._fixed_scale), model_prior=Bernoulli(0.5))
         self.n = design.n
         self._response = design.numeric_response()
@@ -129,9 +143,10 @@ class Anova(TermStudy[AnovaModel]):
         # As in a regression, the covariates share one g, unless a term is given a scale of its own.
         shared = [term for term in design.fixed if design.has_covariate(term) and term not in own]
         self._groups = {term: _COVARIATES if term in shared else term for term in design.terms}
-        self._scales = dict.fromkeys(design.random, _one_scale(random_scale, "random_scale"))
+        self._scales = dict.fromkeys(design.random, _one_scale(spread, kind))
         self._scales |= {_COVARIATES: _one_scale(covariate_scale, "covariate_scale"), **own}
-        self._columns = Columns(design)
+        self._half_cauchy = design.random.keys() - own.keys() if kind == "random_sd_scale" else set()
+        self._columns = Columns(design, self._half_cauchy)
         self._fits: dict[tuple[Any, ...], AnovaFit] = {}
 
     def __str__(self) -> str:
@@ -182,8 +197,10 @@ class Anova(TermStudy[AnovaModel]):
     def _with_scales(self, terms: Iterable[str], fixed_scale: Number) -> str:
         by_scale: dict[str, list[str]] = {}
         for term in terms:
-            by_scale.setdefault(show(self._scales.get(self._groups[term], fixed_scale)), []).append(term)
-        return " + ".join(f"{' + '.join(alike)} (scale {scale})" for scale, alike in by_scale.items())
+            kind = "half-Cauchy SD, scale" if term in self._half_cauchy else "scale"
+            scale = show(self._scales.get(self._groups[term], fixed_scale))
+            by_scale.setdefault(f"{kind} {scale}", []).append(term)
+        return " + ".join(f"{' + '.join(alike)} ({scale})" for scale, alike in by_scale.items())
 
     @property
     def baseline(self) -> Number:  # type: ignore[override]
