@@ -82,3 +82,9 @@ def test_an_order_beside_its_interaction_needs_a_named_null():
     study = jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth())
     with pytest.raises(ValueError, match="name the null"):
         jf.bayes_factor(study, jf.Terms(study.terms, order="OJ < VC"))
+
+
+def test_codes_that_were_made_text_are_an_anovas_groups():
+    rows = ROWS.assign(dose=np.arange(12) % 3)
+    as_text = jf.Anova("`yield` ~ dose", rows.astype({"dose": str}))
+    assert log_bf(as_text) == log_bf(jf.Anova("`yield` ~ C(dose)", rows))

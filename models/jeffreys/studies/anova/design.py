@@ -15,7 +15,9 @@ import pandas as pd
 from jeffreys.arrays import Array, Rows
 from jeffreys.data.design import Design
 from jeffreys.data.formulas import RandomTerm, Term
+from jeffreys.data.frames import read_column
 from jeffreys.data.names import require_known
+from jeffreys.data.spelling import PLAIN
 from jeffreys.studies.anova.random_terms import stated_terms
 
 MAX_COLUMNS = 1000
@@ -75,6 +77,16 @@ class AnovaDesign(Design):
             if roles.get(name) == "either" and name not in self._named_covariates:
                 _refuse_codes(name, data[name])
         return data
+
+    def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        """A few codes that were made text, as by ``astype(str)``, were meant as groups."""
+        column = frame.get(name)
+        may_be_groups = self._roles[name] == "either" and name not in self._named_covariates
+        if may_be_groups and column is not None and column.dtype == "str" and name in self._parsed.variables:
+            codes = column.dropna().drop_duplicates()
+            if len(codes) <= min(MOST_CODES, column.count() / 2) and codes.str.fullmatch(PLAIN).all():
+                return read_column(frame, name, labels=True)
+        return super()._column(frame, name)
 
     def _name_columns(self) -> None:
         if {*self._named_random, *self._parsed.units}.intersection(self._reads[self.response.name]):
