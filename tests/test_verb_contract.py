@@ -6,6 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 
+import bridgestats
 import jeffreys as jf
 
 _rng = np.random.default_rng(5)
@@ -213,3 +214,15 @@ def test_a_model_has_observed_variables_that_its_trace_predicts(family):
         for name, observed in drawn["observed_data"].data_vars.items():
             low, high = drawn["posterior_predictive"][name].quantile([0.001, 0.999], ["chain", "draw"])
             assert ((low <= observed) & (observed <= high)).all()
+
+
+@pytest.mark.parametrize("family", ["TTest", "Correlation", "Regression", "GLM"])
+def test_a_model_as_it_is_written_has_the_same_evidence(family):
+    """Without the sampler's coordinates in the trace, the bridge uses the model's own variables."""
+    study = FAMILIES[family](ROWS)
+    found = jf.evidence(study, study.default_alternative(), method="bridge", random_seed=1)
+    model = study.model(found.hypothesis)
+    own = found.trace["posterior"].to_dataset()[[variable.name for variable in model.free_RVs]]
+    for trace in (own, found.trace):
+        fit = bridgestats.marginal_likelihood(model, trace, random_seed=1)
+        assert abs(fit.log_marginal - found.quadrature) < 4 * np.hypot(fit.error, found.check[1]) < 0.02

@@ -101,8 +101,12 @@ def marginal_likelihood(
 
     with reporter(progressbar) as report:
         with graph_work():
-            if (easier := reparameterised(model)) and (trace is None or model.discrete_value_vars):
-                model, trace = easier(), None
+            if reparameterise := reparameterised(model):
+                easier = reparameterise()
+                if trace is None or traces.has_draws_of(trace, easier):
+                    model = easier
+                elif model.discrete_value_vars:
+                    model, trace = easier, None
             require_supported(model, allowed)
             parameters = Parameters(model)
             require_tractable(parameters.start.size)

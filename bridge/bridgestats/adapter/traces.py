@@ -61,6 +61,10 @@ def read(trace: Any, source: Any, parameters: Parameters, density: Density) -> R
     return Reading(tree, points, int((diverging > 0).any(axis=2).sum()), confirmed)
 
 
+def has_draws_of(trace: Any, model: Any) -> bool:
+    return all(variable.name in _as_tree(trace)["posterior"] for variable in model.free_RVs)
+
+
 def _as_tree(trace: Any) -> xr.DataTree:
     if isinstance(trace, xr.DataTree) and "posterior" not in trace.children:
         trace = trace.to_dataset()

@@ -100,7 +100,10 @@ class _Part:
             elif original in terms:
                 is_free = original in model.free_RVs
                 value = self._in_coordinates(original, variable) if is_free else model.rvs_to_values[original]
-                self.log_density += pm.logp(variable, value).sum()
+                quicker = self._notes.log_densities.get(original)
+                self.log_density += (
+                    pm.logp(variable, value).sum() if quicker is None else copy_graph(quicker, self._copies)
+                )
             self._copies[original] = value
             if original in model.free_RVs or original in model.deterministics:
                 self.values[name] = value

@@ -19,6 +19,8 @@ class Notes:
 
     #: For a free variable: a stand-in for its sampler's coordinate, its value there, and the log Jacobian.
     coordinates: dict[Any, tuple[Any, Any, Any]] = field(default_factory=dict)
+    #: For an observed variable: its summed log density, in a form that is quicker than PyMC's.
+    log_densities: dict[Any, Any] = field(default_factory=dict)
     #: What each improper prior is flat in, as `bridgestats.declare` takes it.
     roles: dict[str, str] = field(default_factory=dict)
     #: The variables whose densities are normalised as meant, and so need no checks.

@@ -50,11 +50,15 @@ def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPr
         intercept = flat("intercept", "log odds" if is_binomial else "log rate", expansion.intercept[0])
         predictors = predictors + standardise(intercept, centre, expansion.intercept_information[0] ** -0.5)
         if is_binomial:
-            pm.Binomial("successes", sizes.astype(int), logit_p=predictors, observed=totals.astype(int))
-            orders = gammaln(sizes + 1) - gammaln(sizes - totals + 1)
+            seen = pm.Binomial(
+                "successes", sizes.astype(int), logit_p=predictors, observed=totals.astype(int)
+            )
+            cumulants, orders = pt.softplus(predictors), gammaln(sizes + 1) - gammaln(sizes - totals + 1)
         else:
-            pm.Poisson("counts", sizes * pt.exp(predictors), observed=totals.astype(int))
-            orders = totals * np.log(sizes)
-        notes().log_constant = data.log_constant - np.sum(orders - gammaln(totals + 1))
+            seen = pm.Poisson("counts", sizes * pt.exp(predictors), observed=totals.astype(int))
+            cumulants, orders = pt.exp(predictors), totals * np.log(sizes)
+        constant = np.sum(orders - gammaln(totals + 1))
+        notes().log_densities[seen] = constant + pt.sum(totals * predictors - sizes * cumulants)
+        notes().log_constant = data.log_constant - constant
         stands_for(data.response, discrete=True)
     return declared(model)
