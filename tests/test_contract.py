@@ -62,6 +62,13 @@ def cases():
         for terms in (jf.Terms([]), jf.ZellnerSiow(0.5), jf.Terms(["dose"], order="0.5 < 1 < 2")):
             yield jf.Anova("len ~ supp * dose", teeth, random=random), terms
     pima = jf.datasets.pima()
+    for study, contrast in (
+        (jf.Regression("y ~ .", crime), "Ed"),
+        (jf.Anova("len ~ supp * dose", teeth, random="litter"), "supp[OJ] - supp[VC]"),
+        (jf.GLM("type ~ glu + bmi", pima, family="binomial"), "bmi"),
+    ):
+        yield study.effect(contrast), jf.Cauchy().greater()
+        yield study.effect(contrast, standardised=False), jf.Normal(0, 2)
     for terms in (jf.Terms([]), jf.ZellnerSiow(), jf.HyperG()):
         yield jf.GLM("type ~ glu + bmi", pima, family="binomial"), terms
         yield (

@@ -38,11 +38,14 @@ FAMILIES = {
     "Anova": lambda rows: jf.Anova("y ~ group + x", rows),
     "mixed Anova": lambda rows: jf.Anova("y ~ group + (1 | unit)", rows),
     "GLM": lambda rows: jf.GLM("count ~ x", rows, family="poisson"),
+    "contrast": lambda rows: jf.Anova("y ~ group + x", rows).effect("group[a] - group[b]"),
+    "GLM contrast": lambda rows: jf.GLM("count ~ group", rows, family="poisson").effect("group"),
     "Contingency": lambda rows: jf.Contingency.from_frame(
         rows[["group", "won"]], "group", "won", fixed="rows"
     ),
 }
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
+_ONE_EFFECT += ["contrast", "GLM contrast"]
 _FORMULA = ["Regression", "Anova", "mixed Anova", "GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.

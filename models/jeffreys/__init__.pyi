@@ -51,6 +51,7 @@ from .planning import peri_null_decomposition as peri_null_decomposition
 from .planning import sample_size as sample_size
 from .planning import sampling_distribution as sampling_distribution
 from .planning import sequential_design as sequential_design
+from .studies.anova.post_hoc import post_hoc as post_hoc
 from .studies.anova.study import Anova as Anova
 from .studies.binomial import Binomial as Binomial
 from .studies.contingency.study import Contingency as Contingency

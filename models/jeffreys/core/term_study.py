@@ -21,6 +21,8 @@ from jeffreys.hypotheses.terms import Terms
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jeffreys.core.effect_study import EffectStudy
+    from jeffreys.data.contrasts import Contrast
     from jeffreys.data.design import Design
     from jeffreys.numerics.distributions import Component
 
@@ -68,6 +70,9 @@ class TermStudy[Piece: Batched](Study[Piece]):
         The rows left out for a missing value.
     """
 
+    #: Whether the response is normal around its mean, so that t tests of its rows make sense.
+    has_normal_errors = False
+
     def __init__(
         self,
         design: Design,
@@ -100,12 +105,41 @@ class TermStudy[Piece: Batched](Study[Piece]):
         """The `Outcome` of `average` by a quicker way. None has the `Fitter` fit every model."""
         return None
 
+    def effect_study(self, contrast: Contrast) -> EffectStudy:
+        """The study that `effect` gives. The contrast may have been read on fewer of the rows."""
+        raise self._lacks("study of one effect", "its family does not define one")
+
     def steps(self, sizes: Array | None) -> Steps:
         rows = self._rows()
         for size in range(1, len(rows) + 1) if sizes is None else map(int, sizes[sizes <= len(rows)]):
             yield size, partial(self._first, rows, size)
 
     # The rest is the same for every family.
+
+    @final
+    def effect(self, contrast: str, *, standardised: bool = True) -> EffectStudy:
+        """One coefficient or contrast, as a study of one effect that takes every hypothesis, verb and plot.
+
+        Its model has all the terms, with flat priors on the other fixed coefficients.
+
+        Parameters
+        ----------
+        contrast : str
+            A coefficient, as in ``"age"``; a contrast of levels or cells, as in ``"dose[2] - dose[1]"``; a trend,
+            as in ``"linear(dose)"``; or any of these within a level, as in ``"age | sex[male]"``.
+        standardised : bool
+            False keeps the data's units, or a GLM's link scale. There is then no default prior.
+
+        Examples
+        --------
+        >>> import jeffreys as jf
+        >>> slope = jf.Regression("y ~ .", jf.datasets.us_crime()).effect("Ed")
+        >>> print(f"{jf.bayes_factor(slope, jf.Cauchy(0, 0.354).greater()).bf10:.0f}")
+        78
+        """
+        from jeffreys.data.contrasts import Contrast
+
+        return self.effect_study(Contrast(self.design, contrast, standardised=bool(standardised)))
 
     def _rows(self) -> pd.DataFrame:
         return self.design.frame().assign(**self._more_columns)
@@ -237,5 +271,6 @@ class TermStudy[Piece: Batched](Study[Piece]):
 def not_terms(hypothesis: object, family: str) -> ValueError:
     return ValueError(
         f"{hypothesis!r} is not a hypothesis for a {family}: use Terms([...]), with "
-        "Terms([]) for the null, or a prior on g such as ZellnerSiow() for the model with every term"
+        "Terms([]) for the null, or a prior on g such as ZellnerSiow() for the model with every term; "
+        "study.effect(...) takes hypotheses about one slope or contrast"
     )

@@ -184,6 +184,8 @@ class Design:
     random: Mapping[str, RandomTerm] = MappingProxyType({})
     #: False if the intercept's posterior has tails too heavy for a variance, which no finite sample would show.
     intercept_has_variance = True
+    #: How much each row counts towards the columns' means, if not all alike.
+    weights: Array | None = None
 
     def __init__(self, formula: str, data: Any, extra: Sequence[str] = ()) -> None:
         sides(formula)  # Swapped arguments are named as such, before the data are blamed.
@@ -254,6 +256,7 @@ class Design:
 
         That is done only where the formula's other terms make up the difference, so no model's fit changes.
         """
+        self.weights = weights
         for term, names in self.terms.items():
             movable = tuple(name for name in names if self._has(set(names) - {name}))
             fixed = [name for name in names if name not in movable]
@@ -262,6 +265,14 @@ class Design:
                 self.variables[name].mean(coding, weights) if is_free and name in movable else 0.0
                 for name, coding in zip(names, self._codings[term], strict=True)
             ]
+
+    def encoding(self, term: str) -> list[tuple[Array, Array | float]]:
+        """For each of a fixed term's variables: what takes its levels or numbers to columns, and their centre."""
+        parts = zip(self.terms[term], self._codings[term], self._centres[term], strict=True)
+        return [
+            (np.eye(self.variables[name].values.shape[1]) if coding is None else coding, centre)
+            for name, coding, centre in parts
+        ]
 
     def margins(self, term: str) -> list[str]:
         """The terms that a model must have if it has this one: those that a fixed interaction contains."""

@@ -48,7 +48,7 @@ class Order(Hypothesis):
         self._text = constraints.strip()
         relations = [each for chain in _split(self._text, "[,;&]")[::2] for each in _relations(chain)]
         self.names = tuple(dict.fromkeys(name for left, _, right in relations for name in (left, right)))
-        equals = {name: (name,) for name in self.names}
+        equals: dict[str, tuple[str, ...]] = {name: (name,) for name in self.names}
         for left, sign, right in relations:
             if sign == "=":
                 merged = tuple(name for name in self.names if name in equals[left] + equals[right])

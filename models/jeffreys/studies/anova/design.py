@@ -283,6 +283,12 @@ class AnovaDesign(Design):
         )
         return row_products(blocks, self.n)
 
+    def encoding(self, term: str) -> list[tuple[Array, Array | float]]:
+        return [
+            (np.eye(self.width([name]) + (name in self._codes)), self._covariates.get(name, (0.0,))[0])
+            for name in self.terms[term]
+        ]
+
     def _assemble(self, values: Mapping[str, Any], length: int) -> Array:
         def block(name: str) -> Array:
             if name in self._covariates:

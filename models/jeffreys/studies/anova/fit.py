@@ -19,7 +19,7 @@ from jeffreys.studies.anova.strata import Scatter
 
 _CELLS = 2**17  # Numbers in the matrices that are factored at once, which then stay in the processor's cache.
 _NONORTHOGONAL_BATCH = 64
-_LOG_G_LIMIT = 200.0
+LOG_G_LIMIT = 200.0
 _LEAST_RESIDUAL = 1e-12
 _EXACT_FIT = (
     "the model fits the response exactly or almost so, and leaves no residual to measure effects by: "
@@ -79,7 +79,7 @@ class AnovaFit:
         batch = min(batch, _NONORTHOGONAL_BATCH) if len(nonorthogonal.roots) else batch
         for start in range(0, len(log_g), batch):
             rows = slice(start, start + batch)
-            g = np.exp(np.clip(log_g[rows, : self._count], -_LOG_G_LIMIT, _LOG_G_LIMIT))
+            g = np.exp(np.clip(log_g[rows, : self._count], -LOG_G_LIMIT, LOG_G_LIMIT))
             excess = strata.loadings * g[:, strata.terms]
             products = (1 / (1 + excess) @ strata.scatters.reshape(-1, width**2)).reshape(-1, width, width)
             products += within
@@ -101,7 +101,7 @@ class AnovaFit:
         """The prior of the log g's, times their Bayes factor against the intercept alone."""
         n, log_g = self.model.n, points[:, : self._count]
         values: Array = log_g_prior(log_g, self.model.scales, self.model.half_cauchy).sum(1) + self._constant
-        values -= np.clip(log_g, -_LOG_G_LIMIT, _LOG_G_LIMIT) @ self._columns / 2
+        values -= np.clip(log_g, -LOG_G_LIMIT, LOG_G_LIMIT) @ self._columns / 2
         powers = np.append(np.ones(self._width - 1), n - 1)
         for rows, root, log_determinant in self.roots(log_g):
             values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers

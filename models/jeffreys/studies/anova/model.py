@@ -17,6 +17,7 @@ import pytensor.tensor as pt
 
 import bridgestats
 from jeffreys.arrays import Array
+from jeffreys.studies.anova.fit import ReducedModel
 from jeffreys.studies.anova.posterior import AnovaPosterior
 from jeffreys.studies.anova.strata import Scatter
 
@@ -51,17 +52,10 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
             level = pilot_log_g - np.outer(np.log(pilot_sigma), shear)
             log_g, log_jacobian = _skewed("g", level, weights, "term")
             log_g += pm.Data("g_shear", shear) * log_sigma
-            g, rates = (
-                pm.Deterministic("g", pt.exp(log_g), dims="term"),
-                pm.Data("prior_scales", spec.scales) ** 2 / 2,
-            )
-            log_prior = pm.logp(pm.InverseGamma.dist(0.5, rates), g) + log_g
-            if spec.half_cauchy.any():
-                on_sd = pm.logp(pm.HalfCauchy.dist(pt.sqrt(2 * rates)), pt.sqrt(g)) + log_g / 2 - np.log(2)
-                log_prior = pt.where(pm.Data("prior_half_cauchy", 1.0 * spec.half_cauchy), on_sd, log_prior)
-            log_joint += log_jacobian + pt.sum(log_prior)
+            g = pm.Deterministic("g", pt.exp(log_g), dims="term")
+            log_joint += log_jacobian + log_prior_of_g(spec, log_g)
 
-        products, log_determinant = _cross_products(spec.scatter, g)
+        products, log_determinant = cross_products(spec.scatter, g)
         precision = products
         if len(spec.owners):
             owners = pm.Data("prior_owners", spec.owners)
@@ -112,6 +106,16 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
     return model
 
 
+def log_prior_of_g(spec: ReducedModel, log_g: Any) -> Any:
+    """The joint density of the log g's."""
+    g, scales = pt.exp(log_g), pm.Data("prior_scales", spec.scales)
+    log_prior = pm.logp(pm.InverseGamma.dist(0.5, scales**2 / 2), g) + log_g
+    if spec.half_cauchy.any():
+        on_sd = pm.logp(pm.HalfCauchy.dist(scales), pt.sqrt(g)) + log_g / 2 - np.log(2)
+        log_prior = pt.where(pm.Data("prior_half_cauchy", 1.0 * spec.half_cauchy), on_sd, log_prior)
+    return pt.sum(log_prior)
+
+
 def _skewed(name: str, pilot: Array, weights: Array, dims: str | None = None) -> tuple[Any, Any]:
     """A monotone function of a free variable that draws in the pilot's longer tail, and its log Jacobian."""
     quantiles = np.quantile(pilot, _LEVELS, axis=0, weights=weights, method="inverted_cdf")
@@ -136,7 +140,7 @@ def _skewed(name: str, pilot: Array, weights: Array, dims: str | None = None) ->
     )
 
 
-def _cross_products(scatter: Scatter, g: Any) -> tuple[Any, Any]:
+def cross_products(scatter: Scatter, g: Any) -> tuple[Any, Any]:
     """Wᵀ V⁻¹ W and log det V, where V is the covariance of the subjects' effects plus the residual."""
     within, _, strata, nonorthogonal = scatter
     products, log_determinant = pm.Data("data_within", within), 0.0

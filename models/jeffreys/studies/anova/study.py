@@ -30,6 +30,9 @@ from jeffreys.studies.regression.zellner import null_log_marginal
 if TYPE_CHECKING:
     import pymc as pm
 
+    from jeffreys.core.effect_study import EffectStudy
+    from jeffreys.data.contrasts import Contrast
+
 _SCALES = 1e-4, 1e4
 _RANDOM_SD_SCALE = 0.25
 _MAX_G = 100
@@ -98,6 +101,7 @@ class Anova(TermStudy[AnovaModel]):
     """
 
     design: AnovaDesign
+    has_normal_errors = True
 
     def __init__(
         self,
@@ -252,6 +256,16 @@ class Anova(TermStudy[AnovaModel]):
             if self.design.intercept_has_variance
             else Distribution([(1.0, joint.marginal(0))], variance=math.inf)
         )
+
+    def effect_study(self, contrast: Contrast) -> EffectStudy:
+        from jeffreys.studies.anova.effect import MixedEffect, fit_fixed
+        from jeffreys.studies.regression.effect import linear_effect
+
+        fixed = fit_fixed(self.design, contrast)
+        if not self.design.random:
+            return linear_effect(self, contrast, fixed)
+        ((_, whole),) = self.bind(self.g_prior)
+        return MixedEffect(self, contrast, self._fit(whole).model, fixed, self._columns.norm)
 
     def response(self, data: Any, draws: Mapping[str, Array], *, as_observed: bool = False) -> Any:
         """For an average level of each random factor."""

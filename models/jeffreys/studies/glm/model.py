@@ -6,6 +6,8 @@ expansion of the log likelihood picks those directions, and only shapes the samp
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -23,7 +25,7 @@ from jeffreys.studies.glm.likelihood import Successes
 
 def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPrior) -> pm.Model:
     outcomes, basis = data.outcomes, data.basis(columns)
-    totals, sizes, is_binomial = outcomes.totals, outcomes.sizes, isinstance(outcomes, Successes)
+    is_binomial = isinstance(outcomes, Successes)
     expansion = expand(outcomes, basis[None], prior)
     nodes, masses = expansion.over_g(prior)
     weights = softmax(masses[0])
@@ -49,16 +51,19 @@ def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPr
             predictors = predictors + pt.dot(basis[1:].T @ axes, slopes)
         intercept = flat("intercept", "log odds" if is_binomial else "log rate", expansion.intercept[0])
         predictors = predictors + standardise(intercept, centre, expansion.intercept_information[0] ** -0.5)
-        if is_binomial:
-            seen = pm.Binomial(
-                "successes", sizes.astype(int), logit_p=predictors, observed=totals.astype(int)
-            )
-            cumulants, orders = pt.softplus(predictors), gammaln(sizes + 1) - gammaln(sizes - totals + 1)
-        else:
-            seen = pm.Poisson("counts", sizes * pt.exp(predictors), observed=totals.astype(int))
-            cumulants, orders = pt.exp(predictors), totals * np.log(sizes)
-        constant = np.sum(orders - gammaln(totals + 1))
-        notes().log_densities[seen] = constant + pt.sum(totals * predictors - sizes * cumulants)
-        notes().log_constant = data.log_constant - constant
-        stands_for(data.response, discrete=True)
+        observe_counts(data, predictors)
     return declared(model)
+
+
+def observe_counts(data: Observations, predictors: Any) -> None:
+    totals, sizes = data.outcomes.totals, data.outcomes.sizes
+    if isinstance(data.outcomes, Successes):
+        seen = pm.Binomial("successes", sizes.astype(int), logit_p=predictors, observed=totals.astype(int))
+        cumulants, orders = pt.softplus(predictors), gammaln(sizes + 1) - gammaln(sizes - totals + 1)
+    else:
+        seen = pm.Poisson("counts", sizes * pt.exp(predictors), observed=totals.astype(int))
+        cumulants, orders = pt.exp(predictors), totals * np.log(sizes)
+    constant = np.sum(orders - gammaln(totals + 1))
+    notes().log_densities[seen] = constant + pt.sum(totals * predictors - sizes * cumulants)
+    notes().log_constant += data.log_constant - constant
+    stands_for(data.response, discrete=True)

@@ -31,6 +31,9 @@ from jeffreys.studies.glm.separation import is_separated, separation_error
 if TYPE_CHECKING:
     import pymc as pm
 
+    from jeffreys.core.effect_study import EffectStudy
+    from jeffreys.data.contrasts import Contrast
+
 _POSTERIOR_POINTS = 2**15
 _SCREENED_AT_ONCE = 2**19  # Numbers in the bases of one batch of models.
 
@@ -219,6 +222,11 @@ class GLM(TermStudy[Model]):
         joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
         position = 0 if column is None else columns.index(column) + 1
         return joint.marginal(position) if joint else None
+
+    def effect_study(self, contrast: Contrast) -> EffectStudy:
+        from jeffreys.studies.glm.effect import GLMEffect
+
+        return GLMEffect(self, contrast, self._data)
 
     def best_point(self) -> Hypothesis:
         """The empirical Bayes g, which bounds the Bayes factor of every prior on g."""

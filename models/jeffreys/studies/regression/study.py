@@ -30,6 +30,8 @@ from jeffreys.studies.regression.zellner import (
 if TYPE_CHECKING:
     import pymc as pm
 
+    from jeffreys.core.effect_study import EffectStudy
+    from jeffreys.data.contrasts import Contrast
     from jeffreys.studies.regression.running_fit import RunningFit
 
 
@@ -60,6 +62,7 @@ class Regression(TermStudy[LinearModel]):
 
     batched: tuple[str, ...] = ("n",)
     n: Number
+    has_normal_errors = True
     _running: RunningFit | None = None
 
     def __init__(self, formula: str, data: Any) -> None:
@@ -191,6 +194,18 @@ class Regression(TermStudy[LinearModel]):
         growing.n = np.arange(growing._running.first_size(), self.design.n + 1.0)
         growing._set_shape()
         yield growing.n, lambda: growing
+
+    def effect_study(self, contrast: Contrast) -> EffectStudy:
+        from jeffreys.studies.regression.effect import fit_contrast, linear_effect
+
+        data = self._statistics
+        self._require_residual(data.width)
+        if contrast.design is not self.design:
+            data = LeastSquares(contrast.matrix(self.design), self._response, data.names, self._rounding)
+        root = data.root * np.append(np.ones(data.width), data.norms[-1])
+        fit = fit_contrast(root, data.n, contrast, contrast.row / data.norms[:-1])
+        log_constant = fit.log_constant - float(np.log(data.norms[:-1]).sum())
+        return linear_effect(self, contrast, fit._replace(log_constant=log_constant))
 
     def best_point(self) -> Hypothesis:
         return self.bind(self.g_prior)[0][1].best_point()
