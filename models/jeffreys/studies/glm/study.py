@@ -213,7 +213,9 @@ class GLM(TermStudy[Model]):
         columns = piece.columns.tolist()
         if parameter == "g":
             if not columns:
-                raise ValueError("the model with only an intercept has no g")
+                raise ValueError(
+                    "the model with only an intercept has no g: name a coefficient as the parameter"
+                )
             joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
             return joint.g(piece.g, self._outcomes.unit) if joint else None
         column = self._column(parameter, ["g"])

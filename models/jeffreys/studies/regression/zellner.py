@@ -103,7 +103,7 @@ class LinearModel(Batched):
 
     def g_posterior(self) -> Component:
         if self.is_null:
-            raise ValueError("the model with only an intercept has no g")
+            raise ValueError("the model with only an intercept has no g: name a coefficient as the parameter")
         if isinstance(self.g, PointPrior):
             return PointMass(float(self.g.value))
         # The moments lie far out in the tail, beyond the density's nodes, or do not exist.
