@@ -156,7 +156,7 @@ class Batched:
             for name in self.batched
             for value in [getattr(self, name)]
             for item in (value if type(value) is tuple else (value,))
-            if type(item) is not float and getattr(item, "shape", ())
+            if type(item) is not float and getattr(item, "shape", None)
         ]
         if shapes or self.shape:
             self.shape = broadcast(*shapes)

@@ -68,8 +68,10 @@ class InverseGamma(DensityHypothesis):
         rate = self.scale / value
         return plain(gammaincc(self.alpha, rate)), plain(gammainc(self.alpha, rate))
 
-    def varied(self, *, loc: Number = None, scale: Number = None) -> Hypothesis:
-        return InverseGamma(self.alpha, scale) if loc is None else super().varied(loc=loc)
+    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+        if loc is not None or scale is None:
+            return super().varied(loc=loc, scale=scale)
+        return InverseGamma(self.alpha, scale)
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.scale}
@@ -105,7 +107,7 @@ class Uniform(DensityHypothesis):
         return f"Uniform({show(self.lower)}, {show(self.upper)})"
 
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
-        return np.zeros_like(coordinate) - math.log(self._width) + parameter.log_slope(coordinate)
+        return np.full(np.shape(coordinate), -math.log(self._width)) + parameter.log_slope(coordinate)
 
     def distribution(self) -> Any:
         import pymc as pm

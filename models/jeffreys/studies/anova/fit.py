@@ -57,7 +57,7 @@ def log_g_prior(log_g: Array, scales: Array, half_cauchy: NDArray[np.bool_]) -> 
     below = 2 * np.log(scales) - log_g
     density = below / 2 - np.exp(np.minimum(below, 300)) / 2 - math.log(math.tau) / 2
     if half_cauchy.any():
-        return np.where(half_cauchy, below / 2 - np.logaddexp(0, below) - math.log(math.pi), density)
+        density = np.where(half_cauchy, below / 2 - np.logaddexp(0, below) - math.log(math.pi), density)
     return np.asarray(density)
 
 
