@@ -34,6 +34,11 @@ def cases():
     yield from about_one_effect(jf.Binomial(14, 31, test_value=0.3))
     yield from about_one_effect(jf.Correlation(X, X + 2 * Y))
     yield from about_one_effect(jf.PoissonRate(17, 9))
+    for measure in ("log_odds_ratio", "risk_difference"):
+        study = jf.TwoProportions(9, 20, 0, 45, measure=measure)
+        yield from [(study, jf.PointNull()), (study, jf.Normal(0, 0.5)), (study, jf.IntervalNull(-1, -0.1))]
+    yield jf.ReportedEstimate(550, 320), jf.Normal(0, 1000).greater()
+    yield jf.ReportedEstimate(0.5, 0.2, df=6), jf.Cauchy()
     for study in (
         jf.TTest(X, mu=0.2),
         jf.TTest(X, Y, paired=True),

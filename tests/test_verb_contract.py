@@ -31,6 +31,7 @@ FAMILIES = {
     "TTest": lambda rows: jf.TTest.from_frame(rows, "y", "group"),
     "Binomial": lambda rows: jf.Binomial.from_outcomes(rows.won),
     "Correlation": lambda rows: jf.Correlation(rows.x, rows.y),
+    "TwoProportions": lambda rows: jf.TwoProportions.from_frame(rows, "won", "group"),
     "PoissonRate": lambda rows: jf.PoissonRate(rows["count"].sum(), len(rows)),
     "Joint": lambda rows: jf.Joint([jf.TTest(rows.y[at : at + 8]) for at in range(0, len(rows), 8)]),
     "BridgeOnly": lambda rows: BridgeOnly(rows.y),
@@ -45,7 +46,7 @@ FAMILIES = {
     ),
 }
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
-_ONE_EFFECT += ["contrast", "GLM contrast"]
+_ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions"]
 _FORMULA = ["Regression", "Anova", "mixed Anova", "GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.

@@ -58,7 +58,9 @@ from .studies.contingency.study import Contingency as Contingency
 from .studies.correlation import Correlation as Correlation
 from .studies.glm.study import GLM as GLM
 from .studies.poisson_rate import PoissonRate as PoissonRate
+from .studies.proportions.study import TwoProportions as TwoProportions
 from .studies.regression.study import Regression as Regression
+from .studies.reported_estimate import ReportedEstimate as ReportedEstimate
 from .studies.ttest.study import TTest as TTest
 
 __version__: str

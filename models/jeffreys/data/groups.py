@@ -27,7 +27,7 @@ def two_groups(
     if len(labels) != 2:
         counts = Counter(groups.dropna().tolist()).most_common(8)
         found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
-        raise ValueError(f"a t test needs two groups, but column {group!r} has {len(labels)}: {found}")
+        raise ValueError(f"the test needs two groups, but column {group!r} has {len(labels)}: {found}")
     if order is not None:
         if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
             raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")

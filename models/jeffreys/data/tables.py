@@ -11,6 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, count
 from jeffreys.data.labels import matched
+from jeffreys.data.names import require_known
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,6 +148,24 @@ def _are_categories(sizes: pd.Series) -> list[bool]:
     missing = spelling.missing_labels(sizes)[0] if len(sizes) > 2 else []
     require_real_labels(sizes.drop(missing), "the table's index")
     return [each not in missing for each in labels]
+
+
+def row_counts(frame: pd.DataFrame, variables: Sequence[str], counts: str | None) -> Array:
+    """How many observations each row stands for: one, unless `counts` names a column. NaN where missing."""
+    from jeffreys.data.codes import is_as_written
+    from jeffreys.data.frames import read_numbers
+
+    if counts is None:
+        if not is_as_written(frame) and (found := count_column(frame, variables)):
+            raise ValueError(
+                f"column {found!r} seems to say how many observations each row stands for: give "
+                f"counts={found!r} or, if each row is one observation, leave that column out"
+            )
+        return np.ones(len(frame))
+    require_known(str(counts), frame.columns, "column")
+    weights = read_numbers(frame[str(counts)], f"column {counts!r}")
+    count(np.nan_to_num(weights), f"each count in column {counts!r}", 0)
+    return weights
 
 
 def count_column(frame: pd.DataFrame, variables: Sequence[Any]) -> Any:

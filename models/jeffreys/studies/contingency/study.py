@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from scipy.special import gammaln
 
-from jeffreys.arrays import Array, Batched, Number, count, plain, require
+from jeffreys.arrays import Array, Batched, Number, plain, require
 from jeffreys.core.study import Pieces, Steps, Study, given_study
-from jeffreys.data.codes import is_as_written
-from jeffreys.data.names import require_known
-from jeffreys.data.tables import count_column, read_counts
+from jeffreys.data.tables import read_counts, row_counts
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.nulls import PointNull
@@ -125,20 +123,12 @@ class Contingency(Study[Cells]):
         """
         import pandas as pd
 
-        from jeffreys.data.frames import as_frame, read_column, read_numbers
+        from jeffreys.data.frames import as_frame, read_column
 
         frame, names = as_frame(data), [str(rows), str(columns)]
         variables = [read_column(frame, name, labels=True) for name in names]
-        complete = variables[0].notna().to_numpy() & variables[1].notna().to_numpy()
-        if counts is not None:
-            require_known(str(counts), frame.columns, "column")
-            weights = read_numbers(frame[str(counts)], f"column {counts!r}")
-            complete &= ~np.isnan(weights)
-        elif not is_as_written(frame) and (found := count_column(frame, names)):
-            raise ValueError(
-                f"column {found!r} seems to say how many observations each row stands for: give "
-                f"counts={found!r} or, if each row is one observation, leave that column out"
-            )
+        weights = row_counts(frame, names, counts)
+        complete = variables[0].notna().to_numpy() & variables[1].notna().to_numpy() & ~np.isnan(weights)
         down, across = (
             each[complete].astype("category").cat.remove_unused_categories().cat for each in variables
         )
@@ -155,9 +145,7 @@ class Contingency(Study[Cells]):
                 [list(map(str, each.categories)) for each in (down, across)],
             )
         else:
-            sums = np.bincount(
-                sequence, count(weights[complete], f"each count in column {counts!r}", 0), height * width
-            )
+            sums = np.bincount(sequence, weights[complete], height * width)
             labelled = pd.DataFrame(sums.reshape(height, width), down.categories, across.categories)
             labelled.attrs = frame.attrs
             study = cls(labelled, fixed=fixed, check_totals=check_totals)
