@@ -51,3 +51,32 @@ def test_intervals():
 def test_there_is_no_default_prior():
     with pytest.raises(ValueError, match="no default prior"):
         jf.bayes_factor(jf.ReportedEstimate(1, 1))
+
+
+def test_planning_against_the_closed_form_of_a_normal_prior():
+    # With v = s²/error², log BF10 = (z² v/(1 + v) − log(1 + v))/2 (Pawel and Held 2025).
+    def power(n):
+        error = 15 * (2 / n) ** 0.5
+        v = (10 / error) ** 2
+        z = ((2 * np.log(10) + np.log1p(v)) * (1 + v) / v) ** 0.5
+        return stats.norm.sf(z - 5 / error) + stats.norm.cdf(-z - 5 / error)
+
+    plan = jf.sample_size(jf.ReportedEstimate, 5, jf.Normal(0, 10), sd=15, groups=2)
+    assert power(plan.n[0] - 1) < 0.8 <= power(plan.n[0]) == pytest.approx(plan.probability, abs=1e-8)
+    assert "SD of 15" in str(plan)
+    design = jf.sequential_design(
+        jf.ReportedEstimate, 5, jf.Normal(0, 10), sd=15, groups=2, min_n=150, max_n=150, random_seed=1
+    )
+    assert design.for_alternative == pytest.approx(power(150), abs=0.02)
+    scenario = jf.ReportedEstimate, 1, (10**5, 10**5), jf.Normal(0, 10), jf.PeriNull(1)
+    exact, limiting = (
+        verb(*scenario, sd=15) for verb in (jf.sampling_distribution, jf.asymptotic_distribution)
+    )
+    assert (limiting.mean(), limiting.sd()) == pytest.approx((exact.mean(), exact.sd()), rel=0.02)
+
+
+def test_planning_names_the_settings_that_it_needs():
+    with pytest.raises(ValueError, match="needs sd="):
+        jf.sample_size(jf.ReportedEstimate, 5, jf.Normal(0, 10))
+    with pytest.raises(ValueError, match="setting"):
+        jf.sample_size(jf.TTest, 0.5, sd=15)

@@ -188,12 +188,13 @@ def asymptotic_distribution(
     null: Hypothesis | None = None,
     *,
     test_value: float | None = None,
+    **settings: Any,
 ) -> AsymptoticDistribution:
     """The large-sample distribution of log BF10, when both hypotheses have a density at the true effect.
 
     Parameters
     ----------
-    family, effect, n, alternative, null, test_value
+    family, effect, n, alternative, null, test_value, **settings
         As for `sampling_distribution`, which is exact at every n. The effect must be a number.
 
     Returns
@@ -211,5 +212,5 @@ def asymptotic_distribution(
     >>> result.regime, round(result.c2[1], 2)
     ('chi-square', 59966.68)
     """
-    scenario = Scenario(family, effect, alternative, null, test_value)
+    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
     return AsymptoticDistribution(scenario, scenario.single_sizes(n))

@@ -44,6 +44,7 @@ def evidence_curves(
     level: float = 0.95,
     test_value: float | None = None,
     progressbar: bool | None = None,
+    **settings: Any,
 ) -> xr.Dataset:
     """The mean and central interval of log BF10 over repeated studies, at each of many sample sizes.
 
@@ -58,7 +59,7 @@ def evidence_curves(
         The share of studies between `lower` and `upper`.
     progressbar : bool, optional
         By default, progress is shown if the work is slow.
-    family, effect, alternative, null, test_value
+    family, effect, alternative, null, test_value, **settings
         As for `sampling_distribution`.
 
     Returns
@@ -76,7 +77,7 @@ def evidence_curves(
     """
     import xarray as xr
 
-    scenario = Scenario(family, effect, alternative, null, test_value)
+    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
     sizes = tuple(np.broadcast_arrays(*map(np.atleast_1d, scenario.sizes(n))))
     require(sizes[0].ndim == 1 and 0 < sizes[0].size <= MAX_SIZES, f"n must list 1 to {MAX_SIZES} sizes")
     names, level = [curves] if isinstance(curves, str) else list(curves), single(level, "level")

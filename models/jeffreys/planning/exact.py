@@ -157,13 +157,14 @@ def sampling_distribution(
     null: Hypothesis | None = None,
     *,
     test_value: float | None = None,
+    **settings: Any,
 ) -> SamplingDistribution:
     """The exact distribution of log BF10 over repeated studies, by integrating over the test statistic.
 
     Parameters
     ----------
-    family : {TTest, Binomial, Correlation, PoissonRate}
-        The class itself, without data.
+    family : type
+        A class of studies without data, such as `TTest`, `Binomial` or `Correlation`.
     effect : float or hypothesis
         The true effect, or a prior from which each study draws its own.
     n : int or (int, int)
@@ -172,6 +173,8 @@ def sampling_distribution(
         As for `bayes_factor`.
     test_value : float, optional
         The proportion that a `Binomial` is tested against (by default 0.5), or the rate (1).
+    **settings
+        What else the family's statistic depends on, such as `sd` for a `ReportedEstimate`.
 
     Returns
     -------
@@ -183,5 +186,5 @@ def sampling_distribution(
     >>> round(jf.sampling_distribution(jf.TTest, 0.167, 1000, jf.Cauchy(0, 1), jf.PeriNull(0.05)).mean(), 5)
     1.03739
     """
-    scenario = Scenario(family, effect, alternative, null, test_value)
+    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
     return SamplingDistribution(scenario, scenario.single_sizes(n))

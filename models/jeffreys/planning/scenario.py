@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from jeffreys.arrays import Array, Number, count, finite, require
 from jeffreys.comparison.bayes_factors import bayes_factor, with_defaults
 from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.data.names import require_known
 from jeffreys.description import Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, effect_hypothesis, show
@@ -40,15 +42,18 @@ class Scenario:
         effect: Effect,
         alternative: Hypothesis | None,
         null: Hypothesis | None,
-        test_value: float | None,
+        **settings: Any,
     ) -> None:
         if not isinstance(family, type) or family not in Sampling.families:
             known = ", ".join(each.__name__ for each in Sampling.families)
             given = getattr(family, "__name__", repr(family))
             raise ValueError(f"planning needs one of the classes {known}, without data, not {given}")
-        self.family, self.test_value = family, test_value
-        self.sampling = Sampling.families[family](test_value)
-        self._example = self.sampling.study(0.0, (100.0,))
+        self.family, kind = family, Sampling.families[family]
+        self.settings = {name: each for name, each in settings.items() if each is not None}
+        for name in self.settings:
+            require_known(name, list(signature(kind).parameters), f"{family.__name__} setting")
+        self.sampling = kind(**self.settings)
+        self._example = self.sampling.study(0.0, (100.0,) * self.sampling.least_groups)
         self.space = self._example.space
         pair = with_defaults(self._example, alternative, null)
         self.alternative, self.null = (effect_hypothesis(each, "planning") for each in pair)
@@ -63,12 +68,12 @@ class Scenario:
 
     def changed(self, *, effect: Effect | None = None, null: Hypothesis | None = None) -> Scenario:
         effect = self.effect if effect is None else effect
-        return Scenario(self.family, effect, self.alternative, null or self.null, self.test_value)
+        return Scenario(self.family, effect, self.alternative, null or self.null, **self.settings)
 
     def sizes(self, n: Any) -> Sizes:
         """Each group's size, from a number or a tuple of them."""
         groups = n if isinstance(n, tuple) else (n,)
-        self.require_groups(len(groups))
+        self.groups(len(groups))
         sizes = tuple(count(each, "n", self.sampling.least if len(groups) == 1 else 1) for each in groups)
         for size in sizes:
             require(size <= MAX_N, f"n must be at most {MAX_N:g}", size)
@@ -83,11 +88,15 @@ class Scenario:
         )
         return self.sizes(groups)
 
-    def require_groups(self, groups: int) -> None:
-        allowed = range(1, self.sampling.most_groups + 1)
-        if groups not in allowed:
-            listed = " or ".join(map(str, allowed))
-            raise ValueError(f"the number of groups in a {self.family.__name__} is {listed}, not {groups}")
+    def groups(self, groups: int | None) -> int:
+        """The number of groups: by default the fewest that the family can have."""
+        allowed = range(self.sampling.least_groups, self.sampling.most_groups + 1)
+        if groups is not None and groups not in allowed:
+            listed, hint = " or ".join(map(str, allowed)), "; give n as (n1, n2)" * (groups == 1)
+            raise ValueError(
+                f"the number of groups in a {self.family.__name__} is {listed}, not {groups}{hint}"
+            )
+        return int(groups or allowed[0])
 
     def log_bf(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """log BF10 at these statistics, and its numerical error."""
@@ -152,7 +161,8 @@ class Scenario:
             return texts.pop() if len(texts) == 1 else str(hypothesis)
 
         hypotheses = {"truth": self.effect, "alternative": self.alternative, "null": self.null}
-        return {"family": self.family.__name__} | {key: describe(each) for key, each in hypotheses.items()}
+        texts = {"family": self.family.__name__} | {key: describe(each) for key, each in hypotheses.items()}
+        return texts | {"truth": texts["truth"] + self.sampling.assumptions}
 
     def description(
         self, title: str, sizes: Sizes | None, facts: list[Fact], notes: list[str], **values: Any

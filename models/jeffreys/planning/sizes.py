@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -213,11 +213,12 @@ def sample_size(
     *,
     threshold: float = 10,
     probability: float = 0.8,
-    groups: int = 1,
+    groups: int | None = None,
     ratio: float = 1,
     max_n: int | None = None,
     test_value: float | None = None,
     progressbar: bool | None = None,
+    **settings: Any,
 ) -> SampleSize:
     """The least n at which the Bayes factor reaches a threshold with a given probability.
 
@@ -227,15 +228,15 @@ def sample_size(
         Above 1, the aim is BF10 ≥ threshold. Below 1 it is evidence for the null, BF10 ≤ threshold.
     probability : float
         The share of studies that must reach the threshold.
-    groups : {1, 2}
-        2 for a t test of two samples.
+    groups : {1, 2}, optional
+        By default the fewest that the family can have; 2 for a t test of two samples.
     ratio : float
         The size of the second group over that of the first, rounded up to whole observations.
     max_n : int, optional
         The largest size of the first group to consider: by default ten million.
     progressbar : bool, optional
         By default, progress is shown if the work is slow.
-    family, effect, alternative, null, test_value
+    family, effect, alternative, null, test_value, **settings
         As for `sampling_distribution`.
 
     Returns
@@ -253,8 +254,8 @@ def sample_size(
     >>> jf.sample_size(jf.TTest, 0.5, groups=2).n
     (120, 120)
     """
-    scenario = Scenario(family, effect, alternative, null, test_value)
-    scenario.require_groups(groups)
+    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
+    groups = scenario.groups(groups)
     log_bf = log_threshold(threshold)
     target, ratio = single(probability, "probability"), single(ratio, "ratio")
     require(1e-6 <= target <= 1 - 1e-6, "probability must lie between 1e-6 and 1 − 1e-6, such as 0.8", target)

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step, plain
+from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step, one, plain, positive
 from jeffreys.core.effect_study import EffectStudy
+from jeffreys.hypotheses.effects import show
 from jeffreys.studies.binomial import Binomial
 from jeffreys.studies.correlation import Correlation
 from jeffreys.studies.poisson_rate import PoissonRate
+from jeffreys.studies.reported_estimate import MAX_Z, ReportedEstimate
 from jeffreys.studies.ttest.study import MAX_T, TTest
 
 # The size of each group: floats for one design, and arrays for many.
@@ -36,13 +38,16 @@ class ExpectedModel(NamedTuple):
 class Sampling(ABC):
     """The statistic of a family. Defining `class S(Sampling, family=F)` lets F be planned.
 
-    The statistic is a count if `discrete`, and else on a scale where its density is smooth.
+    The statistic is a count if `discrete`, and else on a scale where its density is smooth. The constructor's
+    arguments are the settings that the planning verbs take for the family.
     """
 
     families: ClassVar[dict[type, type[Sampling]]] = {}
     #: What a group is made of, the fewest that it may have, and the most groups.
     unit, least, most_groups = "observations", 1, 1
-    discrete = False
+    least_groups, discrete = 1, False
+    #: The settings in words, to follow the true effect.
+    assumptions = ""
 
     def __init_subclass__(cls, family: type[EffectStudy]) -> None:
         Sampling.families[family] = cls
@@ -228,3 +233,44 @@ class CorrelationSampling(Sampling, family=Correlation):
             return -log_root_determinant(coordinate, log_x, log_y) - form / 2
 
         return ExpectedModel(log_likelihood, 2, log_root_determinant)
+
+
+class EstimateSampling(Sampling, family=ReportedEstimate):
+    """The estimate over its standard error, which is sd/√n, or sd √(1/n₁ + 1/n₂) for two groups."""
+
+    most_groups = 2
+
+    def __init__(self, sd: float | None = None, test_value: float = 0.0) -> None:
+        if sd is None:
+            raise ValueError(
+                "planning an estimate needs sd=, the SD of one observation in the effect's units"
+            )
+        self.sd, self.test_value = one(positive(sd, "sd"), "sd"), test_value
+        self.assumptions = f", with an SD of {show(self.sd)} for one observation"
+
+    def _error(self, sizes: Sizes) -> Number:
+        return plain(self.sd * sum(1 / n for n in sizes) ** 0.5)
+
+    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+        error = self._error(sizes)
+        estimate = np.clip(statistic, -MAX_Z, MAX_Z) * error
+        return ReportedEstimate(estimate, error, test_value=self.test_value, n=sum(sizes))
+
+    def log_baseline(self, study: ReportedEstimate) -> Number:
+        return np.log(study.mode_and_scale()[1])
+
+    def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
+        return -MAX_Z, MAX_Z
+
+    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
+        return effect / self._error(sizes), 1.0
+
+    def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
+        return rng.standard_normal((groups, length, len(effects)))
+
+    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
+        noise = sum(total / n for total, n in zip(sums, sizes, strict=True))
+        return (effects + self.sd * noise) / self._error(sizes)
+
+    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
+        return ExpectedModel(lambda theta: -(((theta - effect) / self._error(shares)) ** 2) / 2)

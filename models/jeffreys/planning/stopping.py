@@ -6,7 +6,7 @@ import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -135,12 +135,13 @@ def sequential_design(
     threshold: float | tuple[float, float] = 10,
     min_n: int | None = None,
     step: int = 1,
-    groups: int = 1,
+    groups: int | None = None,
     simulations: int = 10_000,
     test_value: float | None = None,
     random_seed: Seed = None,
     executor: Executor | None = None,
     progressbar: bool | None = None,
+    **settings: Any,
 ) -> SequentialDesign:
     """Simulate studies that collect data until the Bayes factor reaches a threshold, or n reaches `max_n`.
 
@@ -152,8 +153,8 @@ def sequential_design(
     threshold : float or (float, float)
         Stop when BF10 or BF01 reaches it. Or the lower and upper BF10, such as (1/6, 10), where 0 or
         infinity means never to stop on that side.
-    groups : {1, 2}
-        2 for a t test of two samples of equal size.
+    groups : {1, 2}, optional
+        By default the fewest that the family can have; 2 for a t test of two samples of equal size.
     simulations : int
         The number of studies.
     random_seed : int or Generator, optional
@@ -162,7 +163,7 @@ def sequential_design(
         Runs batches of studies in parallel.
     progressbar : bool, optional
         By default, progress is shown if the work is slow.
-    family, effect, alternative, null, test_value
+    family, effect, alternative, null, test_value, **settings
         As for `sampling_distribution`.
 
     Returns
@@ -176,8 +177,8 @@ def sequential_design(
     >>> round(design.for_alternative, 1)
     1.0
     """
-    scenario = Scenario(family, effect, alternative, null, test_value)
-    scenario.require_groups(groups)
+    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
+    groups = scenario.groups(groups)
     looks = _looks(min_n, max_n, step, scenario.sampling.least)
     studies = single_count(simulations, "simulations", 1)
     require(studies <= MAX_STUDIES, f"simulations must be at most {MAX_STUDIES}", studies)
@@ -185,7 +186,7 @@ def sequential_design(
         studies * looks[-1] <= MAX_OBSERVATIONS, f"simulations × max_n must be at most {MAX_OBSERVATIONS:g}"
     )
     lower, upper = _thresholds(threshold)
-    rule = Rule(scenario, looks, int(groups), math.log(lower) if lower else -math.inf, math.log(upper))
+    rule = Rule(scenario, looks, groups, math.log(lower) if lower else -math.inf, math.log(upper))
 
     rng = np.random.default_rng(random_seed)
     effects = scenario.truth.sample(studies, rng)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, magnitude, one, plain, positive, require
+from jeffreys.arrays import Number, count, finite, magnitude, one, plain, positive, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Study, given_study
@@ -16,6 +16,9 @@ from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.hypotheses.priors import Normal, StudentT
+
+#: The most standard errors that an estimate may lie from 0.
+MAX_Z = 1e8
 
 
 class ReportedEstimate(EffectStudy):
@@ -31,6 +34,8 @@ class ReportedEstimate(EffectStudy):
         The degrees of freedom of the standard error. (estimate − θ)/error then has a central t distribution.
     test_value : float
         The θ of the point null.
+    n : int or array
+        The sample size, which matters only to a `ShrinkingPeriNull`.
 
     References
     ----------
@@ -45,18 +50,23 @@ class ReportedEstimate(EffectStudy):
     """
 
     parameter = Parameter("θ", "effect")
-    batched = ("_spread",)
+    batched = ("_spread", "n")
 
     def __init__(
-        self, estimate: Number, error: Number, df: Number | None = None, *, test_value: float = 0.0
+        self,
+        estimate: Number,
+        error: Number,
+        df: Number | None = None,
+        *,
+        test_value: float = 0.0,
+        n: Number = 1,
     ) -> None:
-        self.labels, (estimate, error, df) = aligned(estimate, error, df)
+        self.labels, (estimate, error, df, n) = aligned(estimate, error, df, n)
+        self.n = count(n, "n", 1)
         estimate, error = finite(estimate, "estimate"), positive(error, "error")
         require((error >= 1e-100) & (error <= 1e100), "error must lie between 1e-100 and 1e100", error)
         require(
-            magnitude(estimate) <= 1e8 * error,
-            "the estimate must lie within 1e8 standard errors of 0",
-            estimate,
+            magnitude(estimate) <= MAX_Z * error, "the estimate must lie within 1e8 errors of 0", estimate
         )
         if df is not None:
             require((df := finite(df, "df")) >= 1, "df must be at least 1", df)
