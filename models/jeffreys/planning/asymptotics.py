@@ -15,8 +15,8 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space
 from jeffreys.hypotheses.large_sample import lasting_pieces, limit_in
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.numerics import chebyshev
 from jeffreys.numerics.distributions import Distribution
-from jeffreys.planning import chebyshev
 from jeffreys.planning.exact import summary
 from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, small_n_note
 from jeffreys.planning.scenario import Effect, Scenario, whole

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.planning.chebyshev import NODES
+from jeffreys.numerics.chebyshev import NODES
 from jeffreys.planning.scenario import TIE, Scenario, TooExtreme
 from jeffreys.planning.statistics import Sampling, Sizes
 

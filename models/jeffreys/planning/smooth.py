@@ -13,9 +13,9 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.numerics import chebyshev
 from jeffreys.numerics.adaptive import edges_around
-from jeffreys.planning import chebyshev
-from jeffreys.planning.chebyshev import NODES, evaluate
+from jeffreys.numerics.chebyshev import NODES, evaluate
 from jeffreys.planning.scenario import Scenario, TooExtreme
 from jeffreys.planning.statistics import Sizes
 
