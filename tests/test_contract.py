@@ -66,6 +66,8 @@ def cases():
     for random in ([], ["litter"]):
         for terms in (jf.Terms([]), jf.ZellnerSiow(0.5), jf.Terms(["dose"], order="0.5 < 1 < 2")):
             yield jf.Anova("len ~ supp * dose", teeth, random=random), terms
+    cells = jf.Order("OJ:1 > VC:1 > VC:0.5, OJ:2 = VC:2")
+    yield jf.Anova("len ~ supp * dose", teeth), cells
     pima = jf.datasets.pima()
     for study, contrast in (
         (jf.Regression("y ~ .", crime), "Ed"),

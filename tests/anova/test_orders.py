@@ -1,4 +1,5 @@
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -107,3 +108,113 @@ def test_the_default_null_of_an_order_keeps_the_other_terms():
     against_the_data = jf.Terms(["supp", "dose"], order="OJ < VC")
     result = jf.bayes_factor(TEETH, against_the_data)
     assert result.log_bf10 == jf.bayes_factor(TEETH, against_the_data, jf.Terms(["dose"])).log_bf10 < 0
+
+
+# Dobson (1983).
+PLANTS = pd.DataFrame(
+    {
+        "weight": [
+            *(4.17, 5.58, 5.18, 6.11, 4.50, 4.61, 5.17, 4.53, 5.33, 5.14),
+            *(4.81, 4.17, 4.41, 3.59, 5.87, 3.83, 6.03, 4.89, 4.32, 4.69),
+            *(6.31, 5.12, 5.54, 5.50, 5.37, 5.29, 4.92, 6.15, 5.80, 5.26),
+        ],
+        "group": np.repeat(["ctrl", "trt1", "trt2"], 10),
+    }
+)
+ONE_WAY = jf.Anova("weight ~ group", PLANTS)
+
+
+def test_orders_beside_the_free_model_and_the_null():
+    hypotheses = {
+        "null": jf.Terms([]),
+        "free": ONE_WAY.default_alternative(),
+        "chain": jf.Order("trt2 > ctrl > trt1"),
+        "merged": jf.Order("trt2 > ctrl = trt1"),
+        "equal": jf.Order("ctrl = trt1 = trt2"),
+    }
+    result = jf.compare(pickle.loads(pickle.dumps(ONE_WAY)), hypotheses)
+    # From a grid over g and σ, and from conditional bivariate t probabilities.
+    assert result.log_bf("chain", "free") == pytest.approx(1.562223266, abs=1e-6)
+    pooled = jf.bayes_factor(jf.TTest(PLANTS.weight[20:], PLANTS.weight[:20]), jf.Cauchy().greater())
+    assert result.log_bf("merged", "null") == pytest.approx(pooled.log_bf10, abs=1e-6)
+    assert result.log_bf("equal", "null") == 0
+
+
+@pytest.mark.parametrize("order", ["(a0, a1) > (a2, a3)", "a0 > (a1, a2) > a3", "a2 > a0 < a3, a1 < a3"])
+def test_a_partial_order_is_the_mean_of_its_chains(simulate, order):
+    study, partial = jf.Anova("y ~ a", simulate({"a": 4}, 4, seed=3, keep=0.8)), jf.Order(order)
+    chains = [
+        jf.evidence(study, jf.Terms("a", order=chain))
+        for chain in itertools.permutations(sorted(partial.names))
+        if all(chain.index(*partial.groups[a]) > chain.index(*partial.groups[b]) for a, b in partial.pairs)
+    ]
+    found = jf.evidence(study, partial)
+    expected = special.logsumexp([each.log_marginal for each in chains]) - np.log(len(chains))
+    assert abs(found.log_marginal - expected) <= found.error + max(each.error for each in chains) < 5e-3
+
+
+@pytest.mark.parametrize(
+    ("order", "equal", "holds"),
+    [
+        ("a0:b0 > a[a0]:b[b1] > b1:a1", None, lambda m: (m[0] > m[1]) & (m[1] > m[3])),
+        ("a0:b0 > (a0:b1, a1:b0) > a1:b1", None, lambda m: (m[0] > m[1:3].max(0)) & (m[1:3].min(0) > m[3])),
+        ("a0:b0 = a0:b1, a1:b0 > a1:b1", [1, -1, 0, 0], lambda m: m[2] > m[3]),
+    ],
+)
+def test_cells_against_an_average_over_the_prior(simulate, order, equal, holds):
+    data, rng = simulate({"a": 2, "b": 2}, 4, seed=1, keep=0.85), np.random.default_rng(0)
+    coding = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]) / [[2**0.5], [2**0.5], [2]]
+    g = (np.array([0.5, 0.5, 0.25]) / rng.normal(size=(600_000, 3))) ** 2
+    effects = np.sqrt(g) * rng.normal(size=g.shape)
+    if equal:
+        row = coding @ equal
+        effects -= g * row * (effects @ row / (g @ row**2))[:, None]
+    means = effects @ coding
+    fitted = means[holds(means.T)][:, 2 * (data.a == "a1") + (data.b == "b1")]
+    fitted -= fitted.mean(1, keepdims=True)
+    y = (data.y - data.y.mean()).to_numpy()
+    norms = np.sqrt(rng.chisquare(len(y) - 1, len(fitted)))
+    ratios = np.exp(norms * (fitted @ y) / np.linalg.norm(y) - (fitted**2).sum(1) / 2)
+    found = jf.bayes_factor(jf.Anova("y ~ a * b", data, scales={"a:b": 0.25}), jf.Order(order), jf.Terms([]))
+    assert abs(found.bf10 - ratios.mean()) < 4 * stats.sem(ratios) < 0.06 * ratios.mean()
+
+
+def test_equal_cells_can_remove_terms():
+    no_supplement = jf.Order("OJ:0.5 = VC:0.5, OJ:1 = VC:1, OJ:2 = VC:2")
+    assert jf.bayes_factor(TEETH, no_supplement, jf.Terms("dose")).log_bf10 == 0
+    assert jf.posterior(TEETH, no_supplement, parameter="supp[OJ]").point_masses == {0: 1}
+
+
+def test_an_order_takes_no_credit_for_an_interaction():
+    result = jf.bayes_factor(TEETH, jf.Order("OJ < VC"))
+    assert (str(result.null), result.log_bf10 < 0) == ("supp[OJ] = supp[VC]", True)
+
+
+def test_a_union_of_cones_predicts_as_its_chains_do(simulate):
+    data = simulate({"a": 4}, 4, seed=3)
+    study = jf.Anova("y ~ a", data)
+    chains = {each: jf.Order(each) for each in ("a0 > a1 > a2 > a3", "a0 > a2 > a1 > a3")}
+    whole = jf.compare(study, {"both": jf.Order("a0 > (a1, a2) > a3")})
+    assert whole.log_predict(data[4:7]) == pytest.approx(
+        jf.compare(study, chains).log_predict(data[4:7]), abs=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [
+        ("OJ > water", r"no level or cell 'water'.*supp has \['OJ', 'VC'\]"),
+        ("OJ > 2", "not one factor's levels"),
+        ("OJ > VC, OJ:1 > VC:2", "overlap"),
+        ("1 > dose[1.0]", "two ways"),
+    ],
+)
+def test_refusals_of_an_order(order, message):
+    with pytest.raises(ValueError, match=message):
+        jf.bayes_factor(TEETH, jf.Order(order))
+
+
+def test_an_ambiguous_cell_is_refused():
+    rows = pd.DataFrame({"y": [1.0, 3, 2, 6, 4, 4], "a": list("xxyyyx"), "b": list("xyxyxx")})
+    with pytest.raises(ValueError, match=r"could be a\[x\]:b\[y\] or a\[y\]:b\[x\]"):
+        jf.evidence(jf.Anova("y ~ a * b", rows), jf.Order("x:y > x:x"))

@@ -94,14 +94,17 @@ def weigh_terms(
     alternative = hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
     null = hypotheses.model(hypotheses.null or "1", "--null", study)
     if order is not None and hypotheses.alternative is None:
+        from jeffreys.core.level_order import LevelOrder
+
         # The ordered factor's interactions would lend H1 evidence that is not the order's.
-        ordered = set(study.value.bind(alternative.value)[0][1].order)
+        ordered = set(LevelOrder(study.value.design, study.value.terms, order).terms)
         stated = study.value.resolve(null.value).names
         margins = study.value.design.margins
-        terms = [term for term in study.value.terms if term in stated or ordered.isdisjoint(margins(term))]
+        kept = {*stated, *ordered}
+        terms = [term for term in study.value.terms if term in kept or ordered.isdisjoint(margins(term))]
         alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
     if order is not None and hypotheses.null is None:
-        kept = study.value.default_null(alternative.value).names
-        null = jf.call("Terms", list(kept), g_prior=hypotheses.prior())
+        others = study.value.default_null(alternative.value).names
+        null = jf.call("Terms", list(others), g_prior=hypotheses.prior())
     arguments = [study, analysis.let("alternative", alternative), analysis.let("null", null)]
     weigh(analysis, arguments, sweeps=["robustness"])

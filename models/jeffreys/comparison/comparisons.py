@@ -231,12 +231,13 @@ class StudyComparison(Comparison):
 
     def log_predict(self, *data: Any, **named: Any) -> Number:
         before = {name: each for name, each in self.evidence.items() if self.prior[name]}
-        direct = [self.study.log_predictive(each.pieces[0][1], *data, **named) for each in before.values()]
-        if None not in direct:
-            return log_sum(
-                self._log_probabilities[name] + (each or 0.0)
-                for name, each in zip(before, direct, strict=True)
-            )
+        direct = [
+            (self._log_probabilities[name] + log_share, self.study.log_predictive(piece, *data, **named))
+            for name, each in before.items()
+            for log_share, (_, piece) in zip(each.log_shares, each.pieces, strict=True)
+        ]
+        if all(density is not None for _, density in direct):
+            return log_sum(log_weight + (density or 0.0) for log_weight, density in direct)
         both = self.study.extended(*data, **named)
         bound = [(each.hypothesis, each.pieces) for each in before.values()]
         after = weigh(both, bound, self._method, self._seed, None)

@@ -43,7 +43,7 @@ def mixed_trace(
     mixed = xr.concat([part[shared] for part in parts], "of").isel(of=chosen).assign(piece=chosen)
     for k, (part, piece) in enumerate(zip(parts, pieces, strict=True)):
         own = [name for name in part.data_vars if name not in shared] + ["effect"] * (
-            not isinstance(piece, PointPrior)
+            "effect" in part and not isinstance(piece, PointPrior)
         )
         mixed = mixed.assign({f"{name}_{k}": part[name] for name in own})
     return xr.DataTree.from_dict({"posterior": mixed})

@@ -15,13 +15,14 @@ from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
-from jeffreys.hypotheses.orders import Chains, read_order
+from jeffreys.hypotheses.orders import Order
 from jeffreys.hypotheses.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from jeffreys.core.effect_study import EffectStudy
+    from jeffreys.core.level_order import LevelOrder
     from jeffreys.data.contrasts import Contrast
     from jeffreys.data.design import Design
     from jeffreys.numerics.distributions import Component
@@ -217,6 +218,8 @@ class TermStudy[Piece: Batched](Study[Piece]):
         """A hypothesis as checked `Terms`, in the study's spelling and order and with its prior on g."""
         if isinstance(hypothesis, PriorOnG):
             return Terms(self.terms, hypothesis)
+        if isinstance(hypothesis, Order):
+            return Terms(self.terms, self.g_prior, order=hypothesis)
         if not isinstance(hypothesis, Terms):
             raise not_terms(hypothesis, type(self).__name__)
         chosen = {*map(self.design.term, hypothesis.names), *self.design.random}
@@ -229,29 +232,32 @@ class TermStudy[Piece: Batched](Study[Piece]):
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
 
-    def _order(self, terms: Terms) -> Chains | None:
+    def _order(self, terms: Terms) -> LevelOrder | None:
         if terms.order is None:
             return None
-        variables = (
-            self.design.variables.get(term) for term in terms.names if term not in self.design.random
-        )
-        return read_order(terms.order, {v.name: v.levels for v in variables if v and v.levels is not None})
+        from jeffreys.core.level_order import LevelOrder
+
+        return LevelOrder(self.design, terms.names, terms.order)
 
     @final
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         """Against an order, the other terms stay in, so that their evidence is not taken for the order's."""
-        if not isinstance(alternative, Terms) or alternative.order is None:
+        if not isinstance(alternative, (Terms, Order)):
             return self.defaults[1]
-        self.bind(alternative)
         terms = self.resolve(alternative)
-        ordered = set(self._order(terms) or ())
-        others = [term for term in terms.names if term not in ordered]
-        if crossed := [term for term in others if ordered.intersection(self.design.margins(term))]:
-            raise ValueError(
-                f"the evidence for {crossed[0]} would be taken for the order's, as a null without the ordered "
-                "factor lacks it too: leave it out of the terms, or name the null"
-            )
-        return Terms(others, alternative.g_prior)
+        if terms.order is not None:
+            self.bind(alternative)
+        if (order := self._order(terms)) is None:
+            return self.defaults[1]
+        others = [term for term in terms.names if term not in order.terms]
+        if not (crossed := [term for term in others if {*order.terms} & {*self.design.margins(term)}]):
+            return Terms(others, terms.g_prior)
+        if isinstance(alternative, Order):
+            return order.all_equal()
+        raise ValueError(
+            f"the evidence for {crossed[0]} would be taken for the order's, as a null without the ordered "
+            "factor lacks it too: leave it out of the terms, or name the null"
+        )
 
     def _column(self, parameter: str, reserved: Sequence[str]) -> int | None:
         """The column of the design that a parameter names, or None for the intercept.

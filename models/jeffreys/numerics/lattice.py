@@ -67,6 +67,8 @@ class LatticeIntegral:
         The function's log, and its maxima from `find_peaks`.
     cost
         About the seconds that one value takes. A slow function is held to a looser tolerance.
+    least
+        The fewest points in each shift of the lattice: a power of 2.
 
     Attributes
     ----------
@@ -74,11 +76,11 @@ class LatticeIntegral:
         The error of the log is four standard errors over independent shifts of the lattice.
     """
 
-    def __init__(self, log_density: LogDensity, peaks: tuple[Peak, ...], cost: float) -> None:
+    def __init__(self, log_density: LogDensity, peaks: tuple[Peak, ...], cost: float, least: int = 0) -> None:
         self._log_density, self._transport = log_density, Transport(log_density, peaks)
         self._dimensions = len(peaks[0].at)
         # The map fits several peaks less well, and a small rule might not notice.
-        size = _FIRST if len(peaks) == 1 else 32 * _FIRST
+        size = max(_FIRST if len(peaks) == 1 else 32 * _FIRST, least)
         while True:
             scores, _, log_weights = self._evaluate(size, _SHIFTS)
             self.log_value, self.error, weights = LatticeEstimate.of(log_weights, _SHIFTS)

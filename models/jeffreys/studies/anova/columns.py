@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from jeffreys.arrays import Array
-from jeffreys.hypotheses.orders import Chains
 from jeffreys.studies.anova.design import AnovaDesign, row_products
 from jeffreys.studies.anova.fit import ReducedModel
 from jeffreys.studies.anova.strata import scatter
@@ -74,25 +73,19 @@ class Columns:
                 if design.cells([term, other]).max() == design.width([term]) == design.width([other]):
                     raise ValueError(f"{other} and {term} group the rows in the same way: remove one")
 
-    def model(
-        self, groups: Mapping[str, str], scales: Mapping[str, float], order: Chains | None
-    ) -> ReducedModel:
+    def model(self, groups: Mapping[str, str], scales: Mapping[str, float]) -> ReducedModel:
         """The model of the terms in `groups`, which names each one's g; `scales` has the scale of each g."""
         design, width = self._design, len(self._gram)
         terms = [term for term in groups if term in self._places]
         names = list(dict.fromkeys(groups[term] for term in [*self._subject_terms, *terms]))
         owners = np.full(width, -1)
-        is_zellner, is_gap = np.zeros((2, width), dtype=bool)
-        basis = np.eye(width)
+        is_zellner = np.zeros(width, dtype=bool)
         for term in terms:
             places = self._places[term]
             owners[places] = names.index(groups[term])
             is_zellner[places] = term in design.fixed and design.has_covariate(term)
-            if order and term in order:
-                basis[np.ix_(places, places)] = self._from_gaps(term, order[term])
-                is_gap[places[: len(order[term]) - 1]] = True
-        chosen = np.concatenate([np.flatnonzero((owners >= 0) & ~is_gap), np.flatnonzero(is_gap)])
-        basis = basis[:, [0, *chosen, -1]]
+        chosen = np.flatnonzero(owners >= 0)
+        basis = np.eye(width)[:, [0, *chosen, -1]]
         penalty = np.where(np.outer(is_zellner, is_zellner), self._gram, np.eye(width))
         penalty *= owners[:, None] == owners
 
@@ -108,15 +101,5 @@ class Columns:
             np.array([name in self._half_cauchy for name in names], dtype=bool),
             (basis.T @ penalty @ basis)[1:-1, 1:-1],
             owners[chosen],
-            int(is_gap.sum()),
-            # The prior treats a factor's levels alike, so every order of them is as probable as any other.
-            -sum(math.lgamma(len(levels) + 1) for levels in (order or {}).values()),
             np.vstack(effects)[:, :-1],
         )
-
-    def _from_gaps(self, factor: str, chain: Sequence[object]) -> Array:
-        """Takes the gaps between the chain's neighbours, then any free directions, to the contrasts."""
-        levels = self._design.variables[factor].levels
-        assert levels is not None
-        gaps = np.diff(self._design.to_effects(factor)[[levels.index(level) for level in chain]], axis=0)
-        return np.linalg.inv(np.vstack([gaps, np.linalg.svd(gaps)[2][len(gaps) :]]))

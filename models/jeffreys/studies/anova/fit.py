@@ -27,10 +27,32 @@ _EXACT_FIT = (
 )
 
 
+class Constraint(NamedTuple):
+    """The last coefficients of a model with an order. Each may be made of the effects of several terms."""
+
+    #: Their prior precision is rootᵀ diag(1 / g[`owners`]) root / σ².
+    root: Array
+    owners: Rows
+    #: How many of them, at the end, must be positive.
+    gaps: int
+    #: The log prior probability that they would be without the constraint.
+    log_prior_mass: float
+
+    def given(self, g: Array) -> Array:
+        """A root of the precision for each row of g's."""
+        return np.asarray(self.root / np.sqrt(g[:, self.owners, None]))
+
+    def log_constant(self, log_g: Array) -> Array:
+        """The log of the prior's normalising constant, as far as the g's and the cut decide it."""
+        root = np.linalg.qr(self.given(np.exp(np.clip(log_g, -LOG_G_LIMIT, LOG_G_LIMIT))), mode="r")
+        pivots = np.maximum(np.abs(np.diagonal(root, axis1=1, axis2=2)), 1e-300)
+        return np.asarray(np.log(pivots).sum(1) - self.log_prior_mass)
+
+
 class ReducedModel(NamedTuple):
     """A model's statistics and priors. The response is centred and has a unit sum of squares.
 
-    The columns are the intercept, the free coefficients, the `gaps` that must be positive, and the response.
+    The columns are the intercept, the free coefficients, those of any `constraint`, and the response.
     The g's of the subjects' terms come first, and then those of the columns.
     """
 
@@ -42,14 +64,16 @@ class ReducedModel(NamedTuple):
     #: Which g's have a half-Cauchy prior on their root. The rest are inverse gamma, which shuns zero.
     half_cauchy: NDArray[np.bool_]
     #: The coefficients' prior precision is `penalty` / (g σ²), with each column's g at its place in `owners`.
-    #: Both leave out the intercept and the response.
+    #: Both cover the free coefficients alone.
     penalty: Array
     owners: Rows
-    gaps: int
-    #: The log prior probability that the gaps would be positive without the constraint.
-    log_prior_mass: float
     #: Takes the coefficients, intercept first, to the intercept and the model's reported effects.
     to_effects: Array
+    constraint: Constraint | None = None
+
+    @property
+    def gaps(self) -> int:
+        return self.constraint.gaps if self.constraint else 0
 
 
 def log_g_prior(log_g: Array, scales: Array, half_cauchy: NDArray[np.bool_]) -> Array:
@@ -64,8 +88,8 @@ def log_g_prior(log_g: Array, scales: Array, half_cauchy: NDArray[np.bool_]) -> 
 class AnovaFit:
     """The integral over a model's log g's and, under an order, over log σ and all the gaps but one."""
 
-    def __init__(self, model: ReducedModel) -> None:
-        self.model = model
+    def __init__(self, model: ReducedModel, least_points: int = 0) -> None:
+        self.model, self._least_points = model, least_points
         self._width, self._count = len(model.scatter.within), len(model.scales)
         self._columns = np.bincount(model.owners, minlength=self._count)
         # A margin on the diagonal lets the factorisation succeed where an enormous g leaves columns collinear.
@@ -93,7 +117,11 @@ class AnovaFit:
                 products += lower.transpose(2, 0, 1)
                 # Past the cap on g, only the determinant still changes.
                 log_determinant += more + np.log(np.maximum(g[:, nonorthogonal.terms] / 1e14, 1)).sum(1)
-            products[:, 1:-1, 1:-1] += model.penalty / g[:, model.owners, None]
+            free = 1 + len(model.owners)
+            products[:, 1:free, 1:free] += model.penalty / g[:, model.owners, None]
+            if model.constraint:
+                prior_root = model.constraint.given(g)
+                products[:, free:-1, free:-1] += prior_root.mT @ prior_root
             products.reshape(len(g), -1)[:, :: width + 1] *= 1 + self._margin
             yield rows, _cholesky(products), log_determinant
 
@@ -102,6 +130,8 @@ class AnovaFit:
         n, log_g = self.model.n, points[:, : self._count]
         values: Array = log_g_prior(log_g, self.model.scales, self.model.half_cauchy).sum(1) + self._constant
         values -= np.clip(log_g, -LOG_G_LIMIT, LOG_G_LIMIT) @ self._columns / 2
+        if self.model.constraint:
+            values += self.model.constraint.log_constant(log_g)
         powers = np.append(np.ones(self._width - 1), n - 1)
         for rows, root, log_determinant in self.roots(log_g):
             values[rows] -= log_determinant / 2 + np.log(np.diagonal(root, axis1=1, axis2=2)) @ powers
@@ -117,8 +147,7 @@ class AnovaFit:
     def within_order(self, root: Array, scores: Array) -> tuple[Array, Array, Array]:
         """The log density that the order gives to scores, and the σ and gaps that they stand for."""
         last = slice(-1 - self.model.gaps, None)
-        log_density, sigma, gaps = positive_coefficients(root[:, last, last], self.model.n - 1, scores)
-        return log_density - self.model.log_prior_mass, sigma, gaps
+        return positive_coefficients(root[:, last, last], self.model.n - 1, scores)
 
     def _free_density(self, points: Array) -> Array:
         return self._log_density(points, ordered=False)
@@ -161,7 +190,7 @@ class AnovaFit:
         operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * len(self.peaks[0].at)
         operations += 6000 * self.model.gaps
         operations += len(nonorthogonal.roots) * size**3 + nonorthogonal.rows.size * (size + width)
-        return LatticeIntegral(self._full_density, self.peaks, cost=1.5e-10 * operations)
+        return LatticeIntegral(self._full_density, self.peaks, 1.5e-10 * operations, self._least_points)
 
     @cached_property
     def integral(self) -> Integral:

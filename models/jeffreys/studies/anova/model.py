@@ -30,7 +30,7 @@ _LEVELS = np.array([0.0668, 0.5, 0.9332])
 def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: Array) -> pm.Model:
     """`names` are those of the model's reported effects."""
     spec, mean, norm = posterior.fit.model, posterior.mean, posterior.norm
-    free = len(spec.owners) + 1 - spec.gaps
+    free = spec.to_effects.shape[1] - spec.gaps
     # These draws only shape the sampler's job. Any others would leave the normalising constant as it is.
     weights, pilot_log_g, pilot_sigma, pilot_coefficients = posterior.weighted(
         _PILOT, np.random.default_rng(0)
@@ -57,9 +57,8 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
 
         products, log_determinant = cross_products(spec.scatter, g)
         precision = products
-        if len(spec.owners):
-            owners = pm.Data("prior_owners", spec.owners)
-            penalty = pm.Data("prior_penalty", spec.penalty) / g[owners][:, None]  # type: ignore[index]
+        if has_effects := spec.to_effects.shape[1] > 1:
+            penalty, log_penalty = _prior_precision(spec, log_g)
             precision = pt.inc_subtensor(products[1:-1, 1:-1], penalty)
 
         # The response, less the part of it that the gaps of an order account for, in units of σ.
@@ -72,7 +71,6 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
             units = pm.Data("gaps_unit", unit)
             given = pt.concatenate([units * pt.softplus(lifted), given])
             log_joint += log_jacobian + pt.sum(pt.log(units) - pt.softplus(-lifted))
-            log_joint -= pm.Data("prior_log_mass", float(spec.log_prior_mass))
 
         # The other coefficients are measured from their conditional mean, in conditional standard deviations.
         scores = pm.Flat("intercept_z")[None]
@@ -85,10 +83,8 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
         # The flat prior is on the intercept in the data's units; the other priors are on effects over σ.
         log_scale = log_sigma + pt.log(data_norm)
         log_joint += log_scale - pt.sum(pt.log(pt.diagonal(root)))
-        if len(spec.owners):
-            log_penalty = pm.Data("prior_log_penalty", float(np.linalg.slogdet(spec.penalty)[1]))
-            squares = standard[1:-1] @ penalty @ standard[1:-1]
-            log_joint += (log_penalty - pt.sum(log_g[owners] + _LOG_TAU) - squares) / 2
+        if has_effects:
+            log_joint += (log_penalty - standard[1:-1] @ penalty @ standard[1:-1]) / 2
         log_likelihood = (
             -n * (log_scale + _LOG_TAU / 2) - (log_determinant + standard @ products @ standard) / 2
         )
@@ -104,6 +100,22 @@ def build_model(posterior: AnovaPosterior, names: Sequence[str], observations: A
         model, observations=observations, improper={"intercept_z": "location", "sigma_z": "log scale"}
     )
     return model
+
+
+def _prior_precision(spec: ReducedModel, log_g: Any) -> tuple[Any, Any]:
+    """That of the coefficients over σ, and twice the log of their prior's normalising constant."""
+    blocks, log_constant = [], -_LOG_TAU * np.float64(spec.to_effects.shape[1] - 1)
+    if len(spec.owners):
+        own = log_g[pm.Data("prior_owners", spec.owners)]
+        blocks.append(pm.Data("prior_penalty", spec.penalty) / pt.exp(own)[:, None])
+        log_constant += pm.Data("prior_log_penalty", float(np.linalg.slogdet(spec.penalty)[1])) - pt.sum(own)
+    if cut := spec.constraint:
+        own = log_g[pm.Data("order_owners", cut.owners)]
+        root = pm.Data("order_root", cut.root) / pt.exp(own / 2)[:, None]
+        blocks.append(root.T @ root)
+        log_constant += 2 * pt.sum(pt.log(pt.diagonal(pt.linalg.cholesky(blocks[-1]))))
+        log_constant -= 2 * pm.Data("order_log_mass", float(cut.log_prior_mass))
+    return pt.linalg.block_diag(*blocks) if blocks[1:] else blocks[0], log_constant
 
 
 def log_prior_of_g(spec: ReducedModel, log_g: Any) -> Any:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from jeffreys.arrays import Array
-from jeffreys.numerics.distributions import Component, Draws
+from jeffreys.numerics.distributions import Component, Draws, PointMass
 from jeffreys.numerics.student_mixture import StudentMixture
 from jeffreys.studies.anova.fit import AnovaFit
 
@@ -25,6 +25,8 @@ class AnovaPosterior:
     def marginal(self, position: int) -> Component:
         """Position 0 is the intercept, and the model's effects follow."""
         model, origin = self.fit.model, 0.0 if position else self.mean
+        if np.abs(model.to_effects[position]).max() == 0:
+            return PointMass(0.0)
         if model.gaps:
             weights, _, _, coefficients = self._sample
             return Draws(origin + self.norm * coefficients @ model.to_effects[position], weights)
@@ -67,7 +69,7 @@ class AnovaPosterior:
         """Weights that sum to 1, and draws of the log g's, σ and the coefficients, in the fit's own units."""
         fit, model = self.fit, self.fit.model
         points, weights = fit.nodes(size)
-        count, free = len(model.scales), len(model.owners) + 1 - model.gaps
+        count, free = len(model.scales), model.to_effects.shape[1] - model.gaps
         scores = np.column_stack([points[:, count:], rng.normal(size=len(points))])
         sigma, coefficients = np.empty(len(points)), np.empty((len(points), free + model.gaps))
         for rows, root, _ in fit.roots(points):

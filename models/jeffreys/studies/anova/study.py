@@ -16,12 +16,12 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import ZellnerSiow
 from jeffreys.hypotheses.model_priors import Bernoulli
-from jeffreys.hypotheses.orders import Chains
 from jeffreys.hypotheses.terms import term_names
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.progress import track
 from jeffreys.studies.anova.columns import Columns
+from jeffreys.studies.anova.cones import Cone, Cones
 from jeffreys.studies.anova.design import AnovaDesign
 from jeffreys.studies.anova.fit import AnovaFit
 from jeffreys.studies.anova.posterior import AnovaPosterior
@@ -36,10 +36,9 @@ if TYPE_CHECKING:
 _SCALES = 1e-4, 1e4
 _RANDOM_SD_SCALE = 0.25
 _MAX_G = 100
-_MAX_GAPS = 30
 _DRAWS = 2**16
 _COVARIATES = "(covariates)"  # The name of the g that they share.
-_KEPT_FITS = 256
+_KEPT_FITS, _FINE_POINTS = 256, 2**13
 
 
 class _EffectPrior(ZellnerSiow):
@@ -50,12 +49,15 @@ class _EffectPrior(ZellnerSiow):
 
 
 class AnovaModel(Batched):
-    """A hypothesis bound to an ANOVA: its terms, the scale of its fixed factors, and any order."""
+    """A hypothesis bound to an ANOVA: its terms, the scale of its fixed factors, and a part of any order."""
 
-    batched = ("scale",)
+    batched = ("scale", "log_mass", "error")
 
-    def __init__(self, terms: tuple[str, ...], scale: Number, order: Chains | None) -> None:
-        self.terms, self.scale, self.order = terms, scale, order
+    def __init__(
+        self, terms: tuple[str, ...], scale: Number, cone: Cone | None = None, mass: Integral = (0.0, 0.0)
+    ) -> None:
+        """`mass` is the log prior probability of the cone, and its error."""
+        self.terms, self.scale, self.cone, (self.log_mass, self.error) = terms, scale, cone, mass
         self._set_shape()
 
 
@@ -152,6 +154,7 @@ class Anova(TermStudy[AnovaModel]):
         self._half_cauchy = design.random.keys() - own.keys() if kind == "random_sd_scale" else set()
         self._columns = Columns(design, self._half_cauchy)
         self._fits: dict[tuple[Any, ...], AnovaFit] = {}
+        self._cones: dict[tuple[Any, ...], Cones] = {}
 
     def __str__(self) -> str:
         design = self.design
@@ -188,15 +191,18 @@ class Anova(TermStudy[AnovaModel]):
                 f"{terms.g_prior} would change nothing, as no fixed factor here takes its scale from it: "
                 "use the Anova's covariate_scale, random_scale or scales"
             )
-        order = self._order(terms)
-        ranked = sum(map(len, order.values())) if order else 0
-        require(ranked <= _MAX_GAPS, f"an order may rank at most {_MAX_GAPS} levels", ranked)
-        return [(0.0, AnovaModel(terms.names, scale, order))]
+        if (order := self._order(terms)) is None:
+            return [(0.0, AnovaModel(terms.names, scale))]
+        if (cones := self._cones.get(key := (terms.names, str(order)))) is None:
+            cones = self._cones[key] = Cones(order)
+        names = tuple(term for term in terms.names if term not in cones.vanished)
+        parts = cones.weighted({term: self._scales.get(term, scale) for term in order.terms})
+        return [(log_weight, AnovaModel(names, scale, cone, mass)) for log_weight, cone, mass in parts]
 
     def describe(self, hypothesis: Hypothesis) -> str:
-        ((_, piece),) = self.bind(hypothesis)
-        terms = self._with_scales(piece.terms, piece.scale) or "intercept only"
-        return f"{terms}, with {piece.order}" if piece.order else terms
+        terms, scale = self.resolve(hypothesis), self.bind(hypothesis)[0][1].scale
+        text, order = self._with_scales(terms.names, scale) or "intercept only", self._order(terms)
+        return f"{text}, with {order}" if order else text
 
     def _with_scales(self, terms: Iterable[str], fixed_scale: Number) -> str:
         by_scale: dict[str, list[str]] = {}
@@ -210,26 +216,34 @@ class Anova(TermStudy[AnovaModel]):
     def baseline(self) -> Number:  # type: ignore[override]
         return null_log_marginal(float(self.n), math.log(self._columns.norm))
 
-    def _fit(self, piece: AnovaModel) -> AnovaFit:
+    def _fit(self, piece: AnovaModel, *, is_alone: bool = True) -> AnovaFit:
         groups = {term: self._groups[term] for term in piece.terms}
         scales: dict[str, Any] = {name: self._scales.get(name, piece.scale) for name in groups.values()}
         require(len(scales) <= _MAX_G, f"a model may have at most {_MAX_G} terms", len(scales))
-        key = piece.terms, *scales.values(), repr(piece.order)
+        # A short order in a one-way design has so few dimensions that six decimals cost little.
+        is_fine = is_alone and len(scales) == 1 and piece.cone is not None and 0 < len(piece.cone.pairs) < 3
+        key = piece.terms, *scales.values(), piece.cone, is_fine
         if (fit := self._fits.get(key)) is None:
             if len(self._fits) >= _KEPT_FITS:
                 self._fits.clear()
-            fit = self._fits[key] = AnovaFit(self._columns.model(groups, scales, piece.order))
+            model = self._columns.model(groups, scales)
+            model = piece.cone.cut(model, float(piece.log_mass)) if piece.cone else model
+            fit = self._fits[key] = AnovaFit(model, _FINE_POINTS * is_fine)
         return fit
 
     def integrate(self, piece: AnovaModel) -> Integral:
         results = np.empty((2, *piece.shape))
         for index in track(np.ndindex(piece.shape), "Integrating", math.prod(piece.shape)):
-            results[:, *index] = self._fit(piece.at(index, piece.shape)).integral
+            results[:, *index] = self._fit(piece.at(index, piece.shape), is_alone=not piece.shape).integral
         return plain(results[0]), plain(results[1])
 
     def build(self, pieces: Pieces[AnovaModel]) -> pm.Model:
         from jeffreys.studies.anova.model import build_model
 
+        require(
+            len(pieces) == 1,
+            "this order is a union of several regions, each with a model of its own: ask for that of a chain",
+        )
         ((_, piece),) = pieces
         return build_model(self.joint_posterior(piece), self._effects(piece), self._response)
 
