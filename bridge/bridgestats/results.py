@@ -159,6 +159,7 @@ class Estimate:
     error: float
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     _build_trace: "Callable[[], DataTree] | None" = field(default=None, compare=False, repr=False)
+    _find_basis: Callable[[], Any] | None = field(default=None, compare=False, repr=False)
 
     @property
     def reliable(self) -> bool:
@@ -170,10 +171,15 @@ class Estimate:
         """The posterior draws of a PyMC model, or None if there are none."""
         return None if self._build_trace is None else self._build_trace()
 
+    @cached_property
+    def basis(self) -> Any:
+        """A PyMC model's observations and improper priors, for `check_comparable`. None for arrays."""
+        return None if self._find_basis is None else self._find_basis()
+
     def __getstate__(self) -> dict[str, Any]:
-        # The builder holds graphs, which need not pickle; the trace it builds does.
-        trace = self.trace
-        return {**vars(self), "_build_trace": None, "trace": trace}
+        # The builders hold graphs, which need not pickle; what they build does.
+        built = {"trace": self.trace, "basis": self.basis}
+        return {**vars(self), "_build_trace": None, "_find_basis": None, **built}
 
     def __str__(self) -> str:
         error = f" ± {self.error:.2g}" if self.reliable else ""

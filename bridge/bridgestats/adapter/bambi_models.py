@@ -38,3 +38,14 @@ def as_sampled(tree: xr.DataTree, model: Any) -> xr.DataTree:
                 f"The trace lacks draws that this model has ({error}). Pass its own trace."
             ) from error
     return tree
+
+
+def as_reported(tree: Any, model: Any) -> Any:
+    """Our own draws of a Bambi model, with its intercepts where Bambi reports them."""
+    if tree is None or is_from_bambi(tree) or not hasattr(model, "_re_center_intercept"):
+        return tree
+    ours, moved = tree["posterior"].to_dataset(), model._re_center_intercept(tree)["posterior"]
+    intercepts = {name: 2 * each - moved[name] for name, each in ours.items() if not each.equals(moved[name])}
+    tree = tree.copy()
+    tree["posterior"] = ours.assign(intercepts).assign_attrs(modeling_interface="bambi")
+    return tree

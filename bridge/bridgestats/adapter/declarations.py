@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bridgestats._types import Floats
 
-_ATTRIBUTE = "_bridgestats_declaration"
+ATTRIBUTE = "_bridgestats_declaration"
 ROLES = ("location", "log scale", "log rate", "log odds")
 
 
@@ -24,6 +24,8 @@ class Declaration:
     terms: frozenset[str] = frozenset()
     log_constant: float = 0.0
     reparameterised: Callable[[], Any] | None = None
+    #: Those of the vouched terms that are a prior written as a Potential, with its flat variables.
+    priors: frozenset[str] = frozenset()
 
 
 def declare(
@@ -87,7 +89,14 @@ def declare(
     declaration = Declaration(
         values, discrete, roles, terms - unchecked, terms, log_constant, reparameterised
     )
-    setattr(model, _ATTRIBUTE, declaration)
+    setattr(model, ATTRIBUTE, declaration)
+
+
+def view(model: Any, **changes: Any) -> Any:
+    """Another model of the very same variables. PyMC's own copy would rebuild them, and refuses initial values."""
+    other = object.__new__(type(model))
+    vars(other).update(vars(model), **changes)
+    return other
 
 
 def _terms(model: Any) -> frozenset[str]:
@@ -101,7 +110,7 @@ def reparameterised(model: Any) -> Callable[[], Any] | None:
 
 
 def declaration_of(model: Any) -> Declaration:
-    return getattr(model, _ATTRIBUTE, Declaration())
+    return getattr(model, ATTRIBUTE, Declaration())
 
 
 def as_names(names: Iterable[str]) -> frozenset[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from bridgestats._types import Floats, Seed
 from bridgestats.adapter import bambi_models, traces
 from bridgestats.adapter.checks import cuts
+from bridgestats.adapter.checks.comparability import deferred_basis
 from bridgestats.adapter.checks.normalisation import missing_constant
 from bridgestats.adapter.checks.observations import require_normalised_likelihoods
 from bridgestats.adapter.checks.transforms import require_constraining_transforms
@@ -147,7 +148,12 @@ def marginal_likelihood(
     if estimate.reliable and target_error is not None and error > target_error:
         estimate = replace(estimate, diagnostics=replace(estimate.diagnostics, missed_target=target_error))
     constant += declaration_of(model).log_constant
-    return replace(estimate, log_marginal=estimate.log_marginal + constant - share, error=error)
+    estimate = replace(estimate, log_marginal=estimate.log_marginal + constant - share, error=error)
+    return replace(
+        estimate,
+        _build_trace=lambda: bambi_models.as_reported(estimate.trace, source),
+        _find_basis=deferred_basis(bambi_models.as_model(source), allowed),
+    )
 
 
 def _exact(outputs: list[Any]) -> Estimate:

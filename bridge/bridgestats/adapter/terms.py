@@ -120,5 +120,6 @@ def require_supported(model: Any, allowed: frozenset[str]) -> None:
         raise ValueError(
             f"The Flat, HalfFlat or Potential terms {names} leave the marginal likelihood with an unknown constant. "
             f"Use proper priors; or, if they are as you mean them and shared by every model that you will compare, "
-            f"pass allow_improper={[term.name for term in unknown]}."
+            f"pass allow_improper={[term.name for term in unknown]}. If a Potential is a proper prior or a "
+            "likelihood, say so with bridgestats.vouch."
         )

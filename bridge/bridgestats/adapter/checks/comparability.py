@@ -1,18 +1,31 @@
 """Whether the ratio of two models' marginal likelihoods is a Bayes factor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bridgestats._types import Floats, Integers
 from bridgestats.adapter import terms
 from bridgestats.adapter.bambi_models import as_model
-from bridgestats.adapter.checks.improper import improper_part
+from bridgestats.adapter.checks.improper import ImproperPart, improper_part
 from bridgestats.adapter.checks.observations import Measure, measures
-from bridgestats.adapter.declarations import as_names, declaration_of
+from bridgestats.adapter.declarations import as_names, declaration_of, view
 from bridgestats.adapter.graphs import graph_work
+from bridgestats.results import Estimate
+
+
+class Basis(NamedTuple):
+    """What a marginal likelihood is of. `token` stands for data that are known only by their summaries."""
+
+    token: str | None
+    values: Floats
+    measures: Integers
+    improper: ImproperPart
 
 
 def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = ()) -> None:
@@ -20,8 +33,8 @@ def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = 
 
     Parameters
     ----------
-    models : mapping of str to pymc.Model or bambi.Model
-        The models, by the names to use in messages.
+    models : mapping of str to pymc.Model, bambi.Model or Estimate
+        The models, by the names to use in messages. An estimate that was made from arrays cannot be checked.
     allow_improper : iterable of str
         As for `marginal_likelihood`.
 
@@ -44,34 +57,71 @@ def check_comparable(models: Mapping[str, Any], allow_improper: Iterable[str] = 
     ValueError: One of the models 'counts' and 'amounts' gives a probability to observations to which ...
     """
     allowed = as_names(allow_improper)
-    models = {name: as_model(model) for name, model in models.items()}
+    require_comparable({name: basis_of(each, allowed) for name, each in models.items()})
+
+
+def basis_of(model: Any, allowed: frozenset[str]) -> Basis | None:
+    """None for an estimate that was made from arrays."""
+    if isinstance(model, Estimate):
+        basis: Basis | None = model.basis
+        return basis
+    model = as_model(model)
     with graph_work():
-        for model in models.values():
-            terms.require_supported(model, allowed)
-        data = {name: _observations(model) for name, model in models.items()}
-        for first, second in combinations(models, 2):
-            if not _same_data(data[first], data[second]):
-                raise ValueError(
-                    f"Models {first!r} and {second!r} are of different observed data, so their marginal likelihoods "
-                    "cannot be compared. Give every model the same observations, in the same units."
-                )
-        kinds = {name: _measures(model) for name, model in models.items()}
-        for first, second in combinations(models, 2):
-            if not _same_measures(kinds[first], kinds[second]):
-                raise ValueError(
-                    f"One of the models {first!r} and {second!r} gives a probability to observations to which the "
-                    "other gives a density, so their ratio would depend on the data's units. Make both likelihoods "
-                    "discrete or both continuous, with the same censoring, rounding and point masses."
-                )
-        parts = {name: improper_part(model, allowed) for name, model in models.items()}
-    for first, second in combinations(models, 2):
-        if not parts[first].cancels(parts[second]):
+        terms.require_supported(model, allowed)
+        return Basis(*_observations(model), _measures(model), improper_part(model, allowed))
+
+
+def deferred_basis(model: Any, allowed: frozenset[str]) -> Callable[[], Basis | None]:
+    """Few fits are asked for their basis, so the work waits. It is that of the model and data as they are now."""
+    lists = {name: list(getattr(model, name)) for name in ("free_RVs", "observed_RVs", "potentials")}
+    fitted, leaves = (
+        view(model, **lists),
+        ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()]),
+    )
+    data = {leaf: leaf.get_value(borrow=True) for leaf in leaves if isinstance(leaf, TensorSharedVariable)}
+
+    def find() -> Basis | None:
+        with holding(data):
+            return basis_of(fitted, allowed)
+
+    return find
+
+
+@contextmanager
+def holding(data: Mapping[Any, Any]) -> Iterator[None]:
+    """Give shared variables these values for a while."""
+    present = {leaf: leaf.get_value(borrow=True) for leaf in data}
+    try:
+        for leaf, value in data.items():
+            leaf.set_value(value, borrow=True)
+        yield
+    finally:
+        for leaf, value in present.items():
+            leaf.set_value(value, borrow=True)
+
+
+def require_comparable(bases: Mapping[str, Basis | None]) -> None:
+    known = [(name, basis) for name, basis in bases.items() if basis]
+    for (first, ours), (second, theirs) in combinations(known, 2):
+        if not _same_data((ours.token, ours.values), (theirs.token, theirs.values)):
             raise ValueError(
-                f"The improper priors and Potentials are not common to all models: {first!r} has {parts[first]}, and "
-                f"{second!r} has {parts[second]}. The Bayes factor would hold an arbitrary constant. Use the same "
-                "improper priors on the same parameters in every model, or proper priors throughout. Potentials must "
-                "be the same function under the same priors: write a likelihood as an observed variable, with "
-                "pm.Censored or pm.CustomDist if need be."
+                f"Models {first!r} and {second!r} are of different observed data, so their marginal likelihoods "
+                "cannot be compared. Give every model the same observations, in the same units. If a Potential is "
+                "a likelihood, name its data with bridgestats.vouch."
+            )
+        if not _same_measures(ours.measures, theirs.measures):
+            raise ValueError(
+                f"One of the models {first!r} and {second!r} gives a probability to observations to which the "
+                "other gives a density, so their ratio would depend on the data's units. Make both likelihoods "
+                "discrete or both continuous, with the same censoring, rounding and point masses."
+            )
+        if not ours.improper.cancels(theirs.improper):
+            raise ValueError(
+                f"The improper priors and Potentials are not common to all models: {first!r} has {ours.improper}, "
+                f"and {second!r} has {theirs.improper}. The Bayes factor would hold an arbitrary constant. Use the "
+                "same improper priors on the same parameters in every model, or proper priors throughout. Potentials "
+                "must be the same function under the same priors: if one is a proper prior or a likelihood, say so "
+                "with bridgestats.vouch."
             )
 
 

@@ -23,7 +23,7 @@ _TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class _Prior:
+class Prior:
     """One improper element, which moves its `role` at `rate`.
 
     `pattern` says how that differs between observations, and `profile` is the log prior density at some probes,
@@ -36,7 +36,7 @@ class _Prior:
     pattern: Floats = field(default_factory=lambda: np.empty(0))
     profile: Floats = field(default_factory=lambda: 0 * _PROBES)
 
-    def matches(self, other: "_Prior") -> bool:
+    def matches(self, other: "Prior") -> bool:
         return (
             self.role == other.role
             and _close(self.pattern, other.pattern)
@@ -56,7 +56,7 @@ class ImproperPart:
     `potentials` are those that involve proper parameters too, and `tilt` is their sum at some probes.
     """
 
-    priors: list[_Prior]
+    priors: list[Prior]
     constant: float = 0.0
     potentials: tuple[str, ...] = ()
     tilt: Floats = field(default_factory=lambda: np.empty(0))
@@ -90,7 +90,7 @@ def _close(first: Floats, second: Floats) -> bool:
 
 
 def improper_part(model: Any, allowed: frozenset[str]) -> ImproperPart:
-    part = ImproperPart([_Prior("a declared prior", role) for role in declaration_of(model).roles])
+    part = ImproperPart([Prior("a declared prior", role) for role in declaration_of(model).roles])
     variables = terms.improper_priors(model, allowed)
     potentials = [] if terms.constraints(model, allowed) else terms.unvouched(model, model.potentials)
     if not variables and not potentials:
@@ -129,15 +129,15 @@ def _moves_all_alike(role: Role) -> bool:
     return role.linear and bool(np.ptp(role.response) <= _TOLERANCE * np.abs(role.response).max())
 
 
-def _described(name: str, role: Role | None, shifts: set[str]) -> _Prior:
+def _described(name: str, role: Role | None, shifts: set[str]) -> Prior:
     """`shifts` are the kinds in which another improper prior moves every observation alike."""
     if role is None:  # It acts only through Potentials, which are matched by their values.
-        return _Prior(repr(name), f"parameter {name!r}")
+        return Prior(repr(name), f"parameter {name!r}")
     if _moves_all_alike(role):
-        return _Prior(repr(name), role.kind, float(role.response.mean()))
+        return Prior(repr(name), role.kind, float(role.response.mean()))
     if not role.linear:
         size = np.abs(role.response).max() or 1.0
-        return _Prior(repr(name), role.kind, pattern=np.r_[role.response / size, np.log(size)])
+        return Prior(repr(name), role.kind, pattern=np.r_[role.response / size, np.log(size)])
     # Beside a flat intercept, centring a predictor changes nothing.
     response = role.response - (role.kind in shifts) * role.response.mean()
     rate = float(np.sqrt(np.mean(response**2)))
@@ -146,7 +146,7 @@ def _described(name: str, role: Role | None, shifts: set[str]) -> _Prior:
     moments = [
         np.mean((response / rate) ** a * scores**b) for a, b in ((1, 0), (1, 1), (1, 2), (3, 0), (4, 0))
     ]
-    return _Prior(repr(name), role.kind, rate, np.abs(moments))
+    return Prior(repr(name), role.kind, rate, np.abs(moments))
 
 
 def _tilt(parameters: Parameters, potentials: list[Any]) -> Floats:
