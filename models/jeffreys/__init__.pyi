@@ -7,10 +7,11 @@ from .comparison.bayes_factors import bayes_factor as bayes_factor
 from .comparison.bayes_factors import max_bayes_factor as max_bayes_factor
 from .comparison.comparisons import Comparison as Comparison
 from .comparison.comparisons import compare as compare
-from .comparison.comparisons import compare_models as compare_models
 from .comparison.evidences import Evidence as Evidence
 from .comparison.evidences import UnreliableEstimate as UnreliableEstimate
 from .comparison.evidences import evidence as evidence
+from .comparison.models import ModelComparison as ModelComparison
+from .comparison.models import compare_models as compare_models
 from .comparison.posteriors import Posterior as Posterior
 from .comparison.posteriors import posterior as posterior
 from .comparison.replications import replication as replication

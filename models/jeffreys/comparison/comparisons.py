@@ -1,9 +1,10 @@
-"""Any number of hypotheses, or of PyMC models, weighed against each other."""
+"""Any number of hypotheses, weighed against each other."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +15,10 @@ from jeffreys.comparison.evidences import (
     Evidence,
     Method,
     gap_in_errors,
-    require_reliable,
     require_study,
     weigh,
 )
-from jeffreys.comparison.posteriors import Posterior, averaged, from_draws
+from jeffreys.comparison.posteriors import Posterior, averaged
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor, format_error
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
@@ -27,8 +27,7 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
 from jeffreys.hypotheses.effects import normalised
 from jeffreys.numerics.adaptive import Integral
-from jeffreys.numerics.distributions import Distribution
-from jeffreys.progress import quiet_on_request, track
+from jeffreys.progress import quiet_on_request
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +60,7 @@ class Comparison(Described):
     11.0, 0.917
     """
 
-    # This class needs only marginal likelihoods and draws. `StudyComparison` adds what a study allows.
+    # This class needs only marginal likelihoods. Its subclasses add what a study, or draws, allow.
     study: Study[Any] | None = None
     _labels: xr.DataArray | None = None
 
@@ -114,6 +113,7 @@ class Comparison(Described):
         """Posterior draws as ArviZ DataTrees, for each name that was sampled."""
         return {name: each.trace for name, each in self.evidence.items() if each.trace is not None}
 
+    @abstractmethod
     def posterior(self, parameter: str | None = None) -> Posterior:
         """The model-averaged posterior of the effect, with its point masses, or of a common parameter.
 
@@ -128,13 +128,6 @@ class Comparison(Described):
         -------
         Posterior
         """
-        parameter = parameter or "effect"
-        parts = [
-            (float(probability), from_draws(self.evidence[name], parameter, f"model {name!r}"))
-            for name, probability in self.probabilities.items()
-            if probability > 0
-        ]
-        return Posterior(Distribution(parts), parameter)
 
     def predict(self, *data: Any, **named: Any) -> Number:
         """The model-averaged probability (or density) of further data: eq. 7 of Ly and others (2020).
@@ -158,9 +151,9 @@ class Comparison(Described):
         """
         return self._labelled(exp(np.asarray(self.log_predict(*data, **named))))
 
+    @abstractmethod
     def log_predict(self, *data: Any, **named: Any) -> Number:
         """The log of `predict`, for data so many that their density underflows."""
-        raise ValueError("to predict from PyMC models, use pm.sample_posterior_predictive on `traces`")
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each hypothesis (and element, for an array of studies).
@@ -197,9 +190,9 @@ class Comparison(Described):
             "method": "bridge",
         }
 
+    @abstractmethod
     def notes(self) -> list[str]:
         """What each name stands for, any large-sample limits, and rows dropped."""
-        return []
 
     def description(self) -> Description:
         frame = self.to_frame()
@@ -303,7 +296,7 @@ def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis(None) if table.index.nlevels == 1 else table
 
 
-def _prior_probabilities(named: object, model_prior: ModelPrior, kind: str) -> dict[str, float]:
+def prior_probabilities(named: object, model_prior: ModelPrior, kind: str) -> dict[str, float]:
     if not isinstance(named, Mapping) or not named:
         raise ValueError(f'give the {kind} as a dict of names, such as {{"null": ..., "alternative": ...}}')
     names = list(named)
@@ -351,78 +344,7 @@ def compare(
     >>> print(f"{result.bf('any', 'null'):.3f}")
     1.259
     """
-    prior = _prior_probabilities(hypotheses, model_prior, "hypotheses")
+    prior = prior_probabilities(hypotheses, model_prior, "hypotheses")
     bound = [(each, require_study(study).bind(each)) for each in matched(list(hypotheses.values()))]
     found = weigh(study, bound, method, random_seed, progressbar)
     return StudyComparison(dict(zip(hypotheses, found, strict=True)), prior, method, random_seed)
-
-
-def compare_models(
-    models: Mapping[str, Any],
-    model_prior: ModelPrior = None,
-    *,
-    allow_improper: Collection[str] = (),
-    method: Method = "auto",
-    random_seed: Seed = None,
-    progressbar: bool | None = None,
-) -> Comparison:
-    """Weigh PyMC models of the same observations against each other, by bridge sampling.
-
-    Parameters
-    ----------
-    models : dict
-        Each value is a PyMC or Bambi model, or a (model, trace) pair to reuse its posterior draws.
-    model_prior : dict or sequence of float, optional
-        As for `compare`.
-    allow_improper : collection of str
-        The names of the Flat, HalfFlat and Potential terms that you vouch for. Improper priors must be
-        common to all the models.
-    method : {"auto", "bridge"}
-        Both mean the bridge.
-    random_seed, progressbar
-        As for `evidence`.
-
-    Returns
-    -------
-    Comparison
-        Its `evidence` has each model's draws and diagnostics.
-
-    Raises
-    ------
-    UnreliableEstimate
-        If any model's estimate fails its checks.
-
-    Examples
-    --------
-    >>> import jeffreys as jf
-    >>> import pymc as pm
-    >>> with pm.Model() as uniform:
-    ...     _ = pm.Binomial("k", 10, pm.Beta("rate", 1, 1), observed=9)
-    >>> with pm.Model() as fair:
-    ...     _ = pm.Binomial("k", 10, 0.5, observed=9)
-    >>> result = jf.compare_models({"uniform": uniform, "fair": fair}, random_seed=1)
-    >>> print(f"{result.bf('uniform', 'fair'):.1f}")
-    9.3
-    """
-    import bridgestats
-
-    require(method in ("auto", "bridge"), 'PyMC models are weighed by method="bridge" alone')
-    prior = _prior_probabilities(models, model_prior, "models")
-    pairs = {
-        name: tuple(each) if isinstance(each, (tuple, list)) else (each, None)
-        for name, each in models.items()
-    }
-    for name, pair in pairs.items():
-        if len(pair) != 2 or isinstance(pair[0], Hypothesis):
-            raise ValueError(
-                f"{name!r} must be a PyMC or Bambi model, or a (model, trace) pair; for hypotheses use compare"
-            )
-    bridgestats.check_comparable({name: model for name, (model, _) in pairs.items()}, allow_improper)
-    rng, fits = np.random.default_rng(random_seed), {}
-    for name, (model, trace) in track(pairs.items(), "Weighing models", len(pairs), progressbar):
-        seed = int(rng.integers(2**63))
-        fits[name] = bridgestats.marginal_likelihood(
-            model, trace, allow_improper=allow_improper, random_seed=seed
-        )
-        require_reliable(fits[name], f"model {name!r}")
-    return Comparison(fits, {name: (fit.log_marginal, fit.error) for name, fit in fits.items()}, prior)

@@ -276,14 +276,7 @@ def _component(
 def from_draws(
     fit: Estimate, parameter: str, model_name: str, support: tuple[float, float] = (-np.inf, np.inf)
 ) -> Component:
-    variables = {} if fit.trace is None else fit.trace["posterior"].to_dataset().data_vars
-    scalars = {str(name): variable.values for name, variable in variables.items() if variable.ndim == 2}
-    if "coefficients" in variables and "coefficient" in (vector := variables["coefficients"]).coords:
-        scalars = {
-            str(name): vector.values[..., i] for i, name in enumerate(vector["coefficient"].values)
-        } | scalars
-    if parameter not in scalars:
-        listed = ", ".join(name for name in scalars if not name.endswith("_z")) or "none"
-        raise ValueError(f"{model_name} has no scalar parameter {parameter!r}; it has: {listed}")
-    values = scalars[parameter]
+    from jeffreys.comparison.traces import scalar_draws
+
+    values = scalar_draws(fit.trace, parameter, model_name)
     return Draws(values, support=support) if np.ptp(values) else PointMass(float(values.flat[0]))

@@ -1,4 +1,4 @@
-"""Posterior draws under a hypothesis, from the separate fits of its pieces."""
+"""Posterior draws: those of one number by its name, and those of a hypothesis from the fits of its pieces."""
 
 from __future__ import annotations
 
@@ -8,10 +8,45 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from jeffreys.arrays import Array
+from jeffreys.data.names import element_place, split_element
 from jeffreys.hypotheses.pieces import PointPrior
 
 if TYPE_CHECKING:
     from bridgestats import Estimate
+
+
+class NoParameter(ValueError):
+    """The model has no variable, or no element, of this name."""
+
+
+def scalar_draws(trace: xr.DataTree | None, parameter: str, model_name: str) -> Array:
+    """Those of a scalar variable or of an element such as "beta[age]", shaped (chain, draw)."""
+    posterior = xr.Dataset() if trace is None else trace["posterior"].to_dataset()
+    name, inside = split_element(parameter, posterior.data_vars)
+    coefficients = (
+        list(map(str, posterior["coefficient"].values)) if "coefficient" in posterior.coords else []
+    )
+    if name is None and parameter in coefficients:
+        return posterior["coefficients"].values[..., coefficients.index(parameter)]
+    if name is None:
+        names = [
+            str(name) + "[…]" * (each.ndim > 2) for name, each in posterior.items() if name != "coefficients"
+        ]
+        listed = ", ".join(each for each in coefficients + names if "_z" not in (each[-2:], each[-5:-3]))
+        raise NoParameter(f"{model_name} has no scalar parameter {parameter!r}; it has: {listed or 'none'}")
+    draws = posterior[name].transpose("chain", "draw", ...)
+    axes, flat = (
+        [draws[dim].values.tolist() for dim in draws.dims[2:]],
+        draws.values.reshape(*draws.shape[:2], -1),
+    )
+    place = element_place(inside, axes) if inside else 0 if flat.shape[2] == 1 else None
+    if place is None:
+        example = f"{name}[{', '.join(str(axis[0]) for axis in axes)}]" if axes else name
+        # Only a label that is lacking shows that the model leaves this number out.
+        kind = NoParameter if inside and len(inside.split(",")) == len(axes) else ValueError
+        raise kind(f"{model_name} has no scalar parameter {parameter!r}; name one such as {example!r}")
+    return flat[..., place]
 
 
 def mixed_trace(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Container, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -23,3 +23,28 @@ def unknown(name: str, known: Collection[Any], kind: str) -> ValueError:
         f"did you mean {' or '.join(map(repr, near))}?" if near else f"the {kind}s are: {listed or 'none'}"
     )
     return ValueError(f"there is no {kind} {name!r}; {advice}")
+
+
+def split_element(text: str, variables: Container[Any]) -> tuple[str | None, str]:
+    """The variable that "beta[age]" names, if any, and the text in the brackets. A name may have brackets itself."""
+    if text in variables:
+        return text, ""
+    starts = (at for at, letter in enumerate(text) if letter == "[" and text.endswith("]"))
+    return next(((text[:at], text[at + 1 : -1]) for at in starts if text[:at] in variables), (None, ""))
+
+
+def element_place(inside: str, axes: Sequence[Sequence[Any]]) -> int | None:
+    """Where an element lies in its flattened variable: by a label for each axis, or else by an index."""
+    parts, place = [inside] if len(axes) == 1 else inside.split(","), 0
+    if len(parts) != len(axes):
+        return None
+    for part, axis in zip(parts, axes, strict=True):
+        labels, text = list(map(str, axis)), part.strip()
+        # Among labels that are numbers, an index could be mistaken for a label.
+        indices = [] if any(each.lstrip("-")[:1].isdigit() for each in labels) else range(len(labels))
+        found = [at for at, label in enumerate(labels) if label in (text, text.strip("'\""))]
+        found = found or [at for at in indices if str(at) == text]
+        if len(found) != 1:
+            return None
+        place = place * len(axis) + found[0]
+    return place
