@@ -30,16 +30,22 @@ def quiet_on_request[**P, T](verb: Callable[P, T]) -> Callable[P, T]:
     return run
 
 
-def track[T](items: Iterable[T], label: str, total: int, show: bool | None = None) -> Generator[T]:
-    """Yield the items. With `show=None` a bar appears on a terminal or in a notebook, once work has lasted."""
+def track[T](
+    items: Iterable[T], label: str, total: int, show: bool | None = None, *, is_long: bool = False
+) -> Generator[T]:
+    """Yield the items.
+
+    With `show=None` a bar appears on a terminal or in a notebook: once work has lasted, or at once if it `is_long`.
+    """
     remaining = iter(items)
-    if show is None and (_is_watched() if _requested.get() is None else _requested.get()):
+    is_wanted = show is None and (_is_watched() if _requested.get() is None else _requested.get())
+    if is_wanted and not is_long:
         deadline = time.monotonic() + _QUIET_SECONDS
         for done, item in enumerate(remaining, 1):
             yield item
             if done < total and time.monotonic() > deadline:
                 yield from _with_bar(remaining, label, total, done)
-    elif show:
+    elif show or is_wanted:
         yield from _with_bar(remaining, label, total, 0)
     else:
         yield from remaining

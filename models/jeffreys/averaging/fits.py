@@ -11,7 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.averaging.matched import matched_sides
-from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.outcome import Outcome, Posteriors
 from jeffreys.averaging.space import Included, ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method, evidence, gap_in_errors
 from jeffreys.core.term_study import MAX_LISTED, JointPosterior, TermStudy
@@ -128,26 +128,14 @@ def fit_models(
     fits += fitter.fit(models[fitted[1:]], method)
     log_ratios[fitted], errors[fitted] = np.transpose([fit[:2] for fit in fits])
 
-    log_probabilities, log_out, log_in = _normalised(models, log_ratios + log_prior)
-    probabilities = np.exp(log_probabilities)
+    probabilities = np.exp(_normalised(models, log_ratios + log_prior)[0])
     is_fitted = np.isin(np.arange(len(models)), fitted)
-    # How far each model's error moves each term's log odds. Those of approximations may all lean one way.
-    shifts = errors[:, None] * np.exp(log_probabilities[:, None] - np.where(models, log_in, log_out))
-    odds_errors = np.linalg.norm(shifts[is_fitted], axis=0) + shifts[~is_fitted].sum(0)
-    bridged = any(fit.draws is not None for fit in fits)
-    outcome = Outcome(
-        "enumeration" if is_fitted.all() else "screening",
-        "bridge" if bridged else "quadrature",
-        log_in,
-        log_out,
-        np.bincount(models.sum(1), probabilities, len(space.log_prior)),
-        models,
-        log_probabilities,
-        log_ratios - log_ratios[0],
-        FittedPosteriors(fitter, models[fitted], probabilities[fitted], fits, from_draws=method == "bridge"),
-        errors=(odds_errors * np.exp(log_in + log_out), odds_errors),
-        columns={"error": np.hypot(errors, errors[0]) * models.any(1)},
+    posteriors = FittedPosteriors(
+        fitter, models[fitted], probabilities[fitted], fits, from_draws=method == "bridge"
     )
+    outcome = listed_outcome(space, models, log_ratios, errors, posteriors, is_fitted)
+    if any(fit.draws is not None for fit in fits):
+        outcome.method = "bridge"
     if not is_fitted.all():
         outcome.notes.append(
             f"The {len(fitted):,} leading models were fitted. The rest are approximated, and counted in the "
@@ -158,6 +146,34 @@ def fit_models(
         checks = np.array([fit.check for fit in fits])[:, 0]
         outcome.term_columns = {"p_incl_quadrature": np.exp(_normalised(models, checks + log_prior)[2])}
     return outcome
+
+
+def listed_outcome(
+    space: ModelSpace,
+    models: Included,
+    log_ratios: Array,
+    errors: Array,
+    posteriors: Posteriors,
+    is_fitted: Included,
+) -> Outcome:
+    """From every model's evidence by quadrature, the smallest model first."""
+    log_probabilities, log_out, log_in = _normalised(models, log_ratios + space.log_prior[models.sum(1)])
+    # How far each model's error moves each term's log odds. Those of approximations may all lean one way.
+    shifts = errors[:, None] * np.exp(log_probabilities[:, None] - np.where(models, log_in, log_out))
+    odds_errors = np.linalg.norm(shifts[is_fitted], axis=0) + shifts[~is_fitted].sum(0)
+    return Outcome(
+        "enumeration" if is_fitted.all() else "screening",
+        "quadrature",
+        log_in,
+        log_out,
+        np.bincount(models.sum(1), np.exp(log_probabilities), len(space.log_prior)),
+        models,
+        log_probabilities,
+        log_ratios - log_ratios[0],
+        posteriors,
+        errors=(odds_errors * np.exp(log_in + log_out), odds_errors),
+        columns={"error": np.hypot(errors, errors[0]) * models.any(1)},
+    )
 
 
 def bridge_leading(outcome: Outcome, fitter: Fitter) -> None:
@@ -294,15 +310,26 @@ class FittedPosteriors:
         return self._models[chosen], joint
 
     def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
-        study, rng = self._fitter.study, np.random.default_rng(0)
-        if observation:
-            study.require_fixed()
-        draws, results = self.draws(_PREDICTIVE_DRAWS, rng)[1], [np.empty((0, 4))]
-        firsts = range(0, len(data), _ROWS_AT_ONCE)
-        for first in track(firsts, "Predicting", len(firsts), progressbar):
-            response = study.response(data[first : first + _ROWS_AT_ONCE], draws)
-            expected = response.mean()
-            values = response.rvs(random_state=rng) if observation else expected
-            ends = np.quantile(values, [tail, 1 - tail], axis=0, method="inverted_cdf")
-            results.append(np.column_stack([expected.mean(0), values.std(0), *ends]))
-        return np.concatenate(results)
+        return predict_from_draws(self._fitter.study, self, data, tail, observation, progressbar)
+
+
+def predict_from_draws(
+    study: TermStudy[Any],
+    posteriors: Posteriors,
+    data: Any,
+    tail: float,
+    observation: bool,
+    progressbar: bool | None,
+) -> Array:
+    rng = np.random.default_rng(0)
+    if observation:
+        study.require_fixed()
+    draws, results = posteriors.draws(_PREDICTIVE_DRAWS, rng)[1], [np.empty((0, 4))]
+    firsts = range(0, len(data), _ROWS_AT_ONCE)
+    for first in track(firsts, "Predicting", len(firsts), progressbar):
+        response = study.response(data[first : first + _ROWS_AT_ONCE], draws)
+        expected = response.mean()
+        values = response.rvs(random_state=rng) if observation else expected
+        ends = np.quantile(values, [tail, 1 - tail], axis=0, method="inverted_cdf")
+        results.append(np.column_stack([expected.mean(0), values.std(0), *ends]))
+    return np.concatenate(results)

@@ -107,7 +107,7 @@ class Uniform(DensityHypothesis):
         return f"Uniform({show(self.lower)}, {show(self.upper)})"
 
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
-        return np.full(np.shape(coordinate), -math.log(self._width)) + parameter.log_slope(coordinate)
+        return np.asarray(np.zeros_like(coordinate) - math.log(self._width) + parameter.log_slope(coordinate))
 
     def distribution(self) -> Any:
         import pymc as pm

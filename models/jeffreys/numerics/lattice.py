@@ -22,7 +22,10 @@ _GENERATOR = (
 _SHIFTS = 8
 _STANDARD_ERRORS = 4.0  # Of Student's t on 7 degrees of freedom, 99.5% lies within this.
 _FIRST, _LAST = 2**7, 2**16
-_BLOCK = 2048
+_BLOCK, _BLOCK_SECONDS = 2048, 0.25
+#: Seconds for one value, past which a function is slow enough for control variates to pay.
+SLOW = 5e-4
+_MOST_CONTROLLED = 12  # Dimensions. With more, the controls are too many for a small rule to fit.
 #: Points are added until the error is below the first. If it stays above the second, there is no answer.
 TOLERANCE, WORST_ERROR = 0.005, 0.05
 
@@ -78,12 +81,17 @@ class LatticeIntegral:
 
     def __init__(self, log_density: LogDensity, peaks: tuple[Peak, ...], cost: float, least: int = 0) -> None:
         self._log_density, self._transport = log_density, Transport(log_density, peaks)
-        self._dimensions = len(peaks[0].at)
+        self._dimensions, self._block = len(peaks[0].at), min(_BLOCK, math.ceil(_BLOCK_SECONDS / cost))
+        # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, as a
+        # lattice needs. It also guards the tails. The price grows with the dimension.
+        self._width = math.sqrt(1 + (4 if self._dimensions <= 4 else 1.6) / self._dimensions)
         # The map fits several peaks less well, and a small rule might not notice.
         size = max(_FIRST if len(peaks) == 1 else 32 * _FIRST, least)
         while True:
-            scores, _, log_weights = self._evaluate(size, _SHIFTS)
+            normal, scores, _, log_weights = self._evaluate(size, _SHIFTS)
             self.log_value, self.error, weights = LatticeEstimate.of(log_weights, _SHIFTS)
+            if cost > SLOW and self._dimensions <= _MOST_CONTROLLED and self.error < WORST_ERROR:
+                self._control(normal, weights * len(weights))
             tolerance = min(6e-3 * math.sqrt(cost * len(weights)), TOLERANCE)
             if self.error <= tolerance or size == _LAST:
                 break
@@ -94,24 +102,32 @@ class LatticeIntegral:
                 f"the integral in {self._dimensions} dimensions did not converge: use fewer terms"
             )
 
+    def _control(self, normal: Array, values: Array) -> None:
+        """Take from the values, of mean 1, what is explained by polynomials whose integrals are zero."""
+        wide, (first, second) = self._width * normal, np.triu_indices(self._dimensions)
+        ratio = np.exp((normal**2 - wide**2).sum(1, keepdims=True) / 2) * self._width**self._dimensions
+        products = wide[:, first] * wide[:, second] - (first == second)
+        controls = np.hstack([ratio - 1, ratio * wide, ratio * products])
+        slopes = np.linalg.lstsq(controls - controls.mean(0), values)[0]
+        means = (values - controls @ slopes).reshape(_SHIFTS, -1).mean(1)
+        correction, self.error, _ = LatticeEstimate.of(np.log(means), _SHIFTS)
+        self.log_value += correction
+
     def nodes(self, size: int) -> tuple[Array, Array]:
         """About `size` points, and weights that sum to 1, for taking expectations."""
-        _, points, log_weights = self._evaluate(1 << (int(size) - 1).bit_length(), 1)
+        *_, points, log_weights = self._evaluate(1 << (int(size) - 1).bit_length(), 1)
         weights = np.exp(log_weights - log_weights.max())
         kept = weights > 1e-9
         return points[kept], weights[kept] / weights[kept].sum()
 
-    def _evaluate(self, size: int, copies: int) -> tuple[Array, Array, Array]:
+    def _evaluate(self, size: int, copies: int) -> tuple[Array, Array, Array, Array]:
         # The shifts are fixed, so an integral always has the same digits.
         cube = shifted_lattices(self._dimensions, size, copies, np.random.default_rng(self._dimensions))
-        # Too wide a normal makes the integrand vanish on the cube's faces, and so be periodic, as a
-        # lattice needs. It also guards the tails. The price grows with the dimension.
-        width = math.sqrt(1 + (4 if self._dimensions <= 4 else 1.6) / self._dimensions)
-        blocks = []
-        for start in track(range(0, len(cube), _BLOCK), "Integrating", -(-len(cube) // _BLOCK)):
-            normal = np.asarray(ndtri(cube[start : start + _BLOCK]), dtype=float)
+        blocks, starts, width = [], range(0, len(cube), self._block), self._width
+        for start in track(starts, "Integrating", len(starts)):
+            normal = np.asarray(ndtri(cube[start : start + self._block]), dtype=float)
             scores, points, log_jacobian = self._transport(width * normal)
             log_jacobian += (normal**2).sum(1) / 2 + self._dimensions * math.log(width * math.sqrt(math.tau))
-            blocks.append((scores, points, self._log_density(points) + log_jacobian))
-        scores, points, log_weights = map(np.concatenate, zip(*blocks, strict=True))
-        return scores, points, log_weights
+            blocks.append((normal, scores, points, self._log_density(points) + log_jacobian))
+        normal, scores, points, log_weights = map(np.concatenate, zip(*blocks, strict=True))
+        return normal, scores, points, log_weights

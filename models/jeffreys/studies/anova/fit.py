@@ -92,6 +92,7 @@ class AnovaFit:
         self.model, self._least_points = model, least_points
         self._width, self._count = len(model.scatter.within), len(model.scales)
         self._columns = np.bincount(model.owners, minlength=self._count)
+        self._penalised = np.nonzero(model.penalty)
         # A margin on the diagonal lets the factorisation succeed where an enormous g leaves columns collinear.
         self._margin = 2e-16 * (self._width + 4)
 
@@ -99,8 +100,9 @@ class AnovaFit:
         """In batches: the Cholesky factor of the penalised cross-products, and the subjects' log det."""
         model, width = self.model, self._width
         within, _, strata, nonorthogonal = model.scatter
-        batch = max(_CELLS // max(width**2, len(strata.terms)), 8)
+        batch = max(_CELLS // max(width**2, len(strata.terms)), 8 if width < 200 else 1)
         batch = min(batch, _NONORTHOGONAL_BATCH) if len(nonorthogonal.roots) else batch
+        first, second = self._penalised
         for start in range(0, len(log_g), batch):
             rows = slice(start, start + batch)
             g = np.exp(np.clip(log_g[rows, : self._count], -LOG_G_LIMIT, LOG_G_LIMIT))
@@ -109,17 +111,13 @@ class AnovaFit:
             products += within
             log_determinant = np.log1p(excess) @ strata.counts
             if len(nonorthogonal.roots):
-                from jeffreys.studies.anova.kernels import nonorthogonal_products
-
-                lower, more = nonorthogonal_products(
-                    np.minimum(g.T[nonorthogonal.terms], 1e14, order="C"), *nonorthogonal[1:]
-                )
-                products += lower.transpose(2, 0, 1)
+                lower, more = nonorthogonal.products(np.minimum(g[:, nonorthogonal.terms], 1e14))
+                products += lower
                 # Past the cap on g, only the determinant still changes.
                 log_determinant += more + np.log(np.maximum(g[:, nonorthogonal.terms] / 1e14, 1)).sum(1)
-            free = 1 + len(model.owners)
-            products[:, 1:free, 1:free] += model.penalty / g[:, model.owners, None]
+            products[:, first + 1, second + 1] += model.penalty[first, second] / g[:, model.owners[first]]
             if model.constraint:
+                free = 1 + len(model.owners)
                 prior_root = model.constraint.given(g)
                 products[:, free:-1, free:-1] += prior_root.mT @ prior_root
             products.reshape(len(g), -1)[:, :: width + 1] *= 1 + self._margin
@@ -183,14 +181,19 @@ class AnovaFit:
             peaks = find_peaks(self._full_density, np.pad(starts, [(0, 0), (0, self.model.gaps)]))
         return peaks
 
-    @cached_property
-    def _lattice(self) -> LatticeIntegral:
+    @property
+    def cost(self) -> float:
+        """About the seconds that one value of the integrand takes."""
         _, _, strata, nonorthogonal = self.model.scatter
         width, size = self._width, len(nonorthogonal.terms)
-        operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * len(self.peaks[0].at)
-        operations += 6000 * self.model.gaps
+        operations = width**2 * (60 + len(strata.terms) / 2 + width / 5) + 500 * self._count
+        operations += 6500 * self.model.gaps
         operations += len(nonorthogonal.roots) * size**3 + nonorthogonal.rows.size * (size + width)
-        return LatticeIntegral(self._full_density, self.peaks, 1.5e-10 * operations, self._least_points)
+        return 1.5e-10 * operations
+
+    @cached_property
+    def _lattice(self) -> LatticeIntegral:
+        return LatticeIntegral(self._full_density, self.peaks, self.cost, self._least_points)
 
     @cached_property
     def integral(self) -> Integral:

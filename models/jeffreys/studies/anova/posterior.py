@@ -9,8 +9,11 @@ import numpy as np
 
 from jeffreys.arrays import Array
 from jeffreys.numerics.distributions import Component, Draws, PointMass
+from jeffreys.numerics.lattice import SLOW
 from jeffreys.numerics.student_mixture import StudentMixture
 from jeffreys.studies.anova.fit import AnovaFit
+
+_SLOW_NODES, _MOST_REPEATS = 256, 128
 
 
 class AnovaPosterior:
@@ -57,10 +60,11 @@ class AnovaPosterior:
     def _conditionals(self) -> tuple[Array, Array, Array]:
         """Given the g's and no order, each effect has a t distribution: the weights, locations and scales."""
         model = self.fit.model
-        points, weights = self.fit.nodes(min(max(self._size // 16, 128), 32 * 4 ** len(model.scales)))
+        most = _SLOW_NODES if self.fit.cost > SLOW else 32 * 4 ** len(model.scales)
+        points, weights = self.fit.nodes(min(max(self._size // 16, 128), most))
         locs, scales = np.empty((2, len(points), len(model.to_effects)))
         for rows, root, _ in self.fit.roots(points):
-            spread = model.to_effects @ np.linalg.inv(root[:, :-1, :-1]).mT
+            spread = np.linalg.solve(root[:, :-1, :-1], model.to_effects.T).mT
             locs[rows] = (spread @ root[:, -1, :-1, None])[..., 0]
             scales[rows] = np.linalg.norm(spread, axis=2) * root[:, -1, -1:] / math.sqrt(model.n - 1)
         return weights, locs, scales
@@ -68,16 +72,20 @@ class AnovaPosterior:
     def weighted(self, size: int, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
         """Weights that sum to 1, and draws of the log g's, σ and the coefficients, in the fit's own units."""
         fit, model = self.fit, self.fit.model
-        points, weights = fit.nodes(size)
+        # Where a node is dear, each has several draws. An order's scores are part of the node.
+        repeats = min(-(-size // _SLOW_NODES), _MOST_REPEATS) if fit.cost > SLOW and not model.gaps else 1
+        points, weights = fit.nodes(size if repeats == 1 else _SLOW_NODES)
         count, free = len(model.scales), model.to_effects.shape[1] - model.gaps
         scores = np.column_stack([points[:, count:], rng.normal(size=len(points))])
-        sigma, coefficients = np.empty(len(points)), np.empty((len(points), free + model.gaps))
+        sigma = np.empty((len(points), repeats))
+        coefficients = np.empty((len(points), repeats, free + model.gaps))
         for rows, root, _ in fit.roots(points):
             if model.gaps:
-                _, sigma[rows], coefficients[rows, free:] = fit.within_order(root, scores[rows])
+                _, sigma[rows, 0], coefficients[rows, 0, free:] = fit.within_order(root, scores[rows])
             else:
-                sigma[rows] = root[:, -1, -1] / np.sqrt(rng.chisquare(model.n - 1, len(root)))
-            target = root[:, -1, :free] + sigma[rows, None] * rng.normal(size=(len(root), free))
-            target = target[..., None] - root[:, free:-1, :free].mT @ coefficients[rows, free:, None]
-            coefficients[rows, :free] = np.linalg.solve(root[:, :free, :free].mT, target)[..., 0]
-        return weights, points[:, :count], sigma, coefficients
+                sigma[rows] = root[:, -1, -1:] / np.sqrt(rng.chisquare(model.n - 1, (len(root), repeats)))
+            target = root[:, -1:, :free] + sigma[rows, :, None] * rng.normal(size=(len(root), repeats, free))
+            target -= coefficients[rows, :, free:] @ root[:, free:-1, :free]
+            coefficients[rows, :, :free] = np.linalg.solve(root[:, :free, :free].mT, target.mT).mT
+        log_g = points[:, :count].repeat(repeats, axis=0)
+        return weights.repeat(repeats) / repeats, log_g, sigma.ravel(), coefficients.reshape(len(log_g), -1)

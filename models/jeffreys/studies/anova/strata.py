@@ -13,6 +13,8 @@ from scipy.sparse import csr_array
 
 from jeffreys.arrays import Array, Rows
 
+_WIDE = 100  # With this many columns, as a second random factor brings, BLAS beats the compiled loop.
+
 
 class Strata(NamedTuple):
     """Independent directions, pooled by variance: 1 + `loadings` · g[`terms`], in units of the residual's."""
@@ -37,6 +39,25 @@ class NonOrthogonal(NamedTuple):
     #: Pattern i has the blocks from starts[i] to starts[i + 1].
     starts: Rows
     rows: Array
+
+    def products(self, g: Array) -> tuple[Array, Array]:
+        """Σ rowsᵀ V⁻¹ rows, in its lower triangle at least, and Σ log det V. `g` is (point, random column)."""
+        width = self.rows.shape[2]
+        if width < _WIDE:
+            from jeffreys.studies.anova.kernels import nonorthogonal_products
+
+            products, log_determinant = nonorthogonal_products(np.ascontiguousarray(g.T), *self[1:])
+            return products.transpose(2, 0, 1), log_determinant
+        # V is a product of this matrix with itself, which an enormous g cannot round to a singular one.
+        scaled = self.roots * np.sqrt(g)[:, None, None]
+        factor = np.concatenate([scaled, np.broadcast_to(np.eye(len(self.terms)), scaled.shape)], axis=3)
+        lower = np.linalg.qr(factor.mT, mode="r").mT
+        whiten = np.linalg.inv(lower).repeat(np.diff(self.starts), axis=1)
+        products = np.empty((len(g), width, width))
+        for point, each in enumerate(whiten):
+            white = (each @ self.rows).reshape(-1, width)
+            np.matmul(white.T, white, out=products[point])
+        return products, 2 * np.log(np.abs(np.diagonal(lower, axis1=2, axis2=3))).sum(2) @ self.counts
 
 
 class Scatter(NamedTuple):

@@ -19,6 +19,7 @@ from jeffreys.hypotheses.model_priors import Bernoulli
 from jeffreys.hypotheses.terms import term_names
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
+from jeffreys.numerics.lattice import SLOW
 from jeffreys.progress import track
 from jeffreys.studies.anova.columns import Columns
 from jeffreys.studies.anova.cones import Cone, Cones
@@ -39,6 +40,8 @@ _MAX_G = 100
 _DRAWS = 2**16
 _COVARIATES = "(covariates)"  # The name of the g that they share.
 _KEPT_FITS, _FINE_POINTS = 256, 2**13
+_FEW_MODELS = 8  # These are as quickly fitted one by one.
+_MAX_BALANCED, _MOST_WORK = 2**17, 2e6
 
 
 class _EffectPrior(ZellnerSiow):
@@ -233,9 +236,35 @@ class Anova(TermStudy[AnovaModel]):
 
     def integrate(self, piece: AnovaModel) -> Integral:
         results = np.empty((2, *piece.shape))
-        for index in track(np.ndindex(piece.shape), "Integrating", math.prod(piece.shape)):
+        is_long = self._fit(piece.at((0,) * len(piece.shape), piece.shape)).cost > SLOW
+        for index in track(np.ndindex(piece.shape), "Fitting", math.prod(piece.shape), is_long=is_long):
             results[:, *index] = self._fit(piece.at(index, piece.shape), is_alone=not piece.shape).integral
         return plain(results[0]), plain(results[1])
+
+    def weigh_models(self, fitter: Any) -> Any:
+        from jeffreys.studies.anova.balanced import BalancedAnova
+        from jeffreys.studies.anova.balanced_average import BalancedAverage
+
+        count, design = fitter.space.count, self.design
+        if count <= _FEW_MODELS or fitter.method == "bridge" or fitter.strategy == "search":
+            return None
+        if count <= _MAX_BALANCED and not any(map(design.has_covariate, design.fixed)):
+            whole = self._fit(self.bind(fitter.g_prior)[0][1]).model
+            if balanced := BalancedAnova.of(whole, len(design.fixed)):
+                return BalancedAverage(
+                    fitter, balanced, whole, self._columns.mean, self._columns.norm
+                ).outcome()
+        # A fit's time grows about as the square of its number of g's.
+        groups = {self._groups[term] for term in fitter.space.optional}
+        work = count * (len(fitter.space.always) + len(groups) / 2) ** 2
+        if work > _MOST_WORK and fitter.strategy == "auto":
+            raise ValueError(
+                f"these {count:,.0f} models would be fitted one by one, which takes over ten minutes; only a "
+                f"balanced design without covariates, of up to {_MAX_BALANCED:,} models, has a quick way. Leave out "
+                "the highest interactions, as in (a + b + c + d + e)**2, name terms in always=, or in Python pass "
+                "strategy='enumeration' and wait"
+            )
+        return None
 
     def build(self, pieces: Pieces[AnovaModel]) -> pm.Model:
         from jeffreys.studies.anova.model import build_model
