@@ -34,6 +34,8 @@ def cases():
     yield from about_one_effect(jf.Binomial(14, 31, test_value=0.3))
     yield from about_one_effect(jf.Correlation(X, X + 2 * Y))
     yield from about_one_effect(jf.PoissonRate(17, 9))
+    for study in (jf.Welch(X, 3 * Y[:7]),):
+        yield from [(study, jf.PointNull()), (study, jf.Cauchy()), (study, jf.Normal(0.3, 0.4).less())]
     for measure in ("log_odds_ratio", "risk_difference"):
         study = jf.TwoProportions(9, 20, 0, 45, measure=measure)
         yield from [(study, jf.PointNull()), (study, jf.Normal(0, 0.5)), (study, jf.IntervalNull(-1, -0.1))]

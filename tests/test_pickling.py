@@ -19,6 +19,7 @@ EFFECTS = [
     T,
     jf.TTest.from_frame(DATA, "y", "a"),
     jf.Binomial.from_outcomes(X > 0),
+    jf.Welch(X, Y),
     jf.Correlation(X, Y),
     jf.PoissonRate(17, 9),
     jf.Joint([T, T]),

@@ -29,6 +29,7 @@ class BridgeOnly(jf.EffectStudy):
 #: Each family's study of some rows.
 FAMILIES = {
     "TTest": lambda rows: jf.TTest.from_frame(rows, "y", "group"),
+    "Welch": lambda rows: jf.Welch.from_frame(rows, "y", "group"),
     "Binomial": lambda rows: jf.Binomial.from_outcomes(rows.won),
     "Correlation": lambda rows: jf.Correlation(rows.x, rows.y),
     "TwoProportions": lambda rows: jf.TwoProportions.from_frame(rows, "won", "group"),
@@ -47,6 +48,7 @@ FAMILIES = {
 }
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
 _ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions"]
+_ONE_EFFECT += ["Welch"]
 _FORMULA = ["Regression", "Anova", "mixed Anova", "GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.

@@ -63,5 +63,6 @@ from .studies.proportions.study import TwoProportions as TwoProportions
 from .studies.regression.study import Regression as Regression
 from .studies.reported_estimate import ReportedEstimate as ReportedEstimate
 from .studies.ttest.study import TTest as TTest
+from .studies.welch.study import Welch as Welch
 
 __version__: str

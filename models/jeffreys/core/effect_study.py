@@ -151,8 +151,12 @@ class EffectStudy(Study[Piece], Likelihood):
     def _with(self, data: list[Array]) -> Self:
         study = copy(self)
         vars(study).pop("_searched_mode_and_scale", None)
-        study.data, study.n = tuple(data), float(len(data[0]))
+        study._set_data(*data)
         return study
+
+    def _set_data(self, *data: Array) -> None:
+        """Every new set of rows comes through here, so a family may extend it to check and reduce them."""
+        self.data, self.n = data, float(len(data[0]))
 
     # The rest is the same for every family.
 

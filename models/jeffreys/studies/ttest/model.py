@@ -16,9 +16,8 @@ from jeffreys.studies.ttest.kernels import Summary
 
 def observe(data: Summary, effect: Any, observations: Array | str, *, has_units: bool) -> None:
     """Without units, as from t and n alone, σ and the means would mean nothing, and are not reported."""
-    log_sigma = standardise(
-        flat("log_sigma", "log scale", math.log(data.sd)), *_log_sigma_given(effect, data)
-    )
+    given = log_sigma_given(effect, *np.array([data.t, data.df, data.n_effective, math.log(data.sd)]))
+    log_sigma = standardise(flat("log_sigma", "log scale", math.log(data.sd)), *given)
     sigma = pt.exp(log_sigma)
     difference = effect * sigma
     if len(data.sizes) == 1:
@@ -36,8 +35,8 @@ def observe(data: Summary, effect: Any, observations: Array | str, *, has_units:
         pm.Deterministic(name, value)
 
 
-def _log_sigma_given(effect: Any, data: Summary) -> tuple[Any, Any]:
+def log_sigma_given(effect: Any, t: Any, df: Any, n_effective: Any, log_sd: Any) -> tuple[Any, Any]:
     """The mode and spread of log σ. With u = sd/σ, the log density is m log u − (ν + t²)u²/2 + δ√n·tu."""
-    m, total = np.float64(data.df + 1), np.float64(data.df + data.t**2)
-    log_growth = pt.arcsinh(effect * (data.t * np.sqrt(data.n_effective / (4 * m * total))))
-    return np.log(data.sd * np.sqrt(total / m)) - log_growth, (m + m * pt.exp(2 * log_growth)) ** -0.5
+    m, total = df + 1, df + t**2
+    log_growth = pt.arcsinh(effect * (t * (n_effective / (4 * m * total)) ** 0.5))
+    return log_sd + pt.log(total / m) / 2 - log_growth, (m + m * pt.exp(2 * log_growth)) ** -0.5

@@ -141,6 +141,16 @@ class TTest(EffectStudy):
         return study
 
     @classmethod
+    def _from_statistic(cls, t: Number, df: Number, n_effective: Number) -> Self:
+        """For the likelihood ratio alone, of observations that need not weigh alike."""
+        study = cls.__new__(cls)
+        study.t, study.df, study.n_effective = t, df, n_effective
+        study.n = study.n1 = df + 1
+        study.n2 = None
+        study._set_shape()
+        return study
+
+    @classmethod
     def from_summary(
         cls,
         mean1: ArrayLike,

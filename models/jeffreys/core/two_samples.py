@@ -1,0 +1,87 @@
+"""Studies of two independent samples, which all read, follow and pool their observations alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from jeffreys.arrays import Array
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.group_order import is_opposite
+from jeffreys.core.study import Study, given_study
+from jeffreys.data.samples import read_sample
+from jeffreys.hypotheses.effects import show
+
+
+class TwoSamples(EffectStudy):
+    """`data` holds the observations in the order collected, and beside each a 1 if it is of the second group."""
+
+    def __init__(self, x: Any, y: Any, **settings: Any) -> None:
+        self._configure(**settings)
+        values, second, self.dropped = _in_turns(x, y)
+        self._set_data(values, second)
+
+    def _configure(self) -> None:
+        """Take the constructors' keyword arguments."""
+
+    @classmethod
+    def from_frame(
+        cls, data: Any, value: str, group: str, *, order: Sequence[Any] | None = None, **settings: Any
+    ) -> Self:
+        """Compare two groups in a frame that has one row for each observation.
+
+        Parameters
+        ----------
+        value, group : str
+            The columns that hold the observations and their two labels.
+        order : sequence of two labels, optional
+            The first and the second group. By default the order of the categories, or else sorted.
+        **settings
+            The constructor's keyword arguments.
+        """
+        from jeffreys.data.frames import as_frame
+        from jeffreys.data.groups import two_groups
+
+        study = cls.__new__(cls)
+        study._configure(**settings)
+        values, codes, study.groups = two_groups(as_frame(data), str(value), str(group), order)
+        complete = (codes >= 0) & ~np.isnan(values)
+        study.dropped = int(np.count_nonzero(~complete))
+        study._set_data(values[complete], codes[complete].astype(float))
+        return study
+
+    @property
+    def samples(self) -> tuple[Array, Array]:
+        """The first group's observations and the second's."""
+        values, second = self.data
+        return values[second == 0], values[second == 1]
+
+    def _line(self, test: str, statistic: str, sizes: Sequence[Any]) -> str:
+        groups = f" of {self.groups[0]} minus {self.groups[1]}" if self.groups else ""
+        return f"{test}{groups}: {statistic}, n = {show(sizes[0], 13)} and {show(sizes[1], 13)}"
+
+    def _further(self, data: tuple[Any, ...], named: dict[str, Any]) -> tuple[Array, Array]:
+        """The rows of a study of this family, or of two samples of any size, with the groups in our order."""
+        if (other := given_study(data)) is None:
+            return _in_turns(*data, **named)[:2]
+        if type(other) is not type(self) or not other.data:
+            raise self._lacks(
+                "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
+            )
+        values, second = other.data
+        return values, 1 - second if is_opposite(self.groups, other.groups) else second
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        more = self._further(data, named)
+        return self._with([np.concatenate(pair) for pair in zip(self.data, more, strict=True)])
+
+
+def _in_turns(x: Any, y: Any) -> tuple[Array, Array, int]:
+    """Two separate samples as rows, taken in turns; and how many values were missing."""
+    given = read_sample(x, "x"), read_sample(y, "y")
+    first, second = (sample[~np.isnan(sample)] for sample in given)
+    order = np.argsort(np.concatenate([np.arange(len(first)), np.arange(len(second))]), kind="stable")
+    values = np.concatenate([first, second])[order]
+    return values, (order >= len(first)).astype(float), sum(map(len, given)) - len(values)

@@ -1,0 +1,1 @@
+"""Welch's t test, for groups whose variances may differ."""
