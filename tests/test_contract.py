@@ -64,6 +64,8 @@ def cases():
     ):
         yield jf.Regression("y ~ .", crime), prior
     yield jf.Regression.from_r2(0.3, 60, 4), jf.ZellnerSiow()
+    yield jf.Regression("y ~ Ed + Ineq", crime, weights="Pop"), jf.ZellnerSiow()
+    yield jf.Anova.from_f(4.8, 3, 10), jf.ZellnerSiow(0.5)
     teeth = jf.datasets.tooth_growth().assign(litter=np.tile(np.arange(10), 6))
     for random in ([], ["litter"]):
         for terms in (jf.Terms([]), jf.ZellnerSiow(0.5), jf.Terms(["dose"], order="0.5 < 1 < 2")):

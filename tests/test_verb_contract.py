@@ -37,6 +37,7 @@ FAMILIES = {
     "Joint": lambda rows: jf.Joint([jf.TTest(rows.y[at : at + 8]) for at in range(0, len(rows), 8)]),
     "BridgeOnly": lambda rows: BridgeOnly(rows.y),
     "Regression": lambda rows: jf.Regression("y ~ x + group", rows),
+    "weighted": lambda rows: jf.Regression("y ~ x", rows.assign(w=rows.unit + 1.5), weights="w"),
     "Anova": lambda rows: jf.Anova("y ~ group + x", rows),
     "mixed Anova": lambda rows: jf.Anova("y ~ group + (1 | unit)", rows),
     "GLM": lambda rows: jf.GLM("count ~ x", rows, family="poisson"),
@@ -49,11 +50,12 @@ FAMILIES = {
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
 _ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions"]
 _ONE_EFFECT += ["Welch"]
-_FORMULA = ["Regression", "Anova", "mixed Anova", "GLM"]
+_FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.
 MEANINGLESS = {
     ("sequential", "PoissonRate"): ("one count has no order", "order collected"),
+    ("predict", "weighted"): ("a row's variance depends on its weight", "its weight"),
     ("predict", "mixed Anova"): ("a new row's unit has no place among the fitted ones", "random terms"),
     ("max_bayes_factor", "Contingency"): ("no one number measures association", "single tested parameter"),
     **{

@@ -2,6 +2,8 @@ from . import datasets as datasets
 from . import planning as planning
 from . import plots as plots
 from .averaging import average as average
+from .averaging.estimates import marginal_means as marginal_means
+from .averaging.estimates import r_squared as r_squared
 from .comparison.bayes_factors import BayesFactor as BayesFactor
 from .comparison.bayes_factors import bayes_factor as bayes_factor
 from .comparison.bayes_factors import max_bayes_factor as max_bayes_factor

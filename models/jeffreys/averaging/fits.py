@@ -322,8 +322,6 @@ def predict_from_draws(
     progressbar: bool | None,
 ) -> Array:
     rng = np.random.default_rng(0)
-    if observation:
-        study.require_fixed()
     draws, results = posteriors.draws(_PREDICTIVE_DRAWS, rng)[1], [np.empty((0, 4))]
     firsts = range(0, len(data), _ROWS_AT_ONCE)
     for first in track(firsts, "Predicting", len(firsts), progressbar):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _ESTIMATES = ["mean", "sd", "lower", "upper"]
 _TERMS_IN_SENTENCE = 15
+_RARE = 1e-4
 _STRATEGIES = {"enumeration": "Enumeration of all", "search": "MCMC search over", "screening": "Screening of"}
 
 
@@ -74,7 +75,7 @@ class ModelAverage(Described):
         self._space, self._found = space, found
         self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
-        self._distributions: dict[int, Distribution] = {}
+        self._distributions: dict[tuple[int, bool], Distribution] = {}
 
     @property
     def is_exact(self) -> bool:
@@ -125,43 +126,51 @@ class ModelAverage(Described):
             table.iloc[sorted(tangled)] = np.nan
         return table
 
-    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+    def coefficients(self, level: float = 0.95, *, conditional: bool = False) -> pd.DataFrame:
         """For the intercept and each coefficient: its term, averaged mean, SD and central interval.
 
         Parameters
         ----------
         level : float
             The probability within the interval.
+        conditional : bool
+            Average over only the models that have the term, as JASP does for an ANOVA. By default a
+            coefficient counts as zero in the others.
         """
-        frame = pd.DataFrame(self._estimates(range(len(self._names)), level), self._names, _ESTIMATES)
+        estimates = self._estimates(range(len(self._names)), level, conditional)
+        frame = pd.DataFrame(estimates, self._names, _ESTIMATES)
         frame.insert(0, "term", self._terms)
         return frame.rename_axis("coefficient")
 
-    def summary(self, level: float = 0.95, *, matched: bool = False) -> pd.DataFrame:
+    def summary(
+        self, level: float = 0.95, *, matched: bool = False, conditional: bool = False
+    ) -> pd.DataFrame:
         """A row for each term: mean, sd, prior_incl, p_incl, log_bf_incl, lower and upper.
 
-        The estimates are averaged over all models, with zero in those that lack the term. A term with several
-        coefficients has NaN for them here; see `coefficients`.
+        By default the estimates are averaged over all models, with zero in those that lack the term. A term with
+        several coefficients has NaN for them here; see `coefficients`.
 
         Parameters
         ----------
-        level, matched
+        level, matched, conditional
             As for `coefficients` and `inclusion`.
         """
         single = [
             i for i, term in enumerate(self._terms) if not i or len(self._space.coefficients[term]) == 1
         ]
-        estimates = pd.DataFrame(self._estimates(single, level), [self._terms[i] for i in single], _ESTIMATES)
+        estimates = pd.DataFrame(
+            self._estimates(single, level, conditional), [self._terms[i] for i in single], _ESTIMATES
+        )
         frame = self.inclusion(matched=matched).join(estimates)
         leading = ["mean", "sd", "prior_incl", "p_incl", "log_bf_incl", "lower", "upper"]
         return frame[leading + [name for name in frame.columns if name not in leading]]
 
-    def _estimates(self, positions: Any, level: float) -> Array:
-        distributions = map(self._distribution, positions)
+    def _estimates(self, positions: Any, level: float, conditional: bool) -> Array:
+        distributions = (self._distribution(position, conditional) for position in positions)
         return np.array([[each.mean(), each.sd(), *each.interval(level)] for each in distributions])
 
-    def _distribution(self, position: int) -> Distribution:
-        if position not in self._distributions:
+    def _distribution(self, position: int, conditional: bool) -> Distribution:
+        if (key := (position, bool(conditional))) not in self._distributions:
             found = self._found
             owner = self._space.owners[position - 1] if position else -1
             excluded, included = (
@@ -172,17 +181,27 @@ class ModelAverage(Described):
             if not position and not self.study.design.intercept_has_variance:
                 variance = math.inf
             slab = Distribution(found.posteriors.slab(position)).parts
+            if conditional and excluded:
+                require(bool(slab), f"no fitted model has {self._terms[position]}: name it in always=")
+                # Dividing by a tiny probability would magnify the rounding in the exact moments.
+                if mean is not None and variance is not None and included > _RARE:
+                    mean, variance = mean / included, (variance - excluded * mean**2 / included) / included
+                else:
+                    mean = variance = None
+                excluded, included = 0.0, 1.0
             parts = [(excluded if slab else 1.0, PointMass(0.0)), *((included * w, part) for w, part in slab)]
-            self._distributions[position] = Distribution(parts, mean=mean, variance=variance)
-        return self._distributions[position]
+            self._distributions[key] = Distribution(parts, mean=mean, variance=variance)
+        return self._distributions[key]
 
-    def posterior(self, term: str) -> Posterior:
+    def posterior(self, term: str, *, conditional: bool = False) -> Posterior:
         """The averaged posterior of the intercept or one coefficient, with its point mass at zero.
 
         Parameters
         ----------
         term : str
             A term that has one coefficient, or a row of `coefficients`.
+        conditional : bool
+            As for `coefficients`. There is then no point mass.
         """
         if term not in self._names:
             names = (
@@ -191,7 +210,7 @@ class ModelAverage(Described):
             if len(names) != 1:
                 raise ValueError(f"{term} has {len(names)} coefficients: name one of {names[:20]}")
             (term,) = names
-        return Posterior(self._distribution(self._names.index(term)), term)
+        return Posterior(self._distribution(self._names.index(term), conditional), term)
 
     def models(self, top: int | None = 10) -> pd.DataFrame:
         """The most probable models: terms, prior, probability, and log_bf against the `reference` model.
@@ -272,6 +291,8 @@ class ModelAverage(Described):
             As for `evidence`.
         """
         require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
+        if observation:
+            self.study.require_fixed()
         frame = as_frame(data)
         values = self._found.posteriors.predict(frame, (1 - level) / 2, observation, progressbar)
         if not self.study.design.intercept_has_variance:

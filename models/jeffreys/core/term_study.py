@@ -212,6 +212,11 @@ class TermStudy[Piece: Batched](Study[Piece]):
                 "prediction of one observation",
                 "it has random terms; see average(...).predict(observation=False)",
             )
+        if self.has_normal_errors and self.design.weights is not None:
+            raise self._lacks(
+                "prediction of one observation",
+                "each row's variance depends on its weight; see average(...).predict(observation=False)",
+            )
 
     @final
     def resolve(self, hypothesis: Hypothesis) -> Terms:

@@ -274,6 +274,10 @@ class Design:
             for name, coding, centre in parts
         ]
 
+    def origin(self) -> Array:
+        """The values of the columns at which the intercept is the mean response."""
+        return np.asarray(np.average(self.matrix(), 0, self.weights))
+
     def margins(self, term: str) -> list[str]:
         """The terms that a model must have if it has this one: those that a fixed interaction contains."""
         if term in self.random:

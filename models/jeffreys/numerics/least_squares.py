@@ -44,9 +44,17 @@ class LeastSquares:
         The share of each column's norm that cannot be told from rounding.
     """
 
-    def __init__(self, matrix: Array, response: Array, names: Sequence[str], rounding: Array) -> None:
+    def __init__(
+        self,
+        matrix: Array,
+        response: Array,
+        names: Sequence[str],
+        rounding: Array,
+        weights: Array | None = None,
+    ) -> None:
+        """Any `weights` have a mean of 1, and count in every mean and sum of squares."""
         self.n, self.names = len(response), list(names)
-        self.means, root = _centred_root(matrix, response)
+        self.means, root = _centred_root(matrix, response, weights)
         self.norms: Array = np.hypot.reduce(root, axis=0)
         if odd := [
             name for name, norm in zip(names, self.norms, strict=True) if norm and not 1e-70 < norm < 1e70
@@ -122,7 +130,7 @@ def _inverse(root: Array) -> Array:
     return inverse
 
 
-def _centred_root(matrix: Array, response: Array) -> tuple[Array, Array]:
+def _centred_root(matrix: Array, response: Array, weights: Array | None) -> tuple[Array, Array]:
     """The means, and the triangular factor of the centred columns, in one pass over blocks of rows."""
     from scipy.linalg.lapack import dgeqrt
 
@@ -137,5 +145,7 @@ def _centred_root(matrix: Array, response: Array) -> tuple[Array, Array]:
         block[:held], block[held:, 0] = root, 1.0
         np.subtract(matrix[rows], centre[:-1], out=block[held:, 1:-1])
         np.subtract(response[rows], centre[-1], out=block[held:, -1])
+        if weights is not None:
+            block[held:] *= np.sqrt(weights[rows, None])
         root = np.triu(dgeqrt(min(8 + width // 16, *block.shape), block, overwrite_a=True)[0][:width])
     return centre + root[0, 1:] / root[0, 0], root[1:, 1:]

@@ -289,6 +289,9 @@ class AnovaDesign(Design):
             for name in self.terms[term]
         ]
 
+    def origin(self) -> Array:
+        return np.zeros(len(self.column_names))
+
     def _assemble(self, values: Mapping[str, Any], length: int) -> Array:
         def block(name: str) -> Array:
             if name in self._covariates:

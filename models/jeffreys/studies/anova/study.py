@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Batched, Number, plain, positive, require
 from jeffreys.core.study import Pieces
@@ -26,6 +27,7 @@ from jeffreys.studies.anova.cones import Cone, Cones
 from jeffreys.studies.anova.design import AnovaDesign
 from jeffreys.studies.anova.fit import AnovaFit
 from jeffreys.studies.anova.posterior import AnovaPosterior
+from jeffreys.studies.anova.summary import AnovaSummary, EffectPrior
 from jeffreys.studies.regression.zellner import null_log_marginal
 
 if TYPE_CHECKING:
@@ -42,13 +44,6 @@ _COVARIATES = "(covariates)"  # The name of the g that they share.
 _KEPT_FITS, _FINE_POINTS = 256, 2**13
 _FEW_MODELS = 8  # These are as quickly fitted one by one.
 _MAX_BALANCED, _MOST_WORK = 2**17, 2e6
-
-
-class _EffectPrior(ZellnerSiow):
-    """The default, printed by the name that it has in an ANOVA."""
-
-    def __str__(self) -> str:
-        return f"multivariate Cauchy(scale={show(self.scale)})"
 
 
 class AnovaModel(Batched):
@@ -140,7 +135,7 @@ class Anova(TermStudy[AnovaModel]):
         else:
             kind, spread = "random_scale", 1.0 if random_scale is None else random_scale
         options |= {kind: spread, "covariate_scale": covariate_scale}
-        super().__init__(design, options, g_prior=_EffectPrior(self._fixed_scale), model_prior=Bernoulli(0.5))
+        super().__init__(design, options, g_prior=EffectPrior(self._fixed_scale), model_prior=Bernoulli(0.5))
         self.n = design.n
         self._response = design.numeric_response()
         require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)
@@ -158,6 +153,35 @@ class Anova(TermStudy[AnovaModel]):
         self._columns = Columns(design, self._half_cauchy)
         self._fits: dict[tuple[Any, ...], AnovaFit] = {}
         self._cones: dict[tuple[Any, ...], Cones] = {}
+
+    @staticmethod
+    def from_f(f: ArrayLike, groups: ArrayLike, per_group: ArrayLike) -> AnovaSummary:
+        """A one-way ANOVA between groups of equal size, known only by its F. Arrays broadcast.
+
+        Parameters
+        ----------
+        f : float or array
+            The F statistic, on `groups` − 1 and `groups` × (`per_group` − 1) degrees of freedom.
+        groups, per_group : int or array
+            The number of groups, and of observations in each.
+
+        Returns
+        -------
+        Study
+            It tests whether the groups differ. ``ZellnerSiow(scale)`` sets the prior's scale, by default 0.5.
+
+        Examples
+        --------
+        >>> import jeffreys as jf
+        >>> print(f"{jf.bayes_factor(jf.Anova.from_f(4.846, groups=3, per_group=10)).bf10:.2f}")
+        3.90
+        """
+        require(
+            bool(np.ndim(f) or np.ndim(groups)) or np.shape(per_group) != (groups,),
+            "per_group is the one size that all the groups have: F does not settle the Bayes factor of unequal "
+            "groups, which need the data",
+        )
+        return AnovaSummary(f, groups, per_group)
 
     def __str__(self) -> str:
         design = self.design

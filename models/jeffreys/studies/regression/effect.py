@@ -113,8 +113,6 @@ class LinearEffect(TermEffect):
         )
 
     def extended(self, *data: Any, **named: Any) -> Any:
-        if self.study.design.weights is not None:
-            raise self._lacks("predictions", "its rows have weights; predict with the whole study")
         both: Any = super().extended(*data, **named)
         require(both.n - both.df == self.n - self.df, "the further rows are in a cell that was empty")
         return both

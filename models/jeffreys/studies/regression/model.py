@@ -15,11 +15,13 @@ import pytensor.tensor as pt
 from jeffreys.arrays import Array
 from jeffreys.modelling.priors import named_prior
 from jeffreys.modelling.sampler_form import declared
-from jeffreys.modelling.variables import flat, observe_mean, observe_variance, standardise, stands_for
+from jeffreys.modelling.variables import flat, notes, observe_mean, observe_variance, standardise, stands_for
 from jeffreys.studies.regression.zellner import LinearModel, Units
 
 
-def build_model(piece: LinearModel, units: Units, observations: Array | str) -> pm.Model:
+def build_model(
+    piece: LinearModel, units: Units, observations: Array | str, log_constant: float = 0.0
+) -> pm.Model:
     fit, estimates = piece.likelihood, units.projection * units.norm
     n, df = np.float64(fit.n), fit.n - 1 - fit.k
     with pm.Model(model=None) as model:
@@ -40,4 +42,5 @@ def build_model(piece: LinearModel, units: Units, observations: Array | str) -> 
         observe_mean("sample_mean", units.mean, n, intercept, sigma)
         observe_variance("residual_variance", units.norm**2 * fit.unexplained / df, df, sigma)
         stands_for(observations)
+        notes().log_constant += log_constant
     return declared(model)

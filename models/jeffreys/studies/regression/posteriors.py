@@ -122,11 +122,14 @@ class LinearPosteriors:
         draws = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return self._all_models[chosen], draws
 
+    @cached_property
+    def _fine_grid(self) -> Any:
+        """So fine that a node's spacing is a small part of the posterior SD of log g."""
+        return make_grid(self._problem.g_prior, self._data.n, self._problem.most_columns, refinement=8)
+
     def _draws(self, models: Included, rng: np.random.Generator) -> dict[str, Array]:
-        data, problem, size = self._data, self._problem, len(models)
+        data, grid, size = self._data, self._fine_grid, len(models)
         fits = self._fit(self._over_columns(models), whole=True)
-        # A grid so fine that a node's spacing is a small part of the posterior SD of log g.
-        grid = make_grid(problem.g_prior, data.n, problem.most_columns, refinement=8)
         reached = np.cumsum(g_weights(grid, *fits.k_and_z(data.n)), axis=1)
         nodes = (reached < rng.random((size, 1)) * reached[:, -1:]).sum(1)
         kept, lost = grid.kept[nodes, None], grid.lost[nodes]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, require
+from jeffreys.arrays import Array, Number, positive, require
 from jeffreys.core.study import Pieces, Steps
 from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.base import Hypothesis
@@ -47,6 +47,9 @@ class Regression(TermStudy[LinearModel]):
         the data's columns only. Text, boolean and categorical columns are factors, as is ``C(column)``.
     data : DataFrame
         A pandas or polars frame. Rows with a missing value in a column of the formula are left out.
+    weights : str, optional
+        For weighted least squares, the column that each row's precision is proportional to, as in R's `lm`.
+        They are not frequencies: n stays the number of rows. σ is the SD of a row of average weight.
 
     References
     ----------
@@ -65,11 +68,18 @@ class Regression(TermStudy[LinearModel]):
     has_normal_errors = True
     _running: RunningFit | None = None
 
-    def __init__(self, formula: str, data: Any) -> None:
+    def __init__(self, formula: str, data: Any, *, weights: str | None = None) -> None:
         from jeffreys.data.design import Design
 
-        design = Design(formula, data)
-        super().__init__(design, max_coefficients=design.n - 2, max_models=math.inf)
+        require(weights is None or isinstance(weights, str), "weights names a column of the data")
+        design = Design(formula, data, [] if weights is None else [weights])
+        #: What the weights add to every log marginal likelihood.
+        self._log_constant = 0.0
+        if weights is not None:
+            given = np.asarray(positive(design.data[weights].to_numpy(), f"each weight in {weights}"))
+            design.centre(relative := given / given.mean())
+            self._log_constant = float(np.log(relative).sum()) / 2
+        super().__init__(design, {"weights": weights}, max_coefficients=design.n - 2, max_models=math.inf)
         self.n = float(design.n)
         self._response = design.numeric_response()
         require(self.n >= 3, "a regression needs at least 3 complete rows", self.n)
@@ -82,7 +92,7 @@ class Regression(TermStudy[LinearModel]):
         self._matrix = design.matrix()
         self._rounding = np.array([*design.column_rounding(), design.rounding([design.response.name])])
         names = [*design.column_names, design.response.name]
-        self._statistics = LeastSquares(self._matrix, self._response, names, self._rounding)
+        self._statistics = LeastSquares(self._matrix, self._response, names, self._rounding, design.weights)
 
     @staticmethod
     def from_r2(r2: ArrayLike, n: ArrayLike, k: ArrayLike) -> RegressionSummary:
@@ -111,7 +121,8 @@ class Regression(TermStudy[LinearModel]):
         return RegressionSummary(r2, n, k)
 
     def __str__(self) -> str:
-        return f"Regression {self.design.formula}, n = {np.max(self.n):.0f}"
+        weighted = f", weighted by {self._options['weights']}" * (self.design.weights is not None)
+        return f"Regression {self.design.formula}{weighted}, n = {np.max(self.n):.0f}"
 
     def weigh_models(self, fitter: Any) -> Any:
         from jeffreys.studies.regression.strategy import weigh_linear_models
@@ -147,7 +158,7 @@ class Regression(TermStudy[LinearModel]):
         log_norm: Number = math.log(self._statistics.norms[-1])
         if self._running is not None:
             log_norm = log_norm + np.log(self._running.sums(np.arange(0), np.asarray(self.n))[1]) / 2
-        return null_log_marginal(self.n, log_norm)
+        return null_log_marginal(self.n, log_norm) + self._log_constant
 
     def integrate(self, piece: LinearModel) -> Integral:
         return piece.log_bayes_factor()
@@ -159,7 +170,7 @@ class Regression(TermStudy[LinearModel]):
         data, response = self._statistics, self._response[: int(self.n)]
         if self._running is not None:
             data = self._running.first_rows(len(response))
-        return build_model(piece, self._units(piece, data), response)
+        return build_model(piece, self._units(piece, data), response, self._log_constant)
 
     def _units(self, piece: LinearModel, data: LeastSquares) -> Units:
         columns = self.design.positions(piece.terms)
@@ -189,6 +200,9 @@ class Regression(TermStudy[LinearModel]):
         from jeffreys.studies.regression.running_fit import RunningFit
 
         self._require_residual(self._statistics.width)
+        if self.design.weights is not None:
+            yield from super().steps(sizes)
+            return
         growing = copy.copy(self)
         growing._running = RunningFit(self._matrix, self._response, self._statistics, self._rounding)
         growing.n = np.arange(growing._running.first_size(), self.design.n + 1.0)
@@ -201,10 +215,11 @@ class Regression(TermStudy[LinearModel]):
         data = self._statistics
         self._require_residual(data.width)
         if contrast.design is not self.design:
-            data = LeastSquares(contrast.matrix(self.design), self._response, data.names, self._rounding)
+            matrix, weights = contrast.matrix(self.design), self.design.weights
+            data = LeastSquares(matrix, self._response, data.names, self._rounding, weights)
         root = data.root * np.append(np.ones(data.width), data.norms[-1])
         fit = fit_contrast(root, data.n, contrast, contrast.row / data.norms[:-1])
-        log_constant = fit.log_constant - float(np.log(data.norms[:-1]).sum())
+        log_constant = fit.log_constant + self._log_constant - float(np.log(data.norms[:-1]).sum())
         return linear_effect(self, contrast, fit._replace(log_constant=log_constant))
 
     def best_point(self) -> Hypothesis:

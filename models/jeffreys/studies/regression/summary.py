@@ -31,7 +31,7 @@ _ALL = "all predictors"
 class RegressionSummary(Study[LinearModel]):
     """What `Regression.from_r2` gives. Its response is taken to have a unit sum of squares."""
 
-    batched = ("r2", "n", "k")
+    batched: tuple[str, ...] = ("r2", "n", "k")
     defaults = ZellnerSiow(), Terms([])
 
     def __init__(self, r2: ArrayLike, n: ArrayLike, k: ArrayLike) -> None:
