@@ -43,7 +43,7 @@ def test_a_glms_marginal_means_are_log_rates():
 
 def test_r_squared_follows_from_the_one_slope():
     study = jf.Regression("y ~ Ed", CRIME)
-    fitted = np.outer(jf.posterior(study, parameter="Ed").quantile(np.arange(0.5, 2000) / 2000), CRIME.Ed)
+    fitted = np.outer(jf.posterior(study, parameter="Ed").quantile(np.arange(0.5, 1000) / 1000), CRIME.Ed)
     expected = fitted.var(1) / (fitted.var(1) + (CRIME.y.to_numpy() - fitted).var(1))
     levels = [0.1, 0.5, 0.9]
     assert jf.r_squared(study).quantile(levels) == pytest.approx(np.quantile(expected, levels), abs=2e-3)

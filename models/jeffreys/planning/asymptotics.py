@@ -18,6 +18,7 @@ from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics import chebyshev
 from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning.exact import summary
+from jeffreys.planning.families import scenario_for
 from jeffreys.planning.laplace import LaplaceExpansion, laplace_expansion, small_n_note
 from jeffreys.planning.scenario import Effect, Scenario, whole
 from jeffreys.planning.statistics import Sizes
@@ -66,15 +67,15 @@ class Asymptotics:
     """The parts of Theorem 2 that do not depend on n."""
 
     def __init__(self, scenario: Scenario, shares: tuple[float, ...]) -> None:
-        effect, space = scenario.fixed_effect, scenario.space
+        effect = scenario.fixed_effect
         if effect is None:
             raise ValueError(
                 "the asymptotic distribution needs a fixed effect; for a prior use sampling_distribution"
             )
+        model, space = scenario.sampling.expected_model(effect, shares), scenario.space
         self.limit = limit_in(space, effect, scenario.alternative, scenario.null)
         priors = [_log_prior(each, space, effect) for each in (scenario.alternative, scenario.null)]
         centre = space.parameter.coordinate(effect)
-        model = scenario.sampling.expected_model(effect, shares)
 
         def expansion(prior: Array) -> LaplaceExpansion:
             def log_prior(coordinate: Any, *nuisance: Any) -> Any:
@@ -212,5 +213,5 @@ def asymptotic_distribution(
     >>> result.regime, round(result.c2[1], 2)
     ('chi-square', 59966.68)
     """
-    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
+    scenario = scenario_for(family, effect, alternative, null, test_value=test_value, **settings)
     return AsymptoticDistribution(scenario, scenario.single_sizes(n))

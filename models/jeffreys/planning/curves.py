@@ -14,6 +14,7 @@ from jeffreys.hypotheses.nulls import PeriNull, PointNull
 from jeffreys.hypotheses.priors import Cauchy
 from jeffreys.planning.asymptotics import Asymptotics
 from jeffreys.planning.exact import LEAST_LEVEL, over_sizes
+from jeffreys.planning.families import scenario_for
 from jeffreys.planning.scenario import Effect, Scenario, single
 from jeffreys.planning.statistics import Sizes
 from jeffreys.progress import quiet_on_request
@@ -77,7 +78,7 @@ def evidence_curves(
     """
     import xarray as xr
 
-    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
+    scenario = scenario_for(family, effect, alternative, null, test_value=test_value, **settings)
     sizes = tuple(np.broadcast_arrays(*map(np.atleast_1d, scenario.sizes(n))))
     require(sizes[0].ndim == 1 and 0 < sizes[0].size <= MAX_SIZES, f"n must list 1 to {MAX_SIZES} sizes")
     names, level = [curves] if isinstance(curves, str) else list(curves), single(level, "level")

@@ -13,6 +13,7 @@ from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.distributions import Distribution
 from jeffreys.planning.counted import DiscreteDistributions, outcome_range
+from jeffreys.planning.families import scenario_for
 from jeffreys.planning.scenario import (
     TIE,
     Effect,
@@ -174,7 +175,9 @@ def sampling_distribution(
     test_value : float, optional
         The proportion that a `Binomial` is tested against (by default 0.5), or the rate (1).
     **settings
-        What else the family's statistic depends on, such as `sd` for a `ReportedEstimate`.
+        What else the family's statistic depends on, such as `sd` for a `ReportedEstimate`. A `Regression`'s
+        effect is one standardised slope, with `predictors` in all and an R² of `overlap` on the others. An
+        `Anova`'s is Cohen's f over `groups` groups of n each, or δ for a `contrast` such as ``[1, -1, 0]``.
 
     Returns
     -------
@@ -186,5 +189,5 @@ def sampling_distribution(
     >>> round(jf.sampling_distribution(jf.TTest, 0.167, 1000, jf.Cauchy(0, 1), jf.PeriNull(0.05)).mean(), 5)
     1.03739
     """
-    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
+    scenario = scenario_for(family, effect, alternative, null, test_value=test_value, **settings)
     return SamplingDistribution(scenario, scenario.single_sizes(n))

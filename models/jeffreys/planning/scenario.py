@@ -53,7 +53,7 @@ class Scenario:
         for name in self.settings:
             require_known(name, list(signature(kind).parameters), f"{family.__name__} setting")
         self.sampling = kind(**self.settings)
-        self._example = self.sampling.study(0.0, (100.0,) * self.sampling.least_groups)
+        self._example = self.sampling.study(0.0, (100.0 + self.sampling.least,) * self.sampling.least_groups)
         self.space = self._example.space
         pair = with_defaults(self._example, alternative, null)
         self.alternative, self.null = (effect_hypothesis(each, "planning") for each in pair)
@@ -68,11 +68,15 @@ class Scenario:
 
     def changed(self, *, effect: Effect | None = None, null: Hypothesis | None = None) -> Scenario:
         effect = self.effect if effect is None else effect
-        return Scenario(self.family, effect, self.alternative, null or self.null, **self.settings)
+        return type(self)(self.family, effect, self.alternative, null or self.null, **self.settings)
 
     def sizes(self, n: Any) -> Sizes:
         """Each group's size, from a number or a tuple of them."""
         groups = n if isinstance(n, tuple) else (n,)
+        require(
+            len(groups) == 1 or self.sampling.most_groups > 1,
+            f"the number of groups with sizes of their own is 1: give one n, the {self.sampling.unit}",
+        )
         self.groups(len(groups))
         sizes = tuple(count(each, "n", self.sampling.least if len(groups) == 1 else 1) for each in groups)
         for size in sizes:
@@ -156,7 +160,7 @@ class Scenario:
 
         def describe(hypothesis: EffectHypothesis) -> str:
             if sizes is not None:
-                return self.sampling.study(0.0, sizes).describe(hypothesis)
+                return str(self.sampling.study(0.0, sizes).describe(hypothesis))
             texts = {hypothesis.describe(self.space._replace(n=n)) for n in (10.0, 20.0)}
             return texts.pop() if len(texts) == 1 else str(hypothesis)
 

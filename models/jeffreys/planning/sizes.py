@@ -14,6 +14,7 @@ from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.planning.exact import SamplingDistribution, over_sizes
+from jeffreys.planning.families import scenario_and_groups
 from jeffreys.planning.scenario import (
     MAX_N,
     TIE,
@@ -142,7 +143,7 @@ class _Search:
         return tuple(np.maximum(np.ceil(share * n - 1e-9), 1) for share in self._shares)
 
     def first(self, max_n: int, progressbar: bool | None) -> int | None:
-        edges = [self.least, min(max_n, 32)]
+        edges = [self.least, min(max_n, max(32, 2 * self.least))]
         while edges[-1] < max_n:
             edges.append(min(max_n, edges[-1] * _STAGE_GROWTH))
         for low, high in track(itertools.pairwise(edges), "Searching for n", len(edges) - 1, progressbar):
@@ -228,8 +229,8 @@ def sample_size(
         Above 1, the aim is BF10 ≥ threshold. Below 1 it is evidence for the null, BF10 ≤ threshold.
     probability : float
         The share of studies that must reach the threshold.
-    groups : {1, 2}, optional
-        By default the fewest that the family can have; 2 for a t test of two samples.
+    groups : int, optional
+        By default the fewest that the family can have; 2 for a t test of two samples. An `Anova`'s n is that of each.
     ratio : float
         The size of the second group over that of the first, rounded up to whole observations.
     max_n : int, optional
@@ -254,8 +255,9 @@ def sample_size(
     >>> jf.sample_size(jf.TTest, 0.5, groups=2).n
     (120, 120)
     """
-    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
-    groups = scenario.groups(groups)
+    scenario, groups = scenario_and_groups(
+        family, effect, alternative, null, groups=groups, test_value=test_value, **settings
+    )
     log_bf = log_threshold(threshold)
     target, ratio = single(probability, "probability"), single(ratio, "ratio")
     require(1e-6 <= target <= 1 - 1e-6, "probability must lie between 1e-6 and 1 − 1e-6, such as 0.8", target)

@@ -49,15 +49,16 @@ class Sampling(ABC):
     #: The settings in words, to follow the true effect.
     assumptions = ""
 
-    def __init_subclass__(cls, family: type[EffectStudy]) -> None:
-        Sampling.families[family] = cls
+    def __init_subclass__(cls, family: type | None = None) -> None:
+        if family:
+            Sampling.families[family] = cls
 
     def __init__(self, test_value: float | None = None) -> None:
         if test_value not in (None, 0):
             raise ValueError("this family always tests an effect of 0: leave test_value out")
 
     @abstractmethod
-    def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
+    def study(self, statistic: Number, sizes: Sizes) -> Any:
         """The studies that have these statistics."""
 
     def log_baseline(self, study: Any) -> Number:
@@ -76,17 +77,17 @@ class Sampling(ABC):
         """How far the statistic may move on being stored in a study."""
         return 2e-16 * np.abs(statistic)
 
-    @abstractmethod
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         """Terms (term, observation, study) whose sums over the observations give the statistic."""
+        raise ValueError("this test has no sequential design: plan a fixed n with sample_size")
 
     def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
         """The statistic, from sums of the terms that `draw` gives."""
         return sums[0]  # type: ignore[no-any-return]
 
-    @abstractmethod
     def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
         """For asymptotics, when the groups hold these shares of the observations."""
+        raise ValueError("this test has no asymptotic distribution: use sampling_distribution")
 
 
 class TSampling(Sampling, family=TTest):

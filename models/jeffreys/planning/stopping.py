@@ -15,6 +15,7 @@ from jeffreys.arrays import Array, Rows, Seed, as_number, require
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.parallel import in_order
+from jeffreys.planning.families import scenario_and_groups
 from jeffreys.planning.scenario import Effect, Scenario, goal_text, single_count
 from jeffreys.planning.simulation import Rule, simulate, simulate_copy
 from jeffreys.progress import quiet_on_request, track
@@ -177,8 +178,9 @@ def sequential_design(
     >>> round(design.for_alternative, 1)
     1.0
     """
-    scenario = Scenario(family, effect, alternative, null, test_value=test_value, **settings)
-    groups = scenario.groups(groups)
+    scenario, groups = scenario_and_groups(
+        family, effect, alternative, null, groups=groups, test_value=test_value, **settings
+    )
     looks = _looks(min_n, max_n, step, scenario.sampling.least)
     studies = single_count(simulations, "simulations", 1)
     require(studies <= MAX_STUDIES, f"simulations must be at most {MAX_STUDIES}", studies)

@@ -118,8 +118,12 @@ class LinearPosteriors:
     def draws(self, size: int, rng: np.random.Generator) -> tuple[Included, dict[str, Array]]:
         chosen = rng.choice(len(self._all_models), size, p=self._all_weights / self._all_weights.sum())
         step = max(min(_MAX_NUMBERS // self._most_columns**2, 256), 1)
-        parts = [self._draws(self._all_models[chosen[i : i + step]], rng) for i in range(0, size, step)]
-        draws = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        # Draws from one model are made together, as they share its posterior of g.
+        order = np.argsort(chosen)
+        parts = [
+            self._draws(self._all_models[chosen[order[i : i + step]]], rng) for i in range(0, size, step)
+        ]
+        draws = {name: np.concatenate([part[name] for part in parts])[order.argsort()] for name in parts[0]}
         return self._all_models[chosen], draws
 
     @cached_property
@@ -130,8 +134,12 @@ class LinearPosteriors:
     def _draws(self, models: Included, rng: np.random.Generator) -> dict[str, Array]:
         data, grid, size = self._data, self._fine_grid, len(models)
         fits = self._fit(self._over_columns(models), whole=True)
-        reached = np.cumsum(g_weights(grid, *fits.k_and_z(data.n)), axis=1)
-        nodes = (reached < rng.random((size, 1)) * reached[:, -1:]).sum(1)
+        (k, z), is_new = fits.k_and_z(data.n), np.append(True, (models[1:] != models[:-1]).any(1))
+        reached = np.cumsum(g_weights(grid, k[is_new], z[is_new]), axis=1)
+        levels = np.split(rng.random(size), np.flatnonzero(is_new)[1:])
+        nodes = np.concatenate(
+            [row.searchsorted(u * row[-1]) for row, u in zip(reached, levels, strict=True)]
+        )
         kept, lost = grid.kept[nodes, None], grid.lost[nodes]
         sigma = np.sqrt((fits.unexplained + (1 - fits.unexplained) * lost) / rng.chisquare(data.n - 1, size))
         fitted = kept * fits.projections + np.sqrt(kept) * sigma[:, None] * rng.normal(
