@@ -7,3 +7,4 @@ from .results import Diagnostics as Diagnostics
 from .results import Estimate as Estimate
 from .saved import load as load
 from .saved import save as save
+from .unit_cube import from_prior as from_prior

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bridgestats._types import Floats, Seed
-from bridgestats.batches import in_batches
+from bridgestats.batches import in_batches, one_for_each
 from bridgestats.bounds import Bounds
 from bridgestats.draws import Draws, require_enough, require_interior, require_tractable, require_variation
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, bridge, generator
@@ -90,17 +90,8 @@ def from_draws(
     _require_continuous(points, names)
     _require_free(points.reshape(-1, size))
 
-    def checked(batch: Floats) -> Floats:
-        values = np.asarray(log_density(batch), dtype=float)
-        if values.shape != (len(batch),):
-            raise ValueError(
-                f"log_density returned shape {values.shape} for points shaped {batch.shape}. "
-                "It must return one value for each row: sum over the last axis only."
-            )
-        return values
-
     with reporter(progressbar) as report:
-        counted_batch = counted(checked, report)
+        counted_batch = counted(lambda batch: one_for_each(log_density, batch, "log_density"), report)
         density = bounds.pull_back(lambda batch: in_batches(counted_batch, batch, batch_size))
         sample = Draws.evaluate(free, density, names)
         return precision.pursue(lambda evaluations: bridge(sample, density, evaluations, rng))

@@ -1,9 +1,23 @@
 """Calls a vectorised function in batches of bounded memory, whatever the size of the data behind it."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridgestats._types import Floats, LogDensity
 
 
 def in_batches(function: LogDensity, points: Floats, size: int) -> Floats:
     return np.concatenate([function(points[start : start + size]) for start in range(0, len(points), size)])
+
+
+def one_for_each(function: Callable[[Floats], ArrayLike], points: Floats, name: str) -> Floats:
+    """A user's function at these points, if it gives one value for each."""
+    values = np.asarray(function(points), dtype=float)
+    if values.shape != (len(points),):
+        raise ValueError(
+            f"{name} returned shape {values.shape} for points shaped {points.shape}. "
+            "It must return one value for each row: sum over the last axis only."
+        )
+    return values

@@ -1,7 +1,7 @@
 """Cross-fitted bridge sampling: a proposal fitted to each half of the draws is bridged to the other half."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
@@ -42,18 +42,20 @@ class Precision:
                 f"not {self.max_evaluations!r}."
             )
 
+    @property
+    def limit(self) -> int:
+        return int(2 ** int(np.log2(self.max_evaluations)))
+
     def pursue(self, attempt: Callable[[int], Estimate]) -> Estimate:
         """Call `attempt` with ever more proposal points, until the target is met or the budget is reached."""
-        limit = 2 ** int(np.log2(self.max_evaluations))
+        limit = self.limit
         evaluations = min(FIRST_EVALUATIONS, limit)
         while True:
             estimate = attempt(evaluations)
             if self.target_error is None or estimate.error <= self.target_error or not estimate.reliable:
                 return estimate
             if evaluations == limit:
-                return replace(
-                    estimate, diagnostics=replace(estimate.diagnostics, missed_target=self.target_error)
-                )
+                return estimate.noting(missed_target=self.target_error)
             growth = min(1.5 * (estimate.error / self.target_error) ** 2, 16)
             evaluations = min(evaluations * 2 ** int(np.ceil(np.log2(growth))), limit)
 
@@ -68,18 +70,33 @@ def generator(seed: Seed) -> np.random.Generator:
         ) from error
 
 
-def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.random.Generator) -> Estimate:
-    """Estimate the log integral of a density over all real vectors, with `evaluations` proposal points."""
+def of_columns(log_density: LogDensity) -> LogDensity:
+    """The density of points in columns. Proposals reach far into the tails, where it may overflow or be undefined."""
 
-    def at_columns(points: Floats) -> Floats:
-        # Proposals reach far into the tails, where a density may overflow or be undefined.
+    def evaluate(points: Floats) -> Floats:
         values = log_density(np.ascontiguousarray(points.T))
         return np.where(np.isfinite(values), values, -np.inf)
 
+    return evaluate
+
+
+def bridge(
+    draws: Draws,
+    log_density: LogDensity,
+    evaluations: int,
+    rng: np.random.Generator,
+    given: Proposal | None = None,
+) -> Estimate:
+    """Estimate the log integral of a density over all real vectors, with `evaluations` proposal points.
+
+    A `given` proposal must not have been fitted to these draws.
+    """
+    at_columns = of_columns(log_density)
     chains, length, size = draws.points.shape
     first, second = slice(length // 2), slice(length // 2, None)
     # A large proposal is costly to fit, and is shaped more by the density than by the draws, so one will do.
     folds = [(second, first), (first, second)] if size <= _MAX_CROSS_FIT_SIZE else [(first, second)]
+    folds = folds if given is None else [(slice(0), slice(None))]
     bridged = slice(folds[0][1].start, None)
     moments = Moments(draws.points)
     ess = float(np.median(moments.ess))
@@ -87,7 +104,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
     with np.errstate(all="ignore"):
         for fitted, held_out in folds:
             values = draws.log_density[:, fitted].ravel()
-            proposal = fit_proposal(draws.columns(fitted), values, at_columns, ess / 2, rng)
+            proposal = given or fit_proposal(draws.columns(fitted), values, at_columns, ess / 2, rng)
             log_proposal = proposal.log_density(draws.columns(held_out)).reshape(chains, -1)
             at_draws[:, held_out] = draws.log_density[:, held_out] - log_proposal
             proposed.append(
@@ -96,7 +113,7 @@ def bridge(draws: Draws, log_density: LogDensity, evaluations: int, rng: np.rand
     at_draws = at_draws[:, bridged]
     at_proposals, samples = map(np.array, zip(*proposed, strict=True))
 
-    solution = equation.solve(at_draws, at_proposals, ess * len(folds) / 2)
+    solution = equation.solve(at_draws, at_proposals, ess * (len(folds) / 2 if given is None else 1))
     diagnostics = Diagnostics(
         draws=chains * length,
         evaluations=evaluations,

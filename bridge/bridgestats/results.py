@@ -1,7 +1,7 @@
 """An estimate, and the verdict on whether it can be trusted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ MAX_DIVERGENT_SHARE = 0.002
 MAX_ERROR_WITH_DIVERGENCES = 0.005
 MIN_EFFECTIVE_TERMS = 50
 MAX_MISMATCH = 6.0
+_SHOWN_MODES = 8
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class Diagnostics:
         Whether the estimate rose when a divergent fit was repeated with smaller steps.
     missed_target : float or None
         The requested error, if the budget ran out before it was reached.
+    searched : tuple of str
+        The ways in which missed modes were looked for; empty if they were not.
+    copies : int
+        How many times label swaps and sign flips repeat the posterior, where the chains did not pass between copies.
+    modes : tuple of float
+        Each mode's share of the mass, largest first. A mode and its copies count as one.
+    summed, noncentred : tuple of str
+        The discrete variables that were summed out, and the variables that were sampled in non-centred form.
+    unresolved : str
+        Why mass that was found could not be added, if so.
 
     Examples
     --------
@@ -70,6 +81,12 @@ class Diagnostics:
     loose: bool = False
     unsettled: bool = False
     missed_target: float | None = None
+    searched: tuple[str, ...] = ()
+    copies: int = 1
+    modes: tuple[float, ...] = ()
+    summed: tuple[str, ...] = ()
+    noncentred: tuple[str, ...] = ()
+    unresolved: str = ""
 
     @property
     def foreign_draws(self) -> bool:
@@ -79,11 +96,14 @@ class Diagnostics:
     @property
     def problems(self) -> tuple[str, ...]:
         """Each reason to distrust the estimate, with its fix."""
+        if self.unresolved:
+            return (self.unresolved,)
+        other_cause = "an improper posterior" if self.searched else "several modes or an improper posterior"
         checks = [
             (
                 self.divergences <= (0 if self.loose else MAX_DIVERGENT_SHARE * self.draws),
                 f"{self.divergences} of {self.draws} transitions diverged "
-                "(raise target_accept, or use a non-centred parameterisation)",
+                "(raise target_accept, or use a non-centred parameterisation, as is tried when no trace is passed)",
             ),
             (
                 not self.unsettled,
@@ -93,7 +113,7 @@ class Diagnostics:
             (
                 self.r_hat <= MAX_R_HAT,
                 f"the chains disagree, with R-hat {self.r_hat:.2f} "
-                "(run them for longer, and look for several modes or an improper posterior)",
+                f"(run them for longer, and look for {other_cause})",
             ),
             (
                 self.ess >= MIN_ESS,
@@ -116,20 +136,32 @@ class Diagnostics:
         ]
         return tuple(problem for passed, problem in checks if not passed)
 
+    def _findings(self) -> str:
+        notes = [f" Summed out {', '.join(self.summed)}."] if self.summed else []
+        if self.noncentred:
+            notes.append(f" Sampled {', '.join(self.noncentred)} in non-centred form.")
+        if self.searched:
+            shown = [f"{mass:.3f}" for mass in self.modes[:_SHOWN_MODES] if mass >= 0.001]
+            more = ", ..." * (sum(mass >= 0.001 for mass in self.modes) > _SHOWN_MODES)
+            found = f"modes of mass {', '.join(shown)}{more}" if len(shown) > 1 else "one mode"
+            copies = f", in {self.copies:,} symmetric copies" * (self.copies > 1)
+            notes.append(f" A search by {', '.join(self.searched)} found {found}{copies}.")
+        return "".join(notes)
+
     def __str__(self) -> str:
         if self.problems:
             return f"Not reliable: {'; '.join(self.problems)}."
         if not self.draws:
-            return "Exact: there was nothing to sample."
+            return f"Exact: there was nothing to sample.{self._findings()}"
         verdict = (
             f"Reliable: R-hat {self.r_hat:.3f}, effective sample size {self.ess:.0f}, "
             f"{self.divergences} divergences"
         )
-        if self.missed_target is None:
-            return f"{verdict}."
-        return (
-            f"{verdict}; but the error is above the target of {self.missed_target:g} (raise max_evaluations)."
-        )
+        if self.missed_target is not None:
+            verdict += (
+                f"; but the error is above the target of {self.missed_target:g} (raise max_evaluations)"
+            )
+        return f"{verdict}.{self._findings()}"
 
 
 @dataclass(frozen=True)
@@ -165,6 +197,10 @@ class Estimate:
     def reliable(self) -> bool:
         """Whether every diagnostic passed."""
         return not self.diagnostics.problems
+
+    def noting(self, **facts: Any) -> "Estimate":
+        """A copy with these fields of its diagnostics changed."""
+        return replace(self, diagnostics=replace(self.diagnostics, **facts))
 
     @cached_property
     def trace(self) -> "DataTree | None":

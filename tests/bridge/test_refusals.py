@@ -32,10 +32,6 @@ REFUSED = {
     "half flat": (lambda: pm.Normal("y", 0, pm.HalfFlat("sigma"), observed=Y), "allow_improper"),
     "potential": (lambda: pm.Potential("tilt", -(pm.Normal("x") ** 2)), "tilt.*unknown constant"),
     "flat start of a walk": (lambda: pm.GaussianRandomWalk("x", init_dist=pm.Flat.dist(), steps=2), "Flat"),
-    "discrete": (
-        lambda: pm.Normal("y", pm.Bernoulli("z", 0.5), observed=Y),
-        "'z' is a discrete.*Marginalise",
-    ),
     "censored prior": (lambda: pm.Censored("x", pm.Normal.dist(), lower=0, upper=None), "point masses"),
     "total size": (lambda: pm.Normal("y", pm.Normal("mu"), observed=Y, total_size=50), "total_size"),
     "minibatch": (
@@ -220,6 +216,7 @@ def test_small_steps_do_not_make_a_funnel_pass(seed):
     with pm.Model() as model:
         effects = pm.Normal("effects", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
         pm.Normal("y", effects, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+    declare(model, observations="schools")  # A declared model is sampled as it is written.
     estimate = marginal_likelihood(model, random_seed=seed)
     assert not estimate.reliable
     assert "non-centred" in str(estimate.diagnostics)

@@ -40,6 +40,9 @@ class Layout:
         pairs = zip(self.variables, self.shapes, strict=True)
         return [f"{name}{list(index) or ''}" for name, shape in pairs for index in np.ndindex(shape)]
 
+    def part(self, indices: Sequence[int]) -> "Layout":
+        return Layout(tuple(self.variables[i] for i in indices), tuple(self.shapes[i] for i in indices))
+
     def split(self, points: Floats) -> list[Floats]:
         pairs = zip(self.slices, self.shapes, strict=True)
         return [points[..., part].reshape(points.shape[:-1] + shape) for part, shape in pairs]
@@ -48,15 +51,21 @@ class Layout:
 class Density:
     """The single output of `graph`, at points shaped (point, parameter)."""
 
-    def __init__(self, graph: Graph, layout: Layout) -> None:
-        self.graph, self.layout = graph, layout
+    def __init__(self, graph: Graph, layout: Layout, *, is_repetitive: bool = False) -> None:
+        self.graph, self.layout, self._is_repetitive = graph, layout, is_repetitive
         self.tape = self._record()
 
     def _record(self) -> Tape | None:
         structure = self.graph.structure
         try:
             with graph_work():
-                return record(structure.inputs, structure.outputs[0], self.layout.shapes, self.graph.data)
+                return record(
+                    structure.inputs,
+                    structure.outputs[0],
+                    self.layout.shapes,
+                    self.graph.data,
+                    self._is_repetitive,
+                )
         except NotRecordableError:
             return None
 
@@ -101,13 +110,23 @@ class Density:
     def value_and_gradient(self) -> Callable[[Floats], Any]:
         if self.tape is not None:
             return self.tape.value_and_gradient
+        return self._compile(gradient=True)
+
+    def has_gradient(self, points: Floats) -> bool:
+        """Whether there is one, and it is finite at any of these points."""
         try:
-            return self._compile(gradient=True)
-        except (NotImplementedError, NullTypeGradError) as error:
-            raise ValueError(
-                "The log density has no gradient, so NUTS cannot sample it. Sample it with pm.sample, which "
-                "will choose another method, and pass the trace."
-            ) from error
+            return bool(np.isfinite(self.gradients(points)[1]).all(axis=1).any())
+        except (NotImplementedError, NullTypeGradError):
+            return False
+
+    @property
+    def is_differentiated(self) -> bool:
+        """Whether the gradient can be had without compiling."""
+        return self.tape is not None or "value_and_gradient" in vars(self)
+
+    def gradients(self, points: Floats) -> tuple[Floats, Floats]:
+        values, gradients = zip(*map(self.value_and_gradient, np.array(points, order="C")), strict=True)
+        return np.array(values, dtype=float), np.array(gradients)
 
     def _compile(self, *, gradient: bool) -> Callable[[Floats], Any]:
         structure, layout = self.graph.structure, self.layout

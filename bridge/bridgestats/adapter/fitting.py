@@ -1,5 +1,6 @@
 """Bridges a flat density: from given draws, or from our own, sampling again if the fit is not reliable."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,9 +41,14 @@ class Fitter:
         return bridge(draws, density, evaluations, self.rng)
 
     def sample_and_bridge(
-        self, start: Floats, chains: int, draws: int, precision: Precision
+        self,
+        start: Floats,
+        chains: int,
+        draws: int,
+        precision: Precision,
+        gives_up: Callable[[Estimate, Run], bool] = lambda estimate, run: False,
     ) -> tuple[Estimate, Run]:
-        self.density.verify(start[None])
+        """`gives_up` is asked, when the first fit fails, whether to stop there."""
         starts = starting_points(self.density, start, chains, self.rng)
         most_draws = max(draws, _MAX_STORED_ELEMENTS // starts.size)
         plans = [
@@ -64,11 +70,11 @@ class Fitter:
                 if self.density.verify(run.points[[0, -1], -1]) and len(plans) > 1:
                     plans.pop(0)
                     continue
-                estimate = self.bridge(run.points, int(run.statistics["diverging"].sum()), evaluations)
+                estimate = self.bridge(run.points, run.divergences, evaluations)
                 estimate = _judged_against(estimate, divergent)
                 if estimate.diagnostics.divergences:
                     divergent.append(estimate.log_marginal)
-                if estimate.reliable or len(plans) == 1:
+                if estimate.reliable or len(plans) == 1 or (len(plans) == 3 and gives_up(estimate, run)):
                     return estimate
                 plans.pop(0)
 
@@ -80,4 +86,4 @@ def _judged_against(estimate: Estimate, divergent: list[float]) -> Estimate:
     # A precise fit answers only to the last of them, as the first may just have been badly tuned.
     earlier = divergent if estimate.diagnostics.loose else divergent[-1:]
     unsettled = estimate.log_marginal - min(earlier, default=np.inf) > max(estimate.error, _NEGLIGIBLE_RISE)
-    return replace(estimate, diagnostics=replace(estimate.diagnostics, unsettled=bool(unsettled)))
+    return estimate.noting(unsettled=bool(unsettled))

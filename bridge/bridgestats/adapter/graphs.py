@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
@@ -33,6 +33,7 @@ _MAX_STRUCTURES = 64
 _BATCH_ELEMENTS = 2**21
 # Rewrites such as log(1 + x) to log1p(x) need to see these numbers, so they count as structure.
 _STRUCTURAL_NUMBERS = (0, 0.5, 1, 2, np.inf)
+_LOWERINGS = ("lower_xtensor", "canonicalize", "local_check_parameter_to_ninf_switch")
 
 
 @contextmanager
@@ -193,11 +194,19 @@ class Graph:
             self.structure.inputs[len(self._dtypes) :],
         )
         batched = [TensorType(argument.dtype, (None, *argument.type.shape))() for argument in arguments]
-        # A subgraph, such as logsumexp's, would be run once for each point.
-        inlined = clone_replace(self.structure.outputs)
-        inlined = rewrite_graph(inlined, include=(), custom_rewrite=in2out(_inline), clone=False)
-        outputs = vectorize_graph(inlined, dict(zip(arguments, batched, strict=True)))
+        outputs = _batched(clone_replace(self.structure.outputs), dict(zip(arguments, batched, strict=True)))
         return uncompiled([*batched, *data], outputs)
+
+
+def vectorised(outputs: Sequence[Any], batches: Mapping[Any, Any]) -> list[Any]:
+    """Parts of a log density, with some of their inputs replaced by batches along a new first axis."""
+    return _batched(rewrite_graph(clone_replace(list(outputs)), include=_LOWERINGS, clone=False), batches)
+
+
+def _batched(outputs: Sequence[Any], batches: Mapping[Any, Any]) -> list[Any]:
+    # A subgraph, such as logsumexp's, would be run once for each point.
+    inlined = rewrite_graph(outputs, include=(), custom_rewrite=in2out(_inline), clone=False)
+    return list(vectorize_graph(inlined, batches))
 
 
 @node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
@@ -272,5 +281,4 @@ def _detached(leaves: Sequence[Any], outputs: Sequence[Any]) -> tuple[list[Any],
 
 def _stabilise(leaves: Sequence[Any], outputs: Sequence[Any]) -> Structure:
     inputs, graph = _detached(leaves, outputs)
-    rewrites = ("lower_xtensor", "canonicalize", "local_check_parameter_to_ninf_switch")
-    return Structure(inputs, rewrite_pregrad(rewrite_graph(graph, include=rewrites, clone=False)))
+    return Structure(inputs, rewrite_pregrad(rewrite_graph(graph, include=_LOWERINGS, clone=False)))

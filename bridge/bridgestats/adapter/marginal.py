@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -17,9 +18,12 @@ from bridgestats.adapter.checks.observations import require_normalised_likelihoo
 from bridgestats.adapter.checks.transforms import require_constraining_transforms
 from bridgestats.adapter.checks.truncations import require_accurate_truncation
 from bridgestats.adapter.declarations import as_names, declaration_of, reparameterised
-from bridgestats.adapter.fitting import Fitter
+from bridgestats.adapter.discrete import MAX_TAIL
+from bridgestats.adapter.forms import Form, form_of
 from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.sampling import Run
+from bridgestats.adapter.strategy import Fit, Search, Strategy
 from bridgestats.adapter.terms import require_supported
 from bridgestats.draws import require_enough, require_tractable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
@@ -40,16 +44,17 @@ def marginal_likelihood(
     chains: int = 8,
     target_error: float | None = None,
     max_evaluations: int = DEFAULT_BUDGET,
+    search: Search = True,
 ) -> Estimate:
     """Estimate the log marginal likelihood of a PyMC model by bridge sampling.
 
     Parameters
     ----------
     model : pymc.Model or bambi.Model
-        A model whose free variables are all continuous.
+        Its discrete latent variables are summed out.
     trace : xarray.DataTree, optional
         MCMC or SMC draws of every free variable. Without it the model is sampled by NUTS, and sampled again
-        with more care if the first fit is not reliable.
+        with more care if the first fit is not reliable. If the draws missed a mode, the estimate has new ones.
     allow_improper : iterable of str
         The Flat, HalfFlat, Potential and CustomDist terms to take as they stand. Names that the model
         lacks are ignored, so that one list can serve several models. Potentials that only rule out values of
@@ -64,6 +69,9 @@ def marginal_likelihood(
         Add proposal points, and draws where there is no trace, until the standard error is at most this.
     max_evaluations : int
         The most proposal points that a bridge may use in reaching `target_error`.
+    search : bool or "thorough"
+        Whether to look for modes that the draws missed. True tempers from the prior if a quick search finds a second
+        peak; "thorough" does so regardless, up to 50 parameters.
 
     Returns
     -------
@@ -73,8 +81,8 @@ def marginal_likelihood(
     Raises
     ------
     ValueError
-        If the model's log density is not a normalised density and cannot be made one, or the trace is not
-        from this model and these data.
+        If the model's log density is not a normalised density and cannot be made one, its discrete variables
+        cannot be summed, or the trace is not from this model and these data.
 
     References
     ----------
@@ -99,6 +107,8 @@ def marginal_likelihood(
     if not all(isinstance(count, Integral) and count > 0 for count in (draws, chains)):
         raise ValueError(f"draws and chains must be positive integers, not {draws!r} and {chains!r}.")
     require_enough(chains, draws)
+    if search not in (True, False, "thorough"):
+        raise ValueError(f'search must be True, False or "thorough", not {search!r}.')
 
     with reporter(progressbar) as report:
         with graph_work():
@@ -111,30 +121,18 @@ def marginal_likelihood(
             require_supported(model, allowed)
             parameters = Parameters(model)
             require_tractable(parameters.start.size)
-            density = parameters.density()
             require_constraining_transforms(model)
             require_accurate_truncation(parameters, None)
-        fitter = Fitter(density, parameters.periodic(), rng, report)
-        points: Floats
-        if not parameters.start.size:
-            estimate, points = (
-                _exact(density.graph(*parameters.layout.split(parameters.start))),
-                np.empty((1, 1, 0)),
-            )
-        elif trace is None:
-            if draws * chains * parameters.start.size > _MAX_SAMPLED_ELEMENTS:
-                raise ValueError(
-                    f"Draws times chains times parameters must be at most {_MAX_SAMPLED_ELEMENTS:,}."
-                )
-            estimate, run = fitter.sample_and_bridge(parameters.start, chains, draws, precision)
-            points = run.points
-            estimate = replace(estimate, _build_trace=parameters.trace_builder(points, run.statistics))
-        else:
-            estimate, points = _from_trace(traces.read(trace, source, parameters, density), fitter, precision)
+            search_rng = generator(deepcopy(rng))
+            form = form_of(parameters, search_rng)
+            density = parameters.density() if form.summation else form.density
+        reading = traces.read(trace, source, form) if trace is not None and form.start.size else None
+        fit, points = _fit(form, reading, Strategy(chains, draws, precision, search, rng, search_rng, report))
+        estimate = _with_trace(fit, points, reading)
         points = points.reshape(points.shape[0] * points.shape[1], -1)
         try:
-            if points.size:
-                density.require_stable(points[-1])
+            if fit.run.points.size:
+                fit.form.density.require_stable(fit.run.points[-1, -1])
             require_accurate_truncation(parameters, points)
             require_normalised_likelihoods(parameters, points, allowed)
             constant, error = missing_constant(parameters, points, allowed, precision, rng, report)
@@ -146,7 +144,7 @@ def marginal_likelihood(
             return replace(estimate, log_marginal=np.nan)
     error = math.hypot(estimate.error, error, share_error)
     if estimate.reliable and target_error is not None and error > target_error:
-        estimate = replace(estimate, diagnostics=replace(estimate.diagnostics, missed_target=target_error))
+        estimate = estimate.noting(missed_target=target_error)
     constant += declaration_of(model).log_constant
     estimate = replace(estimate, log_marginal=estimate.log_marginal + constant - share, error=error)
     return replace(
@@ -156,20 +154,51 @@ def marginal_likelihood(
     )
 
 
-def _exact(outputs: list[Any]) -> Estimate:
-    value = float(outputs[0])
-    if not value < np.inf:
+def _fit(form: Form, reading: traces.Reading | None, strategy: Strategy) -> tuple[Fit, Floats]:
+    """The fit, and its draws of all the model's variables."""
+    if not form.start.size:
+        shape = (strategy.chains, strategy.draws) if form.summation else (1, 1)
+        fit = Fit(form, _exact(form), Run(np.empty((*shape, 0)), {}))
+    elif reading:
+        fit = strategy.from_draws(form, reading.run)
+    elif strategy.draws * strategy.chains * form.parameters.start.size > _MAX_SAMPLED_ELEMENTS:
+        raise ValueError(f"Draws times chains times parameters must be at most {_MAX_SAMPLED_ELEMENTS:,}.")
+    else:
+        fit = strategy.from_scratch(form)
+    points = fit.form.restore(fit.run.points)
+    if form.summation is None:
+        return fit, points
+    tail = form.summation.tail(points.reshape(-1, points.shape[2]))
+    if not tail <= MAX_TAIL:
+        form.summation.widen()
+        return _fit(Form(form.parameters, form.summation), reading, strategy)
+    # Even if its probabilities fall as slowly as 1/n², a count has under ten times this much beyond its range.
+    estimate = replace(fit.estimate, error=fit.estimate.error + 10 * tail).noting(summed=form.summation.names)
+    return replace(fit, estimate=estimate), points
+
+
+def _exact(form: Form) -> Estimate:
+    value = float(form.density.graph(*form.layout.split(form.start))[0])
+    if not value < np.inf or (form.summation and value == -np.inf):
         raise ValueError(
             f"The model's log density is {value}. Check its data and parameters with model.debug()."
         )
     return Estimate(value, 0.0)
 
 
-def _from_trace(reading: traces.Reading, fitter: Fitter, precision: Precision) -> tuple[Estimate, Floats]:
-    estimate = precision.pursue(lambda count: fitter.bridge(reading.points, reading.divergences, count))
-    if estimate.diagnostics.foreign_draws and not reading.confirmed:
-        raise ValueError(
-            "The draws do not follow this model's posterior: they are from a variational fit, another model or "
-            "other data. Sample this model by MCMC, or pass no trace."
-        )
-    return replace(estimate, _build_trace=lambda: reading.tree), reading.points
+def _with_trace(fit: Fit, points: Floats, reading: traces.Reading | None) -> Estimate:
+    if reading and fit.run is reading.run:
+        if fit.estimate.diagnostics.foreign_draws and not reading.confirmed:
+            raise ValueError(
+                "The draws do not follow this model's posterior: they are from a variational fit, another model or "
+                "other data. Sample this model by MCMC, or pass no trace."
+            )
+        return replace(fit.estimate, _build_trace=lambda: reading.tree)
+    if not points.size:
+        return fit.estimate
+    # The density that was sampled is then not the model's own.
+    is_restated = fit.form.summation or fit.form.noncentred
+    statistics = {
+        name: each for name, each in fit.run.statistics.items() if not (is_restated and name == "logp")
+    }
+    return replace(fit.estimate, _build_trace=fit.form.parameters.trace_builder(points, statistics))

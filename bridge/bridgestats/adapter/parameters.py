@@ -1,6 +1,6 @@
 """A model's free variables as one flat, unconstrained vector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
-from bridgestats._types import Floats, Mask
+from bridgestats._types import Floats, Integers, Mask
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.graphs import Graph, graph_work
 
@@ -36,10 +36,10 @@ class Parameters:
         with graph_work():
             return Graph(self.values, self.model.replace_rvs_by_values(list(outputs)))
 
-    def density(self, terms: Sequence[Any] | None = None) -> Density:
-        """The sum of the log densities of these terms, by default all, with the Jacobians of their transforms."""
+    def density(self) -> Density:
+        """The model's log density, with the Jacobians of its transforms."""
         with graph_work():
-            return Density(Graph(self.values, [self.model.logp(vars=terms)]), self.layout)
+            return Density(Graph(self.values, [self.model.logp()]), self.layout)
 
     @cached_property
     def conditionals(self) -> dict[Any, tuple[Any, Any]]:
@@ -65,6 +65,11 @@ class Parameters:
         return [
             i for i, variable in enumerate(self.variables) if variable in found or self.values[i] in found
         ]
+
+    def columns(self, indices: Iterable[int]) -> Integers:
+        """Where the variables at these positions lie in the flat vector."""
+        every = np.arange(len(self.start), dtype=np.int64)
+        return np.concatenate([every[:0], *(every[self.layout.slices[index]] for index in indices)])
 
     def periodic(self) -> Mask:
         """Which elements are angles, whose density repeats along the real line."""

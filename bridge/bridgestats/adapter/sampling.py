@@ -35,6 +35,10 @@ class Run:
     points: Floats
     statistics: dict[str, Any]
 
+    @property
+    def divergences(self) -> int:
+        return int(self.statistics["diverging"].sum())
+
 
 def starting_points(density: Density, centre: Floats, chains: int, rng: np.random.Generator) -> Floats:
     """Points scattered around `centre`, as widely as leaves the density positive."""

@@ -96,7 +96,7 @@ def observed_values(model: Any, variables: Sequence[Any]) -> dict[str, Any]:
 
 
 def require_supported(model: Any, allowed: frozenset[str]) -> None:
-    """Refuse a model whose log density is not a normalised density of continuous parameters."""
+    """Refuse a model whose log density is not a normalised density."""
     everything = [*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()]
     if any(isinstance(node.op, MinibatchOp | MinibatchRandomVariable) for node in toposort(everything)):
         raise ValueError(
@@ -104,11 +104,10 @@ def require_supported(model: Any, allowed: frozenset[str]) -> None:
             "Give it all the observations, with no total_size."
         )
     for variable in unvouched(model, model.free_RVs) if reparameterised(model) else model.free_RVs:
-        if may_have_point_masses(model, variable):
+        if variable.type.dtype.startswith("float") and may_have_point_masses(model, variable):
             raise ValueError(
-                f"{variable.name!r} is a discrete latent variable, or may have point masses, and bridge sampling "
-                "needs continuous ones. Marginalise it out with pm.Mixture; or give it a continuous prior, and clip "
-                "or round it where it is used."
+                f"{variable.name!r} may have point masses, and is neither continuous nor of integer type. Give it "
+                "a continuous prior, and clip or round it where it is used; or mix its parts by a discrete variable."
             )
     for variable in unvouched(model, model.basic_RVs):
         for kind, reason in _NO_DENSITY.items():

@@ -11,8 +11,8 @@ from pytensor.graph.traversal import ancestors
 
 from bridgestats._types import Floats
 from bridgestats.adapter import bambi_models
-from bridgestats.adapter.density import Density
-from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.forms import Form
+from bridgestats.adapter.sampling import Run
 from bridgestats.adapter.terms import observed_values
 from bridgestats.draws import require_enough, require_interior, require_variation
 
@@ -28,14 +28,13 @@ class Reading:
     """Unconstrained draws. `confirmed` says that the sampler stored a log density, and that it is ours."""
 
     tree: xr.DataTree
-    points: Floats
-    divergences: int
+    run: Run
     confirmed: bool
 
 
-def read(trace: Any, source: Any, parameters: Parameters, density: Density) -> Reading:
+def read(trace: Any, source: Any, form: Form) -> Reading:
     """`source` is the model as the user gave it."""
-    tree = _as_tree(trace)
+    tree, parameters, density = _as_tree(trace), form.parameters, form.density
     posterior = bambi_models.as_sampled(tree, source)["posterior"].to_dataset()
     fix = _BAMBI_FIX if bambi_models.is_from_bambi(tree) else ""
     _require_same_data(tree, parameters.model)
@@ -46,19 +45,20 @@ def read(trace: Any, source: Any, parameters: Parameters, density: Density) -> R
         _draws_of(variable.name, example.shape, posterior, parameters.model, fix)
         for variable, example in zip(parameters.variables, constrained, strict=True)
     ]
-    points = parameters.unconstrain(draws, parameters.variables).reshape(*shape, -1)
-    require_interior(points, parameters.layout.names)
-    require_variation(points, parameters.layout.names)
+    points = parameters.unconstrain(draws, parameters.variables).reshape(*shape, -1)[..., form.columns]
+    require_interior(points, form.layout.names)
+    require_variation(points, form.layout.names)
 
     density.verify(points[[0, -1], -1])
     statistics = _statistics(tree, posterior)
     stored = next((statistics[name] for name in ("logp", "lp") if name in statistics), None)
     confirmed = stored is not None and _OTHER_STEPS.isdisjoint(statistics) and stored.shape == shape
+    confirmed &= form.summation is None
     if stored is not None and confirmed:
         step = 1 + stored.size // 500
         _require_same_density(stored.ravel()[::step], density(points.reshape(stored.size, -1)[::step]), fix)
     diverging = statistics.get("diverging", np.zeros(shape)).reshape(*shape, -1)
-    return Reading(tree, points, int((diverging > 0).any(axis=2).sum()), confirmed)
+    return Reading(tree, Run(points, {"diverging": (diverging > 0).any(axis=2)}), confirmed)
 
 
 def has_draws_of(trace: Any, model: Any) -> bool:

@@ -41,14 +41,14 @@ class Linear:
         return np.linalg.inv(self.matrix)
 
     @cached_property
-    def _jacobian(self) -> float:
+    def jacobian(self) -> float:
         return float(np.linalg.slogdet(self.matrix)[1])
 
     def normalise(self, points: Floats) -> tuple[Floats, float]:
-        return self.matrix @ (points - self.centres), self._jacobian
+        return self.matrix @ (points - self.centres), self.jacobian
 
     def generate(self, points: Floats) -> tuple[Floats, float]:
-        return self.inverse @ points + self.centres, self._jacobian
+        return self.inverse @ points + self.centres, self.jacobian
 
 
 def fit_whitening(image: Image, ess: float) -> Linear:
@@ -89,7 +89,9 @@ def unmixed(whitening: Linear, points: Floats) -> Linear:
     return Linear(whitening.centres, rotation @ whitening.matrix)
 
 
-def from_curvature(whitening: Linear, earlier: Flow, log_density: LogDensity) -> Linear | None:
+def from_curvature(
+    whitening: Linear, earlier: Flow, log_density: LogDensity, flat: float = 0.02
+) -> Linear | None:
     """Whiten by the density's own second differences: there are too few draws to estimate a large matrix."""
     step = 0.3
 
@@ -106,5 +108,5 @@ def from_curvature(whitening: Linear, earlier: Flow, log_density: LogDensity) ->
     if not np.isfinite(precision).all():
         return None
     values, vectors = np.linalg.eigh(precision / step**2)
-    values[values < 0.02] = 1  # Where the density is flat or convex, the draws know better.
+    values[values < flat] = 1  # Where the density is flat or convex, the draws know better.
     return Linear(whitening.centres, vectors * np.sqrt(values) @ vectors.T @ whitening.matrix)

@@ -39,18 +39,26 @@ class Mixture:
 
     def distances(self, points: Floats) -> tuple[Floats, Floats]:
         """The squared distance from each part, and each part's log weight and Jacobian."""
-        white, jacobians = zip(*(part.normalise(points) for part in self.parts), strict=True)
-        return np.array([squared_norms(each) for each in white]), (np.log(self.weights) + jacobians)[:, None]
+        squares = np.array([squared_norms(part.normalise(points)[0]) for part in self.parts])
+        return squares, (np.log(self.weights) + [part.jacobian for part in self.parts])[:, None]
+
+    def terms(self, points: Floats) -> tuple[Floats, Floats]:
+        """The log of each part's weighted density, and the squared distance from it."""
+        squares, offsets = self.distances(points)
+        return offsets + _student(squares, len(points), self.df), squares
 
     def log_density(self, points: Floats) -> Floats:
-        squares, offsets = self.distances(points)
-        return log_sum(offsets + _student(squares, len(points), self.df))
+        return log_sum(self.terms(points)[0])
 
-    def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
+    def points(self, uniforms: Floats) -> Floats:
         chosen = np.cumsum(self.weights)[:-1].searchsorted(uniforms[0])
-        points = ndtri(uniforms[2:]) / np.sqrt(gammaincinv(self.df / 2, uniforms[1]) * 2 / self.df)
+        points: Floats = ndtri(uniforms[2:]) / np.sqrt(gammaincinv(self.df / 2, uniforms[1]) * 2 / self.df)
         for index, part in enumerate(self.parts):
             points[:, chosen == index] = part.generate(points[:, chosen == index])[0]
+        return points
+
+    def sample(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        points = self.points(uniforms)
         return points, self.log_density(points)
 
 

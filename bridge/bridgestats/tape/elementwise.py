@@ -27,7 +27,6 @@ _DERIVED: dict[str, Callable[..., Integers]] = {
     "IDENTITY": lambda tape, x: x,
     "SECOND": lambda tape, x, y: np.broadcast_arrays(x, y)[1],
     "NEG": _negate,
-    "SQR": lambda tape, x: tape.emit(Do.MUL, x, x),
     "RECIPROCAL": lambda tape, x: tape.emit(Do.TRUEDIV, tape.one, x),
     "ABS": lambda tape, x: _larger(tape, x, _negate(tape, x)),
     "SIGN": lambda tape, x: tape.emit(Do.SUB, tape.emit(Do.LT, tape.zero, x), tape.emit(Do.LT, x, tape.zero)),

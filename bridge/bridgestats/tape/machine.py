@@ -15,6 +15,8 @@ import numpy as np
 
 from bridgestats._types import Floats, Integers
 
+_LANES = 32
+
 
 class Do(IntEnum):
     """The operations, named after PyTensor's scalar operations."""
@@ -23,6 +25,7 @@ class Do(IntEnum):
     SUB = auto()
     MUL = auto()
     TRUEDIV = auto()
+    SQR = auto()
     POW = auto()
     EXP = auto()
     EXPM1 = auto()
@@ -62,6 +65,10 @@ def _compiled[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _cached(numba.njit, function))
 
 
+def _inlined[F: Callable[..., Any]](function: F) -> F:
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
 @_compiled
 def _erfcx(x: float) -> float:
     if x < 12.0:
@@ -83,71 +90,112 @@ def _digamma(x: float) -> float:
     return total + math.log(x) - 0.5 / x - y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y / 240)))
 
 
+@_inlined
+def _operate(do: int, a: float, b: float, c: float) -> float:
+    if do == Do.ADD:
+        y = a + b
+    elif do == Do.SUB:
+        y = a - b
+    elif do == Do.MUL:
+        y = a * b
+    elif do == Do.TRUEDIV:
+        y = a / b
+    elif do == Do.SQR:
+        y = a * a
+    elif do == Do.POW:
+        y = a**b
+    elif do == Do.EXP:
+        y = 0.0 if a < -746.0 else math.exp(a)  # The library is slow to underflow.
+    elif do == Do.EXPM1:
+        y = math.expm1(a)
+    elif do == Do.LOG:
+        y = math.log(a)
+    elif do == Do.LOG1P:
+        y = math.log1p(a)
+    elif do == Do.LOG1MEXP:
+        y = math.log1p(-math.exp(a)) if a < -0.693 else math.log(-math.expm1(a))
+    elif do == Do.SQRT:
+        y = math.sqrt(a)
+    elif do == Do.SIGMOID:
+        y = 1.0 / (1.0 + math.exp(-a))
+    elif do == Do.SOFTPLUS:
+        y = a + math.log1p(math.exp(-a)) if a > 0.0 else math.log1p(math.exp(a))
+    elif do == Do.SIN:
+        y = math.sin(a)
+    elif do == Do.COS:
+        y = math.cos(a)
+    elif do == Do.TAN:
+        y = math.tan(a)
+    elif do == Do.SINH:
+        y = math.sinh(a)
+    elif do == Do.COSH:
+        y = math.cosh(a)
+    elif do == Do.TANH:
+        y = math.tanh(a)
+    elif do == Do.ARCSINH:
+        y = math.asinh(a)
+    elif do == Do.ARCTAN:
+        y = math.atan(a)
+    elif do == Do.ARCTAN2:
+        y = math.atan2(a, b)
+    elif do == Do.ERF:
+        y = math.erf(a)
+    elif do == Do.ERFC:
+        y = math.erfc(a)
+    elif do == Do.ERFCX:
+        y = _erfcx(a)
+    elif do == Do.GAMMALN:
+        y = math.lgamma(a)
+    elif do == Do.LT:
+        y = 1.0 if a < b else 0.0
+    elif do == Do.LE:
+        y = 1.0 if a <= b else 0.0
+    elif do == Do.EQ:
+        y = 1.0 if a == b else 0.0
+    else:
+        y = b if a != 0.0 else c
+    return y
+
+
 @_compiled
 def _forward(code: Integers, registers: Floats) -> None:
     for i in range(len(code)):
-        do, a, b = code[i, 0], registers[np.uint64(code[i, 2])], registers[np.uint64(code[i, 3])]
+        a, b = registers[np.uint64(code[i, 2])], registers[np.uint64(code[i, 3])]
+        registers[np.uint64(code[i, 1])] = _operate(code[i, 0], a, b, registers[np.uint64(code[i, 4])])
+
+
+@_compiled
+def _forward_lanes(code: Integers, registers: Floats) -> None:
+    """For several points at once, with a column for each. The commonest operations get loops of their own."""
+    lanes = registers.shape[1]
+    for i in range(len(code)):
+        do, y = code[i, 0], np.uint64(code[i, 1])
+        a, b, c = np.uint64(code[i, 2]), np.uint64(code[i, 3]), np.uint64(code[i, 4])
         if do == Do.ADD:
-            y = a + b
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] + registers[b, k]
         elif do == Do.SUB:
-            y = a - b
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] - registers[b, k]
         elif do == Do.MUL:
-            y = a * b
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] * registers[b, k]
         elif do == Do.TRUEDIV:
-            y = a / b
-        elif do == Do.POW:
-            y = a * a if b == 2.0 else a**b
-        elif do == Do.EXP:
-            y = math.exp(a)
-        elif do == Do.EXPM1:
-            y = math.expm1(a)
-        elif do == Do.LOG:
-            y = math.log(a)
-        elif do == Do.LOG1P:
-            y = math.log1p(a)
-        elif do == Do.LOG1MEXP:
-            y = math.log1p(-math.exp(a)) if a < -0.693 else math.log(-math.expm1(a))
-        elif do == Do.SQRT:
-            y = math.sqrt(a)
-        elif do == Do.SIGMOID:
-            y = 1.0 / (1.0 + math.exp(-a))
-        elif do == Do.SOFTPLUS:
-            y = a + math.log1p(math.exp(-a)) if a > 0.0 else math.log1p(math.exp(a))
-        elif do == Do.SIN:
-            y = math.sin(a)
-        elif do == Do.COS:
-            y = math.cos(a)
-        elif do == Do.TAN:
-            y = math.tan(a)
-        elif do == Do.SINH:
-            y = math.sinh(a)
-        elif do == Do.COSH:
-            y = math.cosh(a)
-        elif do == Do.TANH:
-            y = math.tanh(a)
-        elif do == Do.ARCSINH:
-            y = math.asinh(a)
-        elif do == Do.ARCTAN:
-            y = math.atan(a)
-        elif do == Do.ARCTAN2:
-            y = math.atan2(a, b)
-        elif do == Do.ERF:
-            y = math.erf(a)
-        elif do == Do.ERFC:
-            y = math.erfc(a)
-        elif do == Do.ERFCX:
-            y = _erfcx(a)
-        elif do == Do.GAMMALN:
-            y = math.lgamma(a)
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] / registers[b, k]
+        elif do == Do.SQR:
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] * registers[a, k]
         elif do == Do.LT:
-            y = 1.0 if a < b else 0.0
-        elif do == Do.LE:
-            y = 1.0 if a <= b else 0.0
-        elif do == Do.EQ:
-            y = 1.0 if a == b else 0.0
+            for k in range(lanes):
+                registers[y, k] = registers[a, k] < registers[b, k]
+        elif do == Do.SWITCH:
+            for k in range(lanes):
+                first, second = registers[b, k], registers[c, k]
+                registers[y, k] = first if registers[a, k] != 0.0 else second
         else:
-            y = b if a != 0.0 else registers[code[i, 4]]
-        registers[np.uint64(code[i, 1])] = y
+            for k in range(lanes):
+                registers[y, k] = _operate(do, registers[a, k], registers[b, k], 0.0)
 
 
 @_compiled
@@ -168,6 +216,8 @@ def _backward(code: Integers, registers: Floats, adjoints: Floats) -> None:
             da, db = b, a
         elif do == Do.TRUEDIV:
             da, db = 1.0 / b, -y / b
+        elif do == Do.SQR:
+            da = 2.0 * a
         elif do == Do.POW:
             da, db = b * a ** (b - 1.0), y * math.log(a) if y != 0.0 else 0.0
         elif do == Do.EXP:
@@ -224,7 +274,20 @@ def _backward(code: Integers, registers: Floats, adjoints: Floats) -> None:
 @_compiled
 def run(code: Integers, registers: Floats, result: int, points: Floats, values: Floats) -> None:
     """Write the tape's result at each point into `values`."""
-    for i in range(len(points)):
+    whole = len(points) - len(points) % _LANES
+    if whole:
+        lanes = np.empty((len(registers), _LANES))
+        for j in range(len(registers)):
+            for k in range(_LANES):
+                lanes[j, k] = registers[j]
+        for i in range(0, whole, _LANES):
+            for k in range(_LANES):
+                for j in range(points.shape[1]):
+                    lanes[j, k] = points[i + k, j]
+            _forward_lanes(code, lanes)
+            for k in range(_LANES):
+                values[i + k] = lanes[result, k]
+    for i in range(whole, len(points)):
         for j in range(points.shape[1]):
             registers[j] = points[i, j]
         _forward(code, registers)

@@ -39,17 +39,26 @@ class Tape:
 
 
 class Recorder:
-    """Builds a tape. A tensor is represented by an integer array naming the register of each element."""
+    """Builds a tape. A tensor is represented by an integer array naming the register of each element.
 
-    def __init__(self, parameters: int) -> None:
-        self._count = 0
+    If `merges`, equal elements of a tensor share a register, which shrinks a sum over discrete states manyfold.
+    """
+
+    def __init__(self, parameters: int, merges: bool) -> None:
+        self._count, self._merges = 0, merges
         self._registers: list[Floats] = []
         self._code: list[Integers] = [np.empty((0, 5), np.int64)]
-        self.parameters = self.constant(np.zeros(parameters))
+        self.parameters = self._allocate(np.zeros(parameters))
         self.zero, self.one = self.constant(0.0), self.constant(1.0)
 
     def constant(self, values: ArrayLike) -> Integers:
         values = np.asarray(values, dtype=float)
+        if not self._merges:
+            return self._allocate(values)
+        distinct, places = np.unique(values.ravel().view(np.int64), return_inverse=True)
+        return self._allocate(distinct.view(float))[places].reshape(values.shape)
+
+    def _allocate(self, values: Floats) -> Integers:
         start, self._count = self._count, self._count + values.size
         if self._count > MAX_REGISTERS:
             raise NotRecordableError("too many operations")
@@ -58,8 +67,22 @@ class Recorder:
 
     def emit(self, do: Do, *operands: Integers) -> Integers:
         """Apply one operation elementwise, with broadcasting."""
+        if do == Do.POW and self._is_two(operands[1]):
+            do, operands = Do.SQR, np.broadcast_arrays(*operands)[:1]
+        if not self._merges:
+            return self._emit(do, *operands)
+        sizes = (MAX_REGISTERS,) * len(operands)
+        keys = np.ravel_multi_index(np.broadcast_arrays(*operands), sizes)
+        distinct, places = np.unique(np.ravel(keys), return_inverse=True)
+        return self._emit(do, *np.unravel_index(distinct, sizes))[places].reshape(np.shape(keys))
+
+    def _is_two(self, exponent: Integers) -> bool:
+        # Registers that vary hold 0 until the tape is run.
+        return bool(np.all(np.concatenate(self._registers)[exponent] == 2))
+
+    def _emit(self, do: Do, *operands: Integers) -> Integers:
         shape = np.broadcast_shapes(*(np.shape(operand) for operand in operands))
-        result = self.constant(np.broadcast_to(0.0, shape))
+        result = self._allocate(np.broadcast_to(0.0, shape))
         rows = np.empty((*shape, 5), np.int64)
         rows[..., 0] = do
         for column, entry in enumerate([result, *operands, self.zero, self.zero][:4], start=1):

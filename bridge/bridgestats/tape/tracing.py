@@ -28,6 +28,7 @@ _MOVES = {
     *("DimShuffle", "Reshape", "SpecifyShape", "Alloc", "Subtensor", "AdvancedSubtensor", "Split"),
     *("ExtractDiag", "Shape", "Shape_i", "Assert", "CheckAndRaise", "CheckParameterValue"),
 }
+_INDEXING = ("Subtensor", "AdvancedSubtensor")
 _COPIES = {"ViewOp", "DeepCopyOp", "ScalarFromTensor", "TensorFromScalar"}
 
 
@@ -39,11 +40,11 @@ class _Varying:
 
 
 def record(
-    inputs: Sequence[Any], output: Any, shapes: Sequence[tuple[int, ...]], data: Sequence[Any]
+    inputs: Sequence[Any], output: Any, shapes: Sequence[tuple[int, ...]], data: Sequence[Any], merges: bool
 ) -> Tape:
     """Record a scalar output. The first inputs are parameters with these shapes; `data` fill the rest."""
     edges = np.cumsum([0, *map(prod, shapes)])
-    tape = Recorder(int(edges[-1]))
+    tape = Recorder(int(edges[-1]), merges)
     parameters = [
         _Varying(tape.parameters[start:stop].reshape(shape))
         for (start, stop), shape in zip(pairwise(edges), shapes, strict=True)
@@ -98,7 +99,7 @@ def _apply(tape: Recorder, node: Any, arguments: list[Any]) -> list[Any]:
     if not type(op).__module__.startswith(("pytensor.", "pymc.")):
         raise NotRecordableError(str(op))
     name = type(op).__name__
-    if name in _MOVES:
+    if name in _MOVES or (isinstance(op, Blockwise) and type(op.core_op).__name__ in _INDEXING):
         return _move(tape, node, arguments)
     if name in ("IncSubtensor", "AdvancedIncSubtensor"):
         return [_Varying(_update(tape, node, arguments))]

@@ -248,6 +248,7 @@ def _sample(
                 single = study.at(index, shape)
                 model = single.build([(0.0, piece.at(index, shape))])
                 options = study.fit_options(model, is_checked=bool(result.parts))
+                options = {"search": not result.parts, **options}  # Quadrature would show a missed mode.
                 fit = bridgestats.marginal_likelihood(model, random_seed=int(rng.integers(2**63)), **options)
                 require_reliable(fit, study.describe(result.hypothesis))
                 values[number, :, *index] = fit.log_marginal - single.baseline, fit.error

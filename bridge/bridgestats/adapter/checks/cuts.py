@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.utils import ParameterValueError
-from pytensor.graph.replace import vectorize_graph
-from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.random.type import RandomType
+from pytensor.graph.traversal import toposort
 
 from bridgestats._types import Floats, Mask
-from bridgestats.adapter import distributions, plain, terms
+from bridgestats.adapter import distributions, terms
 from bridgestats.adapter.checks import conditions
 from bridgestats.adapter.checks.line import log_mass
-from bridgestats.adapter.density import Density, Layout
+from bridgestats.adapter.density import Density
+from bridgestats.adapter.discrete import discrete_indices
 from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.parameters import Parameters
+from bridgestats.adapter.prior_draws import draw, rough_prior
 
 _PROBES = 256
 _ROUNDING = 1e-6  # Of a margin's size in the posterior. An underflow to zero breaks no condition.
@@ -34,10 +33,8 @@ class _Region:
         self.margins, self.draw, whole = margins, draw, parameters.layout
         self.indices = parameters.parents([parameters.variables[i] for i in parameters.parents(margins)])
         self.variables = [parameters.variables[i] for i in self.indices]
-        self.layout = Layout(
-            tuple(v.name for v in self.variables), tuple(whole.shapes[i] for i in self.indices)
-        )
-        self.columns = np.r_[tuple(whole.slices[i] for i in self.indices)]
+        self.layout = whole.part(self.indices)
+        self.columns = parameters.columns(self.indices)
         self.graph = Graph([parameters.values[i] for i in self.indices], margins)
         at_draw = self.graph(*self.layout.split(draw[self.columns]))
         self._slack = [_ROUNDING * np.abs(each).max(initial=0, where=np.isfinite(each)) for each in at_draw]
@@ -107,7 +104,13 @@ def log_share(
         return np.asarray(broken & [hit.any() and cuts(m, region.completed(probes[hit])) for m, hit in pairs])
 
     region = _Region(parameters, margins, points[-1])
-    reached = cut_off(region, _far_and_near(points[:, region.columns], rng)).any(axis=0)
+    probes = _far_and_near(points[:, region.columns], rng)
+    discrete = np.isin(region.columns, parameters.columns(discrete_indices(parameters)))
+    if discrete.any():
+        columns = region.columns[discrete]
+        states = rough_prior(parameters, _PROBES, rng)[:, columns]
+        probes[:, discrete] = np.where(np.isnan(states), points[-1, columns], states)
+    reached = cut_off(region, probes).any(axis=0)
     if not reached.any():
         return 0.0, 0.0
     region = _Region(parameters, list(compress(margins, reached)), points[-1])
@@ -121,7 +124,8 @@ def log_share(
     # and cutting the joint one give different models.
     opaque = any(distributions.is_foreign(distributions.core_op(node)) for node in toposort(region.margins))
     ambiguous = opaque or any(parameters.parents(variable.owner.inputs) for variable in region.variables)
-    if len(region.columns) == 1 and not ambiguous and not parameters.periodic()[region.columns].any():
+    is_line = len(region.columns) == 1 and region.variables[0].type.dtype.startswith("float")
+    if is_line and not ambiguous and not parameters.periodic()[region.columns].any():
         return _along_a_line(parameters, region, inside, float(points[:, region.columns].std()))
     most = 2**12 if opaque else 2**16 if ambiguous else 2**20
     count = int(np.clip(_WORK // (region.graph.width + 4 * len(region.columns)), 2**12, most))
@@ -179,21 +183,13 @@ def _prior_draws(parameters: Parameters, region: _Region, count: int, rng: np.ra
     model = parameters.model
     if any(distributions.has_custom_density(model, variable) for variable in region.variables):
         raise _refusal(region)
-    known, draws = {variable: model.rvs_to_values[variable] for variable in model.observed_RVs}, []
+    drawn: dict[Any, Any] = {}
     try:
-        with graph_work():
-            for variable in region.variables:
-                batch = vectorize_graph(variable, known)
-                if batch.ndim == variable.ndim:
-                    batch = change_dist_size(batch, count, expand=True)
-                sources = [v for v in ancestors([batch]) if isinstance(v.type, RandomType) and not v.owner]
-                draws.append(
-                    plain.evaluate([batch], dict(zip(sources, rng.spawn(len(sources)), strict=True)))[batch]
-                )
-                known[variable] = pt.as_tensor(draws[-1])
+        for variable in region.variables:
+            drawn[variable] = draw(model, variable, drawn, count, rng)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise _refusal(region) from error
-    points = parameters.unconstrain(draws, region.variables)
+    points = parameters.unconstrain(list(drawn.values()), region.variables)
     # What a transform cuts off is renormalised apart from this.
     kept: Floats = points[~np.isnan(points).any(axis=1)]
     if not len(kept):

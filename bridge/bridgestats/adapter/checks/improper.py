@@ -157,7 +157,7 @@ def _tilt(parameters: Parameters, potentials: list[Any]) -> Floats:
     """
     model, layout = parameters.model, parameters.layout
     indices = sorted(parameters.parents(potentials), key=lambda index: layout.variables[index])
-    columns = np.r_[tuple(layout.slices[index] for index in indices)]
+    columns = parameters.columns(indices)
     priors = [parameters.variables[index] for index in indices] if model.observed_RVs else []
     points = np.tile(parameters.start * bool(priors), (_POTENTIAL_PROBES, 1))
     steps = np.random.default_rng(0).normal(size=(len(points), len(columns)))

@@ -99,15 +99,21 @@ def _extremes(points: Floats, parts: list[slice], rng: np.random.Generator) -> F
         return points[:1]
     values = np.concatenate([points[:, part] for part in parts], axis=1)
     if values.shape[1] > _PROBED_HYPERPARAMETERS:
-        values = values / values.std(axis=0) @ rng.normal(size=(values.shape[1], _PROBED_HYPERPARAMETERS))
+        values = (
+            values
+            / (values.std(axis=0) + 1e-300)
+            @ rng.normal(size=(values.shape[1], _PROBED_HYPERPARAMETERS))
+        )
     return points[np.union1d(values.argmin(axis=0), values.argmax(axis=0))]
 
 
 def _integrate(fitter: Fitter, start: Floats, scale: float, precision: Precision) -> tuple[float, float]:
+    fitter.density.verify(start[None])
     if len(start) == 1 and not fitter.periodic.any():
-        fitter.density.verify(start[None])
         nodes = 2**16 if fitter.density.tape is None else 2**20
         mass, error = log_mass(lambda offsets: fitter.density(start + offsets[:, None]), scale / 100, nodes)
         return float(mass), float(error)
+    if not fitter.density.has_gradient(start[None]):
+        return np.nan, np.nan
     estimate, _ = fitter.sample_and_bridge(start, 4, 1000, precision)
     return (estimate.log_marginal if estimate.reliable else np.nan), estimate.error

@@ -1,0 +1,216 @@
+"""Chooses how to sample a model, and what to do about a fit that fails or mass that it missed."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from bridgestats._types import Floats
+from bridgestats.adapter.fitting import Fitter
+from bridgestats.adapter.forms import Form
+from bridgestats.adapter.sampling import Run, Settings, sample, starting_points
+from bridgestats.estimator import Precision
+from bridgestats.modes import population
+from bridgestats.modes.domain import Domain, TooManyCopiesError
+from bridgestats.modes.separate import Separation
+from bridgestats.modes.survey import SEARCHES, Survey, Target, survey
+from bridgestats.progress import Report, counted
+from bridgestats.results import Estimate
+
+type Search = bool | Literal["thorough"]
+
+_MAX_CHEAP_SIZE = 20  # For tempering, and for gradients by differences.
+_MAX_TEMPERED_WIDTH = 50_000  # Elements in the largest array of one evaluation.
+_MAX_THIN_MASS = 0.01
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An estimate, with the draws behind it in the coordinates of `form`."""
+
+    form: Form
+    estimate: Estimate
+    run: Run
+
+    def noting(self, **facts: object) -> "Fit":
+        return replace(self, estimate=self.estimate.noting(**facts))
+
+    def exceeds(self, other: "Fit") -> bool:
+        """Whether this estimate is clearly the higher, as it is if the other has missed some mass."""
+        ours, theirs = self.estimate, other.estimate
+        return bool(ours.log_marginal - theirs.log_marginal > 4 * np.hypot(ours.error, theirs.error))
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """`survey` is None if the symmetries were too many to list."""
+
+    target: Target
+    survey: Survey | None
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """The search has its own generator, so that where it finds nothing it changes no number."""
+
+    chains: int
+    draws: int
+    precision: Precision
+    search: Search
+    rng: np.random.Generator
+    search_rng: np.random.Generator
+    report: Report
+
+    def _fitter(self, form: Form) -> Fitter:
+        return Fitter(form.density, form.periodic, self.rng, self.report)
+
+    def from_draws(self, form: Form, run: Run) -> Fit:
+        fitter = self._fitter(form)
+        estimate = self.precision.pursue(lambda count: fitter.bridge(run.points, run.divergences, count))
+        fit = Fit(form, estimate, run)
+        if self.search and estimate.reliable and (other := self._noncentred(fit)):
+            return other
+        return self._completed(fit, None)
+
+    def from_scratch(self, form: Form) -> Fit:
+        form.density.verify(form.start[None])
+        if self._lacks_a_useful_gradient(form):
+            fit = self._tempered(form, self._target(form, None), None, None)
+            return fit if fit.estimate.reliable else self._completed(fit, None)
+        cure: Fit | None = None
+        findings: _Findings | None = None
+        has_failed = False
+
+        def is_beyond_tuning(estimate: Estimate, run: Run) -> bool:
+            """Longer chains do not cure a funnel or a wall, or join separate modes."""
+            nonlocal cure, findings, has_failed
+            fit, has_failed = Fit(form, estimate, run), True
+            cure = self._noncentred(fit) or self._within_walls(fit)
+            if cure is None and self.search:
+                found = self._look(fit)
+                findings = found if found.survey is None or found.survey.found_modes else None
+            return bool(cure or findings)
+
+        fitter = self._fitter(form)
+        fit = Fit(
+            form,
+            *fitter.sample_and_bridge(form.start, self.chains, self.draws, self.precision, is_beyond_tuning),
+        )
+        return (cure if has_failed else self._noncentred(fit)) or self._completed(fit, findings)
+
+    def _noncentred(self, fit: Fit) -> Fit | None:
+        """A reliable fit in non-centred form, if this one may have missed the neck of a funnel.
+
+        Small steps can hide that neck from every check on the draws, so a loose fit is doubted even if it passes.
+        """
+        form, estimate = fit.form, fit.estimate
+        is_doubtful = estimate.diagnostics.loose or fit.run.divergences or not estimate.reliable
+        if form.noncentred or not (is_doubtful and form.centred):
+            return None
+        if not (form.may_be_a_funnel(fit.run.points) or (fit.run.divergences and not estimate.reliable)):
+            return None
+        other = self.from_scratch(Form(form.parameters, form.summation, list(form.centred)))
+        names = tuple(form.parameters.layout.variables[i] for i in form.centred)
+        return other.noting(noncentred=names) if other.estimate.reliable else None
+
+    def _within_walls(self, fit: Fit) -> Fit | None:
+        """A reliable fit by tempering, if NUTS diverged where the density drops to zero."""
+        form, points = fit.form, fit.run.points
+        if not (fit.run.divergences and _is_cheap_to_temper(form) and form.meets_a_wall(points)):
+            return None
+        other = self._tempered(form, self._target(form, points), None, points[0])
+        return other if other.estimate.reliable else None
+
+    def _lacks_a_useful_gradient(self, form: Form) -> bool:
+        points = starting_points(form.density, form.start, 8, self.search_rng)
+        if form.density.has_gradient(points):
+            return len(form.start) <= population.MAX_SIZE and form.has_steps(points)
+        if len(form.start) > population.MAX_SIZE:
+            raise ValueError(
+                f"The log density has no gradient, and without one at most {population.MAX_SIZE} parameters can be "
+                "sampled. Sample it with pm.sample, which will choose another method, and pass the trace."
+            )
+        return True
+
+    def _target(self, form: Form, chains: Floats | None) -> Target:
+        density, draws = form.density, None if chains is None else np.concatenate(chains)
+        # Compiling a gradient for the search alone would take longer than differences do.
+        wanted = density.is_differentiated or len(form.start) > _MAX_CHEAP_SIZE
+        gradient = (
+            density.gradients if draws is not None and wanted and density.has_gradient(draws[:4]) else None
+        )
+        log_density = counted(density, self.report, "Searching for modes")
+        with np.errstate(all="ignore"):
+            return Target(log_density, gradient, form.reference(draws, self.search_rng), form.labels())
+
+    def _look(self, fit: Fit) -> _Findings:
+        target = self._target(fit.form, fit.run.points)
+        try:
+            with np.errstate(all="ignore"):
+                return _Findings(
+                    target, survey(target, fit.run.points, fit.estimate.log_marginal, self.search_rng)
+                )
+        except TooManyCopiesError:
+            return _Findings(target, None)
+
+    def _completed(self, fit: Fit, findings: _Findings | None) -> Fit:
+        """The fit, with any mass that its draws missed."""
+        if not self.search:
+            return fit
+        findings = findings or self._look(fit)
+        form, chains, target, found = fit.form, fit.run.points, findings.target, findings.survey
+        if found is None:
+            reason = "too many label swaps and sign flips leave the density unchanged (order the labels, or fix signs)"
+            return fit.noting(unresolved=reason, searched=SEARCHES[:2])
+        insists = self.search == "thorough" or found.thin_mass > _MAX_THIN_MASS
+        # Climbs cannot be trusted to find the modes of a density with steps.
+        if not (
+            (insists and len(form.start) <= population.MAX_SIZE)
+            or (_is_cheap_to_temper(form) and (found.found_more or form.has_steps(chains[0, -8:])))
+        ):
+            return self._separated(fit, target, found).noting(searched=SEARCHES)
+        best = self._tempered(form, target, found, found.domain.fold(chains[0]))
+        if not best.estimate.reliable or (fit.estimate.reliable and fit.exceeds(best)):
+            other = self._separated(fit, target, found)
+            best = other if other.estimate.reliable and not best.exceeds(other) else best
+        return best.noting(searched=(*SEARCHES, "tempering"))
+
+    def _tempered(self, form: Form, target: Target, found: Survey | None, chain: Floats | None) -> Fit:
+        target = replace(target, log_density=counted(form.density, self.report, "Tempering"))
+        shape = self.chains, self.draws
+        estimate, points = population.integrate(
+            target, form.layout.names, shape, self.precision, self.search_rng, found, chain
+        )
+        return self._unfolded(form, estimate, points, found.domain if found else None)
+
+    def _separated(self, fit: Fit, target: Target, found: Survey) -> Fit:
+        form, rng = fit.form, self.search_rng
+
+        def chains_from(starts: Floats, careful: bool) -> tuple[Floats, int]:
+            settings = Settings(4 * self.draws, 1500, 0.95) if careful else Settings(max(self.draws, 500))
+            run = sample(form.density, starts, settings, rng, self.report)
+            return run.points, run.divergences
+
+        alone = fit.noting(modes=(1.0,)) if fit.estimate.reliable else fit
+        if not found.found_modes:
+            reason = "some mass lies thinly over the prior, far from the draws (narrow the priors)"
+            return fit.noting(unresolved=reason) if found.thin_mass > _MAX_THIN_MASS else alone
+        if not form.density.has_gradient(fit.run.points[0, :4]):
+            return fit.noting(
+                unresolved="there are other modes, which cannot be sampled without a gradient (supply one)"
+            )
+        separation = Separation(target, found, chains_from, form.layout.names, self.precision, rng)
+        with np.errstate(all="ignore"):
+            estimate, points = separation.integrate(fit.run.points, fit.run.divergences)
+        other = self._unfolded(form, estimate, points, found.domain)
+        is_one = found.domain.copies == 1 and len(estimate.diagnostics.modes) == 1
+        return alone if is_one and fit.estimate.reliable and not other.exceeds(fit) else other
+
+    def _unfolded(self, form: Form, estimate: Estimate, points: Floats, domain: Domain | None) -> Fit:
+        if domain:
+            points, estimate = domain.unfold(points, self.search_rng), estimate.noting(copies=domain.copies)
+        return Fit(form, estimate, Run(points, {"diverging": np.zeros(points.shape[:2], bool)}))
+
+
+def _is_cheap_to_temper(form: Form) -> bool:
+    return len(form.start) <= _MAX_CHEAP_SIZE and form.density.graph.width <= _MAX_TEMPERED_WIDTH

@@ -1,0 +1,1 @@
+"""Looks for posterior mass that the draws missed, and adds it."""

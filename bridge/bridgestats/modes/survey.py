@@ -1,0 +1,163 @@
+"""A quick look for any second peak, however low. A density that has one deserves a thorough search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bridgestats._types import Floats, LogDensity
+from bridgestats.modes.ascent import FLAT, Gradient, ascend, by_differences
+from bridgestats.modes.domain import Domain, domain_of
+from bridgestats.modes.symmetry import Labels, find_symmetries
+from bridgestats.proposals.flow import Flow
+
+SEARCHES = ("label swaps", "sign flips", "scattered starts")
+_SCATTERED = 4096
+_SCANNED = 2048
+_MAX_ELEMENTS = 2**18
+_MAX_SCANS = 32
+_STARTS = 6  # Of each kind.
+_LEVELS = 1024
+_NEGLIGIBLE_MASS = 0.002
+_FAR = 6  # Posterior standard deviations.
+
+
+@dataclass(frozen=True)
+class Target:
+    """A density to search. `reference` has independent margins that cover the prior."""
+
+    log_density: LogDensity
+    gradient: Gradient | None
+    reference: Flow
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What lies beyond the first chain.
+
+    `domain` is the copy of the space to work in, and `peaks` are the other peaks there, highest first. `thin_mass`
+    lies where the density is lower than at any draw, and is a multiple of the mass that the draws stand for.
+    """
+
+    domain: Domain
+    peaks: Floats
+    thin_mass: float
+
+    @property
+    def found_modes(self) -> bool:
+        return self.domain.copies > 1 or len(self.peaks) > 0
+
+    @property
+    def found_more(self) -> bool:
+        return self.found_modes or self.thin_mass > _NEGLIGIBLE_MASS
+
+
+def survey(target: Target, chains: Floats, log_mass: float, rng: np.random.Generator) -> Survey:
+    """`chains` is shaped (chain, draw, parameter), and `log_mass` is the estimate from them."""
+    symmetries, images, values = find_symmetries(target.log_density, target.labels, chains)
+    domain = domain_of(target.labels, symmetries, chains, rng)
+    scattered, at_scattered, log_weights = _scatter(target, rng)
+    starts = [
+        chains[1:8, -1],
+        _far_and_high(images, values, chains[0]),
+        _some_of(scattered, at_scattered, chains[0]),
+    ]
+    peaks = _climb(target, domain, [domain.fold(chains[0])], np.concatenate(starts), rng)
+    draws = chains.reshape(-1, chains.shape[2])
+    thin = at_scattered < target.log_density(draws[:: 1 + len(draws) // _LEVELS]).min() - 2
+    return Survey(domain, peaks, float(np.nansum(np.exp(log_weights[thin] - log_mass))))
+
+
+def images_of(target: Target, chain: Floats) -> Floats:
+    """Starts that lie near other modes if the density is nearly symmetric."""
+    return _far_and_high(*find_symmetries(target.log_density, target.labels, chain[None])[1:], chain)
+
+
+def other_peaks(
+    target: Target, domain: Domain, known: Sequence[Floats], starts: Floats, rng: np.random.Generator
+) -> Floats:
+    """Climb from `starts` and from scattered points. Each of `known` holds draws from one mode."""
+    scattered = _some_of(*_scatter(target, rng)[:2], known[0])
+    return _climb(target, domain, known, np.concatenate([starts, scattered]), rng)
+
+
+def _scatter(target: Target, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Points from the reference, the log density at each, and their log weights in an estimate of its integral."""
+    size = target.reference.uniforms
+    count = min(_SCATTERED, _MAX_ELEMENTS // size)
+    points, log_reference = target.reference.sample(rng.uniform(1e-9, 1, (size, count)))
+    values = target.log_density(points.T)
+    return points.T, values, values - log_reference - np.log(count)
+
+
+def _some_of(points: Floats, values: Floats, draws: Floats) -> Floats:
+    return np.concatenate([points[: 2 * _STARTS], _far_and_high(points, values, draws)])
+
+
+def _climb(
+    target: Target, domain: Domain, known: Sequence[Floats], starts: Floats, rng: np.random.Generator
+) -> Floats:
+    """The peaks that are not those of `known`, from `starts` and from points around the first known mode."""
+    draws, size = known[0], known[0].shape[1]
+    homes = np.array([each[-1] for each in known])
+    scales = draws.std(axis=0) + 1e-12 * np.abs(homes[0]) + 1e-150
+    # A vague prior scatters its points too widely to find what lies near.
+    nearby = homes[0] + np.geomspace(3, 100, _STARTS)[:, None] * scales * rng.normal(size=(_STARTS, size))
+    along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], rng), draws)
+    gradient = target.gradient or by_differences(target.log_density, scales)
+    ends, values, slopes = ascend(gradient, np.concatenate([homes, starts, nearby, along_axes]), scales)
+    ends, at_homes = domain.fold(ends), target.log_density(homes)
+    # An unfinished climb counts only if it could pass for a draw, which the neck of a funnel cannot.
+    at_peak = slopes <= FLAT
+    plausible = (slopes < np.sqrt(size)) & (values > at_homes.min() - 10 - 3 * np.sqrt(size))
+    anchors, heights = np.concatenate([homes, ends[: len(homes)]]), np.r_[at_homes, values[: len(homes)]]
+    # A spike may stand on a known mode, with no valley between them. The peak of a normal density lies above the
+    # mean of its log by the variance of that log, and a spike lies far higher.
+    levels = [target.log_density(each[:: 1 + len(each) // 128]) for each in known]
+    ceiling = float(max(each.mean() + 2 * each.var() + 4 for each in levels))
+    if at_peak[: len(homes)].all():
+        ceiling = min(ceiling, heights.max() + 1)
+    for i in np.argsort(-values):
+        if not (np.isfinite(values[i]) and (at_peak[i] or plausible[i])):
+            continue
+        is_spike = at_peak[i] and values[i] > ceiling
+        if not is_spike and np.abs((anchors - ends[i]) / scales).max(axis=1).min() < 0.1:
+            continue
+        depth = _shallowest_valley(target.log_density, ends[i], values[i], anchors, heights)
+        if is_spike or depth > (0.3 if at_peak[i] else 5 + np.sqrt(size)):
+            anchors, heights, ceiling = np.vstack([anchors, ends[i]]), np.r_[heights, values[i]], np.inf
+    return anchors[2 * len(homes) :]
+
+
+def _far_and_high(points: Floats, values: Floats, draws: Floats) -> Floats:
+    """The highest of the points, and the highest few of those that lie far from the draws."""
+    far = np.any(np.abs(points - draws.mean(axis=0)) > _FAR * draws.std(axis=0), axis=1)
+    order = np.argsort(-values)
+    order = order[np.isfinite(values[order])]
+    return points[np.union1d(order[far[order]][:_STARTS], order[:1])]
+
+
+def _peaks_along_axes(target: Target, home: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The local maxima met as one parameter at a time crosses its prior, with the others as in a draw."""
+    size = len(home)
+    axes = rng.permutation(size)[:_MAX_SCANS]
+    count = max(min(_SCANNED, _MAX_ELEMENTS // size) // len(axes), 16)
+    scores = ndtri((np.arange(count) + rng.uniform(0.01, 0.99)) / count)
+    grid = target.reference.generate(np.tile(scores, (size, 1)))[0]
+    lines = np.tile(home, (len(axes), count, 1))
+    lines[np.arange(len(axes)), :, axes] = grid[axes]
+    values = target.log_density(lines.reshape(-1, size)).reshape(len(axes), count)
+    peaks = (values[:, 1:-1] > values[:, :-2]) & (values[:, 1:-1] > values[:, 2:])
+    return lines[:, 1:-1][peaks], values[:, 1:-1][peaks]
+
+
+def _shallowest_valley(
+    log_density: LogDensity, point: Floats, value: float, others: Floats, heights: Floats
+) -> float:
+    """How far the density falls below both ends of a straight path, on the best path to any of the others."""
+    steps = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])[:, None, None]
+    paths = point + steps * (others - point)
+    lowest = log_density(paths.reshape(-1, len(point))).reshape(len(steps), -1).min(axis=0)
+    return float(np.nan_to_num(np.minimum(heights, value) - lowest, nan=np.inf).min() - 1e-9 * abs(value))

@@ -1,0 +1,193 @@
+"""Mass that the draws missed is found and added. The truths are closed forms, or sums over grids."""
+
+import subprocess
+import sys
+from itertools import product
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from pytensor.compile.ops import wrap_py
+from scipy import integrate, special, stats
+
+from bridgestats import from_prior, marginal_likelihood
+
+Y = np.array([-6.2, -5.7, 0.3, 0.1, 6.4, 5.9])
+
+
+def assert_right(estimate, truth):
+    assert estimate.reliable, estimate.diagnostics
+    assert estimate.error < 0.01
+    assert abs(estimate.log_marginal - truth) < 4 * estimate.error
+
+
+def test_a_trace_that_keeps_to_one_labelling():
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 5, shape=3, initval=[-6, 0, 6])
+        pm.NormalMixture("y", pm.Dirichlet("w", np.ones(3)), mu, 0.3, observed=Y)
+    terms = [
+        special.gammaln(1 + np.bincount(z)).sum()
+        + stats.multivariate_normal.logpdf(Y, cov=25 * (z == z[:, None]) + 0.09 * np.eye(6))
+        for z in np.array(list(product(range(3), repeat=6)))
+    ]
+    truth = special.logsumexp(terms) + special.gammaln(3) - special.gammaln(9)
+    blind = marginal_likelihood(model, random_seed=1, search=False)
+    assert blind.diagnostics.searched == ()
+    assert blind.log_marginal == pytest.approx(truth - np.log(6), abs=0.02)
+    estimate = marginal_likelihood(model, blind.trace, random_seed=1)
+    assert_right(estimate, truth)
+    assert "6 symmetric copies" in str(estimate)
+    assert float((estimate.trace["posterior"]["mu"][..., 0] > 3).mean()) == pytest.approx(1 / 3, abs=0.04)
+
+
+def shifted(size, weights, shifts, sigmas):
+    """One observation of x plus one of a few shifts. Returns the model, and the log mass of each mode."""
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 3, shape=size, initval=np.full(size, -shifts[0]))
+        parts = [pm.logp(pm.Normal.dist(x + at, sd), 0).sum() for at, sd in zip(shifts, sigmas, strict=True)]
+        pm.Potential("y", pm.math.logsumexp(pt.stack(parts) + np.log(weights)))
+    return model, np.log(weights) + size * stats.norm.logpdf(shifts, 0, np.hypot(3, sigmas))
+
+
+@pytest.mark.parametrize(
+    ("size", "weights", "shifts", "sigmas"),
+    [
+        pytest.param(3, [0.3, 0.7], [3.0, -2.0], [0.1, 0.05], id="tempered"),
+        pytest.param(30, [0.3, 0.7], [2.0, -2.0], [0.2, 0.2], id="sampled one by one"),
+    ],
+)
+def test_unequal_modes_and_their_masses(size, weights, shifts, sigmas):
+    model, masses = shifted(size, weights, shifts, sigmas)
+    estimate = marginal_likelihood(model, allow_improper=["y"], random_seed=1)
+    assert_right(estimate, special.logsumexp(masses))
+    shares = special.softmax(masses)
+    assert estimate.diagnostics.modes[:2] == pytest.approx(sorted(shares, reverse=True), abs=0.02)
+    assert float((estimate.trace["posterior"]["x"][..., 0] < 0).mean()) == pytest.approx(shares[0], abs=0.03)
+
+
+@pytest.mark.parametrize("weights", [[0.5, 0.5], [0.001, 0.999]])
+def test_a_spike_on_a_broad_mode(weights):
+    """The chains stay in one or the other, and no valley lies between them."""
+    model, masses = shifted(4, weights, [0.0, 0.0], [0.002, 10.0])
+    assert_right(marginal_likelihood(model, allow_improper=["y"], random_seed=1), special.logsumexp(masses))
+
+
+def test_sign_flips_in_many_dimensions():
+    with pm.Model() as model:
+        pm.Normal("y", abs(pm.Normal("x", shape=24)), 0.2, observed=np.full(24, 2.0))
+    estimate = marginal_likelihood(model, random_seed=1)
+    assert_right(estimate, 24 * (np.log(2) + stats.norm.logpdf(2, 0, np.hypot(1, 0.2))))
+    assert estimate.diagnostics.copies == 2**24
+
+
+def test_more_labels_than_their_orders_could_be_listed():
+    y = np.arange(9.0) * 10 - 40
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 30, shape=9, initval=y)
+        pm.NormalMixture("y", np.full(9, 1 / 9), mu, 0.1, observed=np.repeat(y, 2))
+    estimate = marginal_likelihood(model, random_seed=1, chains=2)
+    # Any component that took two clusters would lie 50 SDs from both.
+    pairs = stats.multivariate_normal.logpdf(np.c_[y, y], cov=900 + 0.01 * np.eye(2))
+    assert_right(estimate, pairs.sum() - 18 * np.log(9) + special.gammaln(10))
+    assert estimate.diagnostics.copies == 362_880
+
+
+def test_where_the_search_finds_nothing_it_changes_nothing():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 5), pm.HalfNormal("sigma", 5), observed=Y)
+    with_it, without = (marginal_likelihood(model, random_seed=1, search=each) for each in (True, False))
+    assert with_it.log_marginal == without.log_marginal
+    assert with_it.diagnostics.modes == (1,)
+    thorough = marginal_likelihood(model, random_seed=1, search="thorough")
+    assert "tempering" in thorough.diagnostics.searched
+    assert_right(thorough, without.log_marginal)
+    with pytest.raises(ValueError, match="search must be"):
+        marginal_likelihood(model, search="yes")
+
+
+def test_a_step_in_the_density_with_progress(capsys):
+    with pm.Model() as model:
+        after = np.arange(6) > pm.Uniform("at", 0, 5)
+        pm.Normal("y", after * pm.Normal("rise", 0, 5), 4, observed=Y)
+    steps = np.arange(6) > np.arange(5)[:, None]
+    terms = [stats.multivariate_normal.logpdf(Y, cov=25 * np.outer(x, x) + 16 * np.eye(6)) for x in steps]
+    assert_right(
+        marginal_likelihood(model, random_seed=1, progressbar=True), special.logsumexp(terms) - np.log(5)
+    )
+    assert "Tempering" in capsys.readouterr().err
+
+
+def test_a_posterior_that_presses_against_a_constraint():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=2)
+        pm.Potential("order", pm.math.switch(x[0] < x[1], 0, -np.inf))
+        pm.Normal("y", x, observed=[1, 0])
+    # The unconstrained evidence, times the posterior over the prior probability of the order.
+    truth = stats.norm.logpdf([1, 0], 0, 2**0.5).sum() + stats.norm.logcdf(-0.5) + np.log(2)
+    assert_right(marginal_likelihood(model, random_seed=1), truth)
+
+
+def test_a_model_with_no_gradient():
+    @wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])
+    def doubled(x):
+        return np.asarray(2 * x)
+
+    with pm.Model() as model:
+        pm.Normal("y", doubled(pm.Normal("x")), observed=1.5)
+    assert_right(marginal_likelihood(model, random_seed=1), stats.norm.logpdf(1.5, 0, 5**0.5))
+
+
+def test_centred_eight_schools():
+    y, errors = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+    with pm.Model() as model:
+        effects = pm.Normal("effects", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
+        pm.Normal("y", effects, errors, observed=y)
+
+    def density(tau):
+        likelihood = stats.multivariate_normal.pdf(y, cov=25 + np.diag(errors**2 + tau**2))
+        return likelihood * stats.halfcauchy.pdf(tau, scale=5)
+
+    estimate = marginal_likelihood(model, random_seed=1)
+    total = integrate.quad(density, 0, np.inf, epsabs=0)[0]
+    assert_right(estimate, np.log(total))
+    assert estimate.diagnostics.noncentred == ("effects",)
+    posterior = estimate.trace["posterior"]
+    neck = integrate.quad(density, 0, 0.5, epsabs=0)[0] / total
+    assert float((posterior["tau"] < 0.5).mean()) == pytest.approx(neck, abs=0.03)
+    assert float(((posterior["effects"] - posterior["mu"]) / posterior["tau"]).std()) == pytest.approx(
+        1, abs=0.1
+    )
+
+
+def two_peaks(x):
+    peaks = [stats.norm.logpdf(x, at, sd).sum(axis=1) for at, sd in ((-4, 0.05), (5, 0.5))]
+    return np.logaddexp(peaks[0] + np.log(3), peaks[1])
+
+
+def test_from_a_prior_transform():
+    estimate = from_prior(two_peaks, lambda u: 20 * u - 10, 2, random_seed=1)
+    assert_right(estimate, np.log(4 / 400))
+    assert float((estimate.trace["posterior"]["parameters"] < 0).mean()) == pytest.approx(0.75, abs=0.03)
+
+
+def test_from_a_prior_transform_without_pymc():
+    call = "bridgestats.from_prior(lambda x: -x[:, 0], lambda u: u, 1, random_seed=1)"
+    code = f"import sys, bridgestats; {call}; assert not {{'pymc', 'pytensor'}} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("log_likelihood", "transform", "dimensions", "message"),
+    [
+        (lambda x: x, lambda u: u, 2, "one value for each row"),
+        (two_peaks, lambda u: u[:, 0], 2, "one row of parameters"),
+        (lambda x: np.log(x[:, 0]), lambda u: u - 0.5, 1, "nan at"),
+        (lambda x: np.full(len(x), -np.inf), lambda u: u, 1, "zero or undefined"),
+        (two_peaks, lambda u: u, 0, "dimensions must be"),
+        (two_peaks, lambda u: u, 10**6, "dimensions must be"),
+    ],
+)
+def test_a_faulty_likelihood_or_transform(log_likelihood, transform, dimensions, message):
+    with pytest.raises(ValueError, match=message):
+        from_prior(log_likelihood, transform, dimensions, random_seed=1)
