@@ -30,6 +30,9 @@ class BridgeOnly(jf.EffectStudy):
 FAMILIES = {
     "TTest": lambda rows: jf.TTest.from_frame(rows, "y", "group"),
     "Welch": lambda rows: jf.Welch.from_frame(rows, "y", "group"),
+    "MannWhitney": lambda rows: jf.MannWhitney.from_frame(rows.round(), "y", "group"),
+    "SignedRank": lambda rows: jf.SignedRank(rows.y.round()),
+    "Kendall": lambda rows: jf.Kendall(rows.x, rows.y),
     "Binomial": lambda rows: jf.Binomial.from_outcomes(rows.won),
     "Correlation": lambda rows: jf.Correlation(rows.x, rows.y),
     "TwoProportions": lambda rows: jf.TwoProportions.from_frame(rows, "won", "group"),
@@ -49,13 +52,16 @@ FAMILIES = {
 }
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
 _ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions"]
-_ONE_EFFECT += ["Welch"]
 _FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
+_ONE_EFFECT += ["Welch", "MannWhitney", "SignedRank", "Kendall"]
+# Their models state the data as a Potential.
+_UNOBSERVED = ["Contingency", "MannWhitney", "SignedRank"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.
 MEANINGLESS = {
     ("sequential", "PoissonRate"): ("one count has no order", "order collected"),
     ("predict", "weighted"): ("a row's variance depends on its weight", "its weight"),
+    ("predict", "Kendall"): ("only its statistic has a likelihood", "not of the observations"),
     ("predict", "mixed Anova"): ("a new row's unit has no place among the fitted ones", "random terms"),
     ("max_bayes_factor", "Contingency"): ("no one number measures association", "single tested parameter"),
     **{
@@ -206,7 +212,7 @@ def test_a_regression_predicts_the_multivariate_t_of_a_fixed_g():
 
 
 @pytest.mark.parametrize(
-    "family", [name for name in FAMILIES if "Anova" not in name and name != "Contingency"]
+    "family", [name for name in FAMILIES if "Anova" not in name and name not in _UNOBSERVED]
 )
 def test_a_model_has_observed_variables_that_its_trace_predicts(family):
     study = FAMILIES[family](ROWS)

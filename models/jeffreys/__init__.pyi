@@ -62,6 +62,9 @@ from .studies.correlation import Correlation as Correlation
 from .studies.glm.study import GLM as GLM
 from .studies.poisson_rate import PoissonRate as PoissonRate
 from .studies.proportions.study import TwoProportions as TwoProportions
+from .studies.ranks.kendall import Kendall as Kendall
+from .studies.ranks.mann_whitney import MannWhitney as MannWhitney
+from .studies.ranks.signed_rank import SignedRank as SignedRank
 from .studies.regression.study import Regression as Regression
 from .studies.reported_estimate import ReportedEstimate as ReportedEstimate
 from .studies.ttest.study import TTest as TTest

@@ -72,7 +72,7 @@ def test_units_order_and_arrays(maize):
     assert jf.bayes_factor(both, jf.Cauchy().greater()).log_bf10[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("family", [jf.Welch])
+@pytest.mark.parametrize("family", [jf.Welch, jf.MannWhitney])
 def test_a_replication_in_the_other_order_is_turned(maize, family):
     rows = pd.DataFrame({"height": np.ravel(maize, "F"), "kind": ["a", "b"] * 15})
     first = family.from_frame(rows[:16], "height", "kind")

@@ -21,7 +21,7 @@ from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, Piece, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral
-from jeffreys.numerics.distributions import Component, PointMass
+from jeffreys.numerics.distributions import Component, PointMass, with_lost_moments
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -74,6 +74,8 @@ class EffectStudy(Study[Piece], Likelihood):
     shares = "effect"
     # Bounds the error of `log_ratio` and of `closed_form`, beyond rounding.
     _kernel_error = 3e-10
+    # Where each step of a sequential analysis is costly, by default only so many are taken, evenly spaced.
+    _most_steps = math.inf
 
     def __init__(self, *data: Any) -> None:
         from jeffreys.data.samples import read_rows
@@ -132,17 +134,21 @@ class EffectStudy(Study[Piece], Likelihood):
             return None
         if type(piece) is PointPrior:
             return PointMass(float(piece.value))
-        return piece.distribution(self) if type(piece) is DensityPrior and self._integrates(piece) else None
+        if type(piece) is not DensityPrior or not self._integrates(piece):
+            return None
+        found = piece.distribution(self)
+        return with_lost_moments(found) if self.levels_off else found
 
     def steps(self, sizes: Array | None) -> Steps:
         if not self.data:
             return super().steps(sizes)
-        wanted = np.arange(1, int(self.n) + 1) if sizes is None else sizes[sizes <= self.n]
+        every = np.unique(np.linspace(1, self.n, int(min(self._most_steps, int(self.n)))).round())
+        wanted = every if sizes is None else sizes[sizes <= self.n]
         return ((float(n), partial(self._with, [column[: int(n)] for column in self.data])) for n in wanted)
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         other = given_study(data) or type(self)(*data, **named)
-        if not self.data or type(other) is not type(self):
+        if not self.data or type(other) is not type(self) or not other.data:
             raise self._lacks(
                 "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
             )
@@ -150,7 +156,9 @@ class EffectStudy(Study[Piece], Likelihood):
 
     def _with(self, data: list[Array]) -> Self:
         study = copy(self)
-        vars(study).pop("_searched_mode_and_scale", None)
+        for name in vars(self):  # What was worked out from the old rows must go.
+            if isinstance(getattr(type(self), name, None), cached_property) and name != "test_value":
+                delattr(study, name)
         study._set_data(*data)
         return study
 
@@ -219,7 +227,10 @@ class EffectStudy(Study[Piece], Likelihood):
     def integrate(self, piece: Piece) -> Integral | None:
         if type(piece) is PointPrior and self.is_integrated:
             if (value := self.closed_form(piece)) is None:
-                value = plain(self.log_ratio(self.parameter.coordinate(piece.value)))
+                at = self.parameter.coordinate(piece.value)
+                while self.is_lazy and self.cover(float(np.min(at)), float(np.max(at))):
+                    pass
+                value = plain(self.log_ratio(at))
         elif type(piece) is not DensityPrior or not self._integrates(piece):
             return None
         elif piece.earlier or (value := self.closed_form(piece)) is None:
@@ -320,6 +331,14 @@ class _Mirrored(EffectStudy):
             study.labels,
         )
         self.is_integrated, self.baseline = study.is_integrated, study.baseline
+        self.is_lazy, self.levels_off, self._kernel_error = (
+            study.is_lazy,
+            study.levels_off,
+            study._kernel_error,
+        )
+
+    def cover(self, lower: float, upper: float) -> bool:
+        return self.study.cover(-upper, -lower)
 
     def __str__(self) -> str:
         return f"{self.study}, with its sign reversed"

@@ -57,6 +57,8 @@ class Joint(EffectStudy):
         self.studies = tuple(study.in_order(self.groups) for study in given)
         self.parameter, self.test_value = first.parameter, first.test_value
         self.is_integrated = all(study.is_integrated for study in given)
+        self.is_lazy = any(study.is_lazy for study in given)
+        self.levels_off = all(study.levels_off for study in given)
         self.n = sum(study.n for study in given)
         self._kernel_error = sum(study._kernel_error for study in given)
         self.dropped = sum(study.dropped for study in given)
@@ -95,6 +97,9 @@ class Joint(EffectStudy):
 
     def log_ratio(self, coordinate: Number) -> Number:
         return sum(study.log_ratio(coordinate) for study in self.studies)
+
+    def cover(self, lower: float, upper: float) -> bool:
+        return sum(study.cover(lower, upper) for study in self.studies) > 0
 
     def mode_and_scale(self) -> tuple[Number, Number]:
         peaks = [study.mode_and_scale() for study in self.studies]

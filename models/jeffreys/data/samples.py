@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, as_number, log_gamma, maths, require
+from jeffreys.arrays import Array, Number, Rows, as_number, log_gamma, maths, require
 from jeffreys.data.codes import is_as_written, require_observations
 from jeffreys.data.labels import matched
 
@@ -106,3 +106,12 @@ def running_moments(sample: Array) -> Moments:
 def log_scale_integral(m: Number, spread: Number) -> Number:
     """log ∫ (2πσ²)^(−m/2) exp(−spread²/2σ²) dσ/σ."""
     return log_gamma(m / 2) - math.log(2) - m * (math.log(math.pi) / 2 + maths(spread).log(spread))
+
+
+def tie_levels(values: Array, noise: Number = 0.0) -> Rows:
+    """Each value's place among the distinct ones, from 0. Values that differ by rounding or `noise` are tied."""
+    order = np.argsort(values)
+    slack = (noise + 2 * _ROUNDING * np.abs(values))[order]
+    levels = np.zeros(len(values), dtype=np.intp)
+    levels[order[1:]] = np.cumsum(np.diff(values[order]) > np.maximum(slack[1:], slack[:-1]))
+    return levels

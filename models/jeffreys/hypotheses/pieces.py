@@ -20,6 +20,8 @@ from jeffreys.progress import track
 type ModesAndScales = list[tuple[Number, Number]]
 
 _ROWS_AT_ONCE = 96  # Keeps the nodes of a batch in the processor's cache.
+_NEGLIGIBLE = 22.0  # A panel with less than exp(−this) of an integral needs no exact values.
+_FAR_TAILS = 0.0, 1e12  # As a peak, this gives panels that reach far enough for a prior's own heavy tails.
 
 
 class Likelihood(Batched, ABC):
@@ -29,6 +31,14 @@ class Likelihood(Batched, ABC):
     is_integrated = True
     #: A finite log density that `log_ratio` measures from. Bayes factors then keep their digits at very large n.
     baseline: Number = 0.0
+    #: Whether `log_ratio` is only a bound until `cover` has been called, as where each value is costly.
+    is_lazy = False
+    #: Whether the likelihood tends to a constant on one side, so that the posterior has the prior's tail.
+    levels_off = False
+
+    def cover(self, lower: float, upper: float) -> bool:
+        """Make `log_ratio` exact on more of this range of coordinates. False once it is so on all of it."""
+        return False
 
     @abstractmethod
     def log_ratio(self, coordinate: Number) -> Number:
@@ -232,6 +242,8 @@ class DensityPrior(_Spread):
         peaks, coordinate = product._peaks(), product.parameter.coordinate
         edges = [edges_around(peaks, coordinate(each.lower), coordinate(each.upper)) for each in cuts]
         panels = integrate(lambda at, _: np.asarray(product._log_kernel(at)), np.concatenate(edges))
+        if product._outgrew(panels):
+            return DensityPrior.integrals(cuts, study)
         results = zip(cuts, panels.log_value.tolist(), panels.error.tolist(), strict=True)
         return [(value - each.log_mass, error) for each, value, error in results]
 
@@ -249,9 +261,19 @@ class DensityPrior(_Spread):
         return product
 
     def _peaks(self) -> ModesAndScales:
-        return self.density.modes_and_scales(self.parameter) + [
+        peaks = self.density.modes_and_scales(self.parameter) + [
             each.mode_and_scale() for each in self.earlier
         ]
+        is_level = self.earlier and all(each.levels_off for each in self.earlier)
+        return [*peaks, _FAR_TAILS] if is_level else peaks
+
+    def _outgrew(self, panels: Panels) -> bool:
+        """Whether an integral drew on a likelihood where that was only a bound, which it now is no longer."""
+        if not (lazy := [each for each in self.earlier if each.is_lazy]):
+            return False
+        held = panels.log_mass > panels.log_value[panels.row] - _NEGLIGIBLE
+        span = float(panels.start[held].min()), float((panels.start + panels.width)[held].max())
+        return sum(each.cover(*span) for each in lazy) > 0
 
     def _panels(self) -> Panels:
         """Integrate the kernel of a single piece or a flat batch."""
@@ -263,7 +285,8 @@ class DensityPrior(_Spread):
         def log_kernel(coordinate: Array, rows: Rows) -> Array:
             return np.asarray(self.take(rows)._log_kernel(coordinate))
 
-        return integrate(log_kernel, edges)
+        panels = integrate(log_kernel, edges)
+        return self._panels() if self._outgrew(panels) else panels
 
 
 class SampledPrior(HoldsGraphs, _Spread):

@@ -20,9 +20,9 @@ from jeffreys.arrays import (
     require,
 )
 from jeffreys.hypotheses.base import Hypothesis, no_lone_number
-from jeffreys.hypotheses.effects import DensityHypothesis, show
+from jeffreys.hypotheses.effects import DensityHypothesis, Space, WeightedPieces, show
 from jeffreys.hypotheses.parameters import Parameter, softplus
-from jeffreys.hypotheses.pieces import Density, ModesAndScales
+from jeffreys.hypotheses.pieces import Density, DensityPrior, ModesAndScales
 
 # A t density with this many degrees of freedom is the normal to the last digit, so one formula and one
 # compiled model serve all three location-scale priors.
@@ -287,6 +287,8 @@ class Beta(DensityHypothesis):
 class StretchedBeta(Beta):
     """A Beta(1/κ, 1/κ) prior stretched over the correlations from −1 to 1. κ = 1 is uniform.
 
+    In a test of Kendall's τ, it is the prior on the latent correlation sin(πτ/2).
+
     Parameters
     ----------
     kappa : float or array
@@ -314,6 +316,14 @@ class StretchedBeta(Beta):
     def __str__(self) -> str:
         return f"StretchedBeta(κ={show(self.kappa)})"
 
+    def pieces(self, space: Space) -> WeightedPieces:
+        if space.parameter == RANK_CORRELATION:
+            return [(0.0, DensityPrior(_OnKendallsTau(self.a), RANK_CORRELATION))]
+        return super().pieces(space)
+
+    def describe(self, space: Space) -> str:
+        return f"sin(πτ/2) ~ {self}" if space.parameter == RANK_CORRELATION else super().describe(space)
+
     def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         return (
             StretchedBeta(self.kappa if scale is None else scale) if loc is None else super().varied(loc=loc)
@@ -331,9 +341,42 @@ class StretchedBeta(Beta):
         return pm.logp(super().distribution(), (1 + value) / 2) - np.log(2)
 
 
+class _OnKendallsTau(Density):
+    """What a stretched Beta(a, a) on sin(πτ/2) implies for τ: a density in proportion to cos(πτ/2)^(2a − 1)."""
+
+    batched = ("a",)
+    support = (-1.0, 1.0)
+
+    def __init__(self, a: Number) -> None:
+        self.a = a
+        self._set_shape()
+
+    def _log_peak(self) -> Number:
+        return log_gamma_half_step(self.a) + math.log(math.pi / 4) / 2
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        log_rest = -softplus(magnitude(coordinate))  # Of (1 − |τ|)/2, which may underflow.
+        near_end = math.log(math.pi) + log_rest + np.log(np.sinc(np.exp(log_rest)))
+        near_zero = np.log1p(-2 * np.sin(math.pi / 4 * np.tanh(np.clip(coordinate, -1, 1) / 2)) ** 2)
+        log_cosine = np.where(magnitude(coordinate) < 1, near_zero, near_end)
+        return self._log_peak() + (2 * self.a - 1) * log_cosine + parameter.log_slope(coordinate)
+
+    def logp(self, value: Any) -> Any:
+        import pytensor.tensor as pt
+
+        return np.float64(self._log_peak()) + np.float64(2 * self.a - 1) * pt.log(pt.cos(np.pi / 2 * value))
+
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        return [resolvable(0.0, 1 / (self.a if np.all(self.a < 1) else self.a**0.5)), (0.0, 2.0)]
+
+    def tails(self, value: float) -> tuple[Number, Number]:
+        return StretchedBeta(1 / self.a).tails(math.sin(math.pi / 2 * min(max(value, -1), 1)))
+
+
 EFFECT_SIZE = Parameter("δ", "effect size", default=Cauchy())
 PROPORTION = Parameter("θ", "proportion", lower=0, upper=1, closed=True, test_value=0.5, default=Beta())
 CORRELATION = Parameter("ρ", "correlation", lower=-1, upper=1, default=StretchedBeta())
+RANK_CORRELATION = Parameter("τ", "rank correlation", lower=-1, upper=1, default=StretchedBeta())
 
 
 def resolvable(centre: Number, width: Number) -> tuple[Number, Number]:

@@ -54,7 +54,7 @@ def stands_for(observations: Array | str, *, discrete: bool = False) -> None:
 
 def flat(name: str, role: str, start: Number) -> Any:
     """A variable with a flat prior. Its `role` is "location", "log scale", "log rate" or "log odds"."""
-    variable = pm.Flat(name, initval=np.float64(start))
+    variable = pm.Flat(name, initval=np.float64(start), shape=np.shape(start) or None)
     notes().roles[variable.name] = role
     return variable
 

@@ -300,6 +300,18 @@ class Distribution:
         return draws
 
 
+def with_lost_moments(density: Integrated) -> Component:
+    """The same, with an infinite mean or variance where its furthest nodes still add to that moment."""
+    points, weights = density.nodes
+    is_far = np.abs(points) > 1e15
+    first, second = (
+        weights[is_far] @ np.abs(points[is_far]) ** power > 0.01 * weights @ np.abs(points) ** power
+        for power in (1, 2)
+    )
+    mean = float(np.copysign(np.inf, weights @ points)) if first else None
+    return Distribution([(1.0, density)], mean=mean, variance=np.inf) if second else density
+
+
 def _elementwise(argument: ArrayLike, name: str, function: Callable[[Array], Number]) -> Number:
     values = np.asarray(as_number(argument, name))
     require(~np.isnan(values), f"{name} must not be NaN")

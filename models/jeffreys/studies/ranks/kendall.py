@@ -1,0 +1,111 @@
+"""The test of Kendall's τ."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jeffreys.arrays import Array, Number, count, finite, magnitude, maths, require
+from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.study import Study
+from jeffreys.data.labels import aligned
+from jeffreys.data.samples import read_rows, tie_levels
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.priors import RANK_CORRELATION
+
+
+class Kendall(EffectStudy):
+    """A test of Kendall's rank correlation τ, by the large-sample distribution of its statistic.
+
+    The standardised statistic is taken to be Normal(1.5τ√n, 1). A `StretchedBeta` prior is on the correlation
+    sin(πτ/2) of a latent bivariate normal; every other prior is on τ itself.
+
+    Parameters
+    ----------
+    x, y : array_like
+        Paired observations. Incomplete pairs are dropped and counted.
+
+    Attributes
+    ----------
+    tau : float or array
+        The sample's tau-b.
+
+    References
+    ----------
+    van Doorn, Ly, Marsman and Wagenmakers (2018).
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> print(f"{jf.bayes_factor(jf.Kendall.from_tau(0.28, 40)).bf10:.3f}")
+    4.757
+    """
+
+    parameter = RANK_CORRELATION
+    batched = ("tau", "n")
+    tau: Number
+    _most_steps = 500
+    # What ties multiply the variance of tau-b by, if x and y are independent.
+    _inflation = 1.0
+
+    def __init__(self, x: Any, y: Any) -> None:
+        pairs, self.dropped = read_rows(x, y)
+        self._set_data(*pairs)
+
+    def _set_data(self, *data: Array) -> None:
+        from scipy.stats import kendalltau
+
+        super()._set_data(*data)
+        count(self.n, "the number of complete pairs", 3)
+        x, y = map(tie_levels, data)
+        self._inflation = 1.0
+        for name, levels in (("x", x), ("y", y)):
+            require(levels.any(), f"all of {name} is tied, so it has no rank correlation")
+            shares = np.bincount(levels) / len(levels)
+            self._inflation *= float((1 - shares @ shares**2) / (1 - shares @ shares)) / (1 + 1 / len(levels))
+        self.tau = float(kendalltau(x, y, method="asymptotic").statistic)
+
+    @classmethod
+    def from_tau(cls, tau: ArrayLike, n: ArrayLike) -> Self:
+        """From the sample's τ and the number of pairs. Arrays broadcast."""
+        study = cls.__new__(cls)
+        study.labels, (tau, n) = aligned(tau, n)
+        study.tau, study.n = finite(tau, "tau"), count(n, "the number of pairs n", 3)
+        require(magnitude(study.tau) <= 1, "tau must lie between -1 and 1", study.tau)
+        study._set_shape()
+        return study
+
+    def __str__(self) -> str:
+        text = f"Kendall's test: tau-b = {show(self.tau, 4)}, n = {show(self.n, 13)}"
+        if self._inflation < 1.1:
+            return text
+        return f"{text} (taken as untied, though ties make its variance {self._inflation:.2g} times as large)"
+
+    def _normal(self) -> tuple[Number, Number]:
+        """The statistic in the units of τ, and its SD."""
+        root = maths(self.n).sqrt
+        return self.tau * root((self.n - 1) / (self.n + 2.5)), 1 / (1.5 * root(self.n))
+
+    def observe(self, effect: Any) -> None:
+        import pymc as pm
+
+        estimate, error = map(np.float64, self._normal())
+        pm.Normal("statistic", effect / error, 1, observed=estimate / error)
+
+    def log_ratio(self, coordinate: Number) -> Number:
+        (estimate, error), tau = self._normal(), np.tanh(coordinate / 2)
+        return tau * (estimate - tau / 2) / error**2
+
+    @property
+    def baseline(self) -> Number:  # type: ignore[override]
+        estimate, error = self._normal()
+        return -((estimate / error) ** 2 + math.log(math.tau)) / 2
+
+    def mode_and_scale(self) -> tuple[Number, Number]:
+        return self.parameter.modes_and_scales(self._normal())[0]
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        raise self._lacks("predictions", "its likelihood is that of a statistic, and not of the observations")
