@@ -185,19 +185,20 @@ def test_equal_cells_can_remove_terms():
     assert jf.posterior(TEETH, no_supplement, parameter="supp[OJ]").point_masses == {0: 1}
 
 
-def test_an_order_takes_no_credit_for_an_interaction():
-    result = jf.bayes_factor(TEETH, jf.Order("OJ < VC"))
-    assert (str(result.null), result.log_bf10 < 0) == ("supp[OJ] = supp[VC]", True)
+@pytest.mark.parametrize(
+    ("order", "null"),
+    [("OJ < VC", "supp[VC] = supp[OJ]"), ("OJ:2 > VC:2", "supp[OJ]:dose[2] = supp[VC]:dose[2]")],
+)
+def test_an_order_takes_no_credit_for_an_interaction_or_for_other_cells(order, null):
+    result = jf.bayes_factor(TEETH, jf.Order(order))
+    assert (str(result.null.order), result.log_bf10 < 0) == (null, True)
 
 
-def test_a_union_of_cones_predicts_as_its_chains_do(simulate):
-    data = simulate({"a": 4}, 4, seed=3)
-    study = jf.Anova("y ~ a", data)
-    chains = {each: jf.Order(each) for each in ("a0 > a1 > a2 > a3", "a0 > a2 > a1 > a3")}
-    whole = jf.compare(study, {"both": jf.Order("a0 > (a1, a2) > a3")})
-    assert whole.log_predict(data[4:7]) == pytest.approx(
-        jf.compare(study, chains).log_predict(data[4:7]), abs=0.02
-    )
+def test_a_union_of_cones_predicts_by_a_ratio_of_evidence(simulate):
+    data, order = simulate({"a": 4}, 4, seed=3), jf.Order("a0 > (a1, a2) > a3")
+    before, after = (jf.Anova("y ~ a", rows) for rows in (data.drop(data.index[4:7]), data))
+    expected = jf.evidence(after, order).log_marginal - jf.evidence(before, order).log_marginal
+    assert jf.compare(before, {"H": order}).log_predict(data[4:7]) == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize(

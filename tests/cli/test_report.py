@@ -27,6 +27,7 @@ def python_in(page):
         "regression data.csv 'score ~ . - id'",
         "glm data.csv 'improved ~ arm' --family binomial",
         "replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo",
+        "anova data.csv 'score ~ arm * dose' --effect 'linear(dose)' --direction greater",
         "plan --effect 0.5 --groups 2",
         "plan correlation --effect 0.3 --n 20",
         "plan --effect 0.5 --sequential --max-n 20",

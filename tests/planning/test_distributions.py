@@ -211,7 +211,7 @@ def test_a_new_family_plugs_in(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"family": jf.Regression}, "one of the classes"),
+        ({"family": jf.GLM}, "one of the classes"),
         ({"family": jf.TTest.from_t(2, 30)}, "without data"),
         ({"n": 1}, "at least 2"),
         ({"n": 20.5}, "whole number"),

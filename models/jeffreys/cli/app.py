@@ -43,6 +43,8 @@ _SPELLINGS = {
     r"\b(always|random|trials|offset|exposure)=(?=[\w\"])": r"--\1 ",
     r"\b(always|random|trials|offset|exposure)=": r"--\1",
     r"\ballow_overdispersion=True": "--allow-overdispersion",
+    r"\bstandardised=False": "--unstandardised",
+    r"\bwithin=": "--within",
     r"\bcheck_totals=False": "--no-totals",
     r"\bmax_(n|sweeps)\b": r"--max-\1",
 }

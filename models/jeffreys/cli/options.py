@@ -101,8 +101,8 @@ class EffectHypotheses:
     """H0, in quotes: `PointNull` (the default), `IntervalNull(lower, upper)`, `PeriNull(scale)`,
     `PeriPointNull(scale, weight)`, `ShrinkingPeriNull(c)`, or any alternative."""
 
-    def read(self, script: Script, default: str) -> tuple[Code, Code]:
-        """The alternative and the null, for a family whose default prior has this name."""
+    def read(self, script: Script, default: str, width: float | None = None) -> tuple[Code, Code]:
+        """The alternative and the null, for a family whose default prior has this name and any unusual width."""
         text: str | None = self.alternative
         direction: str | None = self.direction
         if text in _DIRECTIONS and direction == "two-sided":  # As SciPy and R spell it.
@@ -111,7 +111,7 @@ class EffectHypotheses:
             raise ValueError(
                 "--scale sets the width of a default Cauchy or stretched beta; use --alternative"
             )
-        prior = jf.call(default, **{_WIDTHS.get(default, ""): self.scale})
+        prior = jf.call(default, **{_WIDTHS.get(default, ""): width if self.scale is None else self.scale})
         null = read_hypothesis(self.null or "PointNull", "--null", NULLS + EFFECTS)
         if isinstance(interval := null.value, jeffreys.IntervalNull):
             if interval.prior is None and self.scale is not None:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.follow_up import compare_pairs, weigh_effect
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES
+from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import average, weigh
 
@@ -24,6 +25,17 @@ Formula = Annotated[
 ]
 
 
+#: The further options that each question takes.
+_QUESTIONS = {
+    "effect": ("unstandardised", "direction", "scale", "alternative", "null"),
+    "post_hoc": ("within", "direction", "scale"),
+}
+
+
+def _spelt(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 @Parameter(name="*", group=HYPOTHESES)
 @dataclass(frozen=True, kw_only=True)
 class ModelHypotheses:
@@ -34,9 +46,36 @@ class ModelHypotheses:
     always: list[str] | None = None
     'Terms that every model has, such as "age + sex": what JASP adds to the null model.'
     alternative: str | None = None
-    'Test two models in place of averaging: the terms of H1, such as "a + b". By default, all of them.'
+    """Test two models in place of averaging: the terms of H1, such as "a + b". By default, all of them. With
+    --effect, a prior on it, such as "Normal(0.3, 0.1).greater()"."""
     null: str | None = None
-    'The terms of H0, such as "a". By default "1", the intercept alone.'
+    """The terms of H0, such as "a". By default "1", the intercept alone. With --effect, `PointNull` (the
+    default), `IntervalNull(lower, upper)`, `PeriNull(scale)` or any other hypothesis that `ttest` takes."""
+    effect: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    'Test one slope or contrast, such as `age`, `"dose[2] - dose[1]"` or `"linear(dose) | sex[male]"`.'
+    unstandardised: Annotated[bool, Parameter(alias="--unstandardized")] = False
+    "Keep --effect in the data's units, or on a GLM's link scale. It then needs --alternative."
+    post_hoc: str | None = None
+    "Test every pair of this factor's levels, or of the cells of `a:b`."
+    within: str | None = None
+    "For --post-hoc, a further factor in each of whose levels the pairs are compared."
+    direction: Literal["two-sided", "greater", "less"] = "two-sided"
+    "For --effect or --post-hoc: `greater` is above 0, or the first of a pair above the second."
+    scale: float | None = None
+    "For --effect or --post-hoc, the Cauchy scale. By default 0.707, or 0.354 for a slope."
+
+    def require_one_question(self, order: str | None = None) -> None:
+        """An option that belongs to another question would be ignored."""
+        options = {**vars(self), "order": order}
+        given = [name for name, value in options.items() if value is not None and value is not False]
+        given = [name for name in given if (name, options[name]) != ("direction", "two-sided")]
+        asked = next((name for name in _QUESTIONS if name in given), "")
+        for name in given:
+            owners = [_spelt(each) for each, takes in _QUESTIONS.items() if name in takes]
+            if asked and name not in (asked, *_QUESTIONS[asked]):
+                raise ValueError(f"{_spelt(name)} has no meaning with {_spelt(asked)}: leave one of them out")
+            if not asked and owners and name not in ("alternative", "null"):
+                raise ValueError(f"{_spelt(name)} is for {' or '.join(owners)}: name what to test")
 
     def prior(self) -> Code | None:
         return None if self.g_prior is None else read_hypothesis(self.g_prior, "--g-prior", PRIORS_ON_G)
@@ -75,7 +114,8 @@ def weigh_terms(
     hypotheses: ModelHypotheses,
     order: str | None = None,
 ) -> None:
-    """Average over the models of the study that `build` makes of `data`, or test the two that are named."""
+    """Average over the models of the study that `build` makes of `data`, or ask the question that is named."""
+    hypotheses.require_one_question(order)
     try:
         study = analysis.let("study", build())
     except ValueError as error:
@@ -83,6 +123,18 @@ def weigh_terms(
         in_file = re.sub(r"row (\d+) \(counting from 0\)", lambda row: f"row {rows[int(row[1])]}", str(error))
         raise ValueError(in_file) from None
     analysis.record(data, study.value.dropped)
+    direction, scale = hypotheses.direction, hypotheses.scale
+    if hypotheses.effect is not None:
+        priors = EffectHypotheses(
+            direction=direction, scale=scale, alternative=hypotheses.alternative, null=hypotheses.null
+        )
+        weigh_effect(analysis, study, hypotheses.effect, priors, standardised=not hypotheses.unstandardised)
+        return
+    if hypotheses.post_hoc is not None:
+        compare_pairs(
+            analysis, study, hypotheses.post_hoc, within=hypotheses.within, direction=direction, scale=scale
+        )
+        return
     if hypotheses.alternative is None and hypotheses.null is None and order is None:
         text = hypotheses.model_prior
         model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
@@ -103,8 +155,21 @@ def weigh_terms(
         kept = {*stated, *ordered}
         terms = [term for term in study.value.terms if term in kept or ordered.isdisjoint(margins(term))]
         alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
+    alternative = analysis.let("alternative", alternative)
     if order is not None and hypotheses.null is None:
-        others = study.value.default_null(alternative.value).names
-        null = jf.call("Terms", list(others), g_prior=hypotheses.prior())
-    arguments = [study, analysis.let("alternative", alternative), analysis.let("null", null)]
+        null = study.call("default_null", alternative)
+    arguments = [study, alternative, analysis.let("null", null)]
     weigh(analysis, arguments, sweeps=["robustness"])
+
+
+def weigh_summary(analysis: Analysis, study: Code, hypotheses: ModelHypotheses) -> None:
+    """Test the one model that a reported R² or F is of."""
+    for name in ("model_prior", "always", *_QUESTIONS):
+        if getattr(hypotheses, name) is not None:
+            raise ValueError(f"{_spelt(name)} needs a file: a summary gives one model to test")
+    hypotheses.require_one_question()
+    is_default = hypotheses.null in (None, "1", "PointNull")
+    null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)
+    text = hypotheses.alternative
+    alternative = hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)
+    weigh(analysis, [analysis.let("study", study), alternative, null], sweeps=["robustness"])

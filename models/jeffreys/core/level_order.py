@@ -153,12 +153,16 @@ class LevelOrder:
 
         return np.reshape([(row(a) - row(b))[1:] for a, b in pairs], (-1, len(self.design.column_names)))
 
-    def all_equal(self) -> Order:
-        """The hypothesis that the means which this order compares do not differ."""
-        by_term: dict[str, list[str]] = {}
-        for cell in sorted(itertools.chain(*self.groups)):
-            by_term.setdefault(cell.term, []).append(self.name(cell))
-        return Order(", ".join(" = ".join(names) for names in by_term.values()))
+    @property
+    def is_on_cells(self) -> bool:
+        return any(len(group[0].places) > 1 for group in self.groups)
+
+    def tied(self) -> Order:
+        """The same constraints, with an equality in place of each inequality."""
+        pairs = [[self.groups[a][0], self.groups[b][0]] for a, b in self.pairs]
+        chains = [*pairs, *(group for group in self.groups if group[1:])]
+        merged = Order(", ".join(" = ".join(map(self.name, chain)) for chain in chains))
+        return Order(", ".join(map(" = ".join, merged.groups)))
 
 
 def _parts(name: str) -> list[str]:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from jeffreys.data.contrasts import Contrast
 
 #: With one predictor, this is the default Zellner-Siow prior.
-SLOPE = Parameter("δ", "standardised slope", default=Cauchy(0, 2**0.5 / 4))
+SLOPE_SCALE = 2**0.5 / 4
+SLOPE = Parameter("δ", "standardised slope", default=Cauchy(0, SLOPE_SCALE))
 # A likelihood is tabulated this many standardised units beyond both its peak and zero.
 _REACH = 3.0
 

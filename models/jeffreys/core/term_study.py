@@ -255,10 +255,12 @@ class TermStudy[Piece: Batched](Study[Piece]):
         if (order := self._order(terms)) is None:
             return self.defaults[1]
         others = [term for term in terms.names if term not in order.terms]
-        if not (crossed := [term for term in others if {*order.terms} & {*self.design.margins(term)}]):
+        crossed = [term for term in others if {*order.terms} & {*self.design.margins(term)}]
+        # Without their terms, cells that the order does not compare would be equal too.
+        if order.pairs and (order.is_on_cells or (crossed and isinstance(alternative, Order))):
+            return Terms(terms.names, terms.g_prior, order=order.tied())
+        if not crossed:
             return Terms(others, terms.g_prior)
-        if isinstance(alternative, Order):
-            return order.all_equal()
         raise ValueError(
             f"the evidence for {crossed[0]} would be taken for the order's, as a null without the ordered "
             "factor lacks it too: leave it out of the terms, or name the null"

@@ -1,20 +1,25 @@
 """Analysis of variance."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from jeffreys.cli.options import DATA, HYPOTHESES, Settings
+from jeffreys.cli.options import DATA, HYPOTHESES, Settings, Whole, require_one_form
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import jf
-from jeffreys.cli.terms import File, Formula, ModelHypotheses, response_column, weigh_terms
+from jeffreys.cli.terms import ModelHypotheses, response_column, weigh_summary, weigh_terms
 
 
 def anova(
-    file: File,
-    formula: Formula,
+    file: Annotated[Path | None, Parameter(group=DATA)] = None,
+    formula: Annotated[str | None, Parameter(group=DATA)] = None,
     *,
+    f: Annotated[float | None, Parameter(group=DATA)] = None,
+    groups: Annotated[Whole, Parameter(group=DATA)] = None,
+    per_group: Annotated[Whole, Parameter(group=DATA)] = None,
     random: Annotated[list[str] | None, Parameter(group=DATA)] = None,
     covariate: Annotated[list[str] | None, Parameter(group=DATA)] = None,
     fixed_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
@@ -34,10 +39,23 @@ def anova(
     jeffreys anova data.csv "score ~ arm + age" --covariate age --always age
     jeffreys anova data.csv "score ~ arm" --random site
     jeffreys anova data.csv "score ~ dose" --order "1 < 2 < 3" --null dose
+    jeffreys anova data.csv "score ~ arm * dose" --effect "linear(dose)" --direction greater
+    jeffreys anova data.csv "score ~ arm * dose" --post-hoc dose --within arm
+    jeffreys anova --f 4.85 --groups 3 --per-group 10
     ```
 
     Parameters
     ----------
+    file
+        A CSV, TSV, Excel, SPSS or Stata file.
+    formula
+        In quotes, such as `"y ~ a * b + age"`.
+    f
+        A reported F, to test a one-way design between groups of equal size.
+    groups
+        The number of those groups.
+    per_group
+        The number of observations in each.
     random
         A random factor, such as the subject in repeated measures. Repeat for several.
     covariate
@@ -51,19 +69,34 @@ def anova(
     covariate_scale
         The r scale of covariates. By default 0.354.
     order
-        Restrict H1 to an order of one factor's levels, such as "low < medium < high". By default H0 has
-        the other terms, and neither has that factor's interactions.
+        Restrict H1 to an order of levels or cells, such as "low < medium < high" or "drug > placebo = none".
+        By default H0 has the other terms, and neither has that factor's interactions.
     """
     from jeffreys.studies.anova.design import MOST_CODES
 
     with delivered("Bayesian ANOVA", settings) as analysis:
-        numbers = [*(response_column(formula) or ()), *(covariate or ())]
-        data = analysis.read(file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES)
         scales = {
             "fixed_scale": fixed_scale,
             "random_scale": random_scale,
             "random_sd_scale": random_sd_scale,
             "covariate_scale": covariate_scale,
         }
+        design = {"random": random, "covariate": covariate, "order": order, **scales}
+        require_one_form(
+            {"file": file, "formula": formula, "f": f, "groups": groups, "per_group": per_group, **design},
+            "file formula " + " ".join(f"[{name}]" for name in design),
+            "f groups per_group [fixed_scale]",
+        )
+        if file is None or formula is None:
+            if fixed_scale is not None and hypotheses.g_prior is None:
+                hypotheses = replace(hypotheses, g_prior=f"ZellnerSiow({fixed_scale!r})")
+            weigh_summary(analysis, jf.call("Anova.from_f", f, groups, per_group), hypotheses)
+            return
+        if (fixed_scale, covariate_scale) != (None, None) and (hypotheses.effect or hypotheses.post_hoc):
+            raise ValueError(
+                "--fixed-scale and --covariate-scale are for whole terms: with --effect or --post-hoc, use --scale"
+            )
+        numbers = [*(response_column(formula) or ()), *(covariate or ())]
+        data = analysis.read(file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES)
         build = partial(jf.call, "Anova", formula, data, random=random, covariates=covariate, **scales)
         weigh_terms(analysis, build, data, hypotheses, order)

@@ -32,6 +32,7 @@ def glm(
     ```
     jeffreys glm data.csv "improved ~ age + arm" --family binomial
     jeffreys glm data.csv "visits ~ arm" --family poisson --exposure age --null 1
+    jeffreys glm data.csv "improved ~ age + arm" --family binomial --effect "arm[drug] - arm[placebo]"
     ```
 
     Parameters

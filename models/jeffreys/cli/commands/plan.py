@@ -10,7 +10,8 @@ from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
 from jeffreys.cli.options import EffectHypotheses, Output, Settings, Whole, chosen_seed
 from jeffreys.cli.output import delivered
-from jeffreys.cli.script import jf
+from jeffreys.cli.script import Code, jf
+from jeffreys.core.term_effect import SLOPE_SCALE
 from jeffreys.description import Described, Description, Fact
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
@@ -20,14 +21,19 @@ _FAMILIES = {
     "ttest": ("TTest", TTestDesign.prior),
     "binomial": ("Binomial", BinomialDesign.prior),
     "correlation": ("Correlation", CorrelationDesign.prior),
+    "regression": ("Regression", "Cauchy"),
+    "anova": ("Anova", "Cauchy"),
 }
 
 
 def plan(
-    test: Annotated[Literal["ttest", "binomial", "correlation"], _DESIGN] = "ttest",
+    test: Annotated[Literal["ttest", "binomial", "correlation", "regression", "anova"], _DESIGN] = "ttest",
     *,
     effect: Annotated[str, _DESIGN, Parameter(allow_leading_hyphen=True)],
-    groups: Annotated[Literal[1, 2] | None, _DESIGN] = None,
+    groups: Annotated[Whole, _DESIGN] = None,
+    contrast: Annotated[list[float] | None, _DESIGN, Parameter(consume_multiple=True)] = None,
+    predictors: Annotated[Whole, _DESIGN] = None,
+    overlap: Annotated[float | None, _DESIGN] = None,
     threshold: Annotated[float, _DESIGN] = 10,
     probability: Annotated[float | None, _DESIGN] = None,
     ratio: Annotated[float | None, _DESIGN] = None,
@@ -48,6 +54,9 @@ def plan(
     jeffreys plan ttest --effect 0 --threshold 0.2
     jeffreys plan correlation --effect "Normal(0.3, 0.1)" --n 100
     jeffreys plan ttest --effect 0.5 --sequential --max-n 60
+    jeffreys plan regression --effect 0.3 --predictors 4 --overlap 0.2
+    jeffreys plan anova --effect 0.25 --groups 3
+    jeffreys plan anova --effect 0.5 --contrast -1 0 1 --n 60
     ```
 
     Parameters
@@ -55,9 +64,16 @@ def plan(
     test
         The test that the study will use.
     effect
-        The true δ, proportion or correlation, or a prior on it such as "Normal(0.4, 0.1)".
+        The true δ, proportion or correlation, or a prior on it such as "Normal(0.4, 0.1)". For an ANOVA
+        without --contrast, Cohen's f.
     groups
-        2 for a t test of two samples. By default 1: one sample, or pairs.
+        2 for a t test of two samples. By default 1: one sample, or pairs. For an ANOVA, the number of groups.
+    contrast
+        The weight of each of an ANOVA's groups, to plan one contrast in place of the test of all of them.
+    predictors
+        The number of predictors in a regression, of which one slope is tested. By default 1.
+    overlap
+        The R² of that predictor on the others. By default 0.
     threshold
         The BF10 to reach. Below 1, the aim is evidence for the null.
     probability
@@ -90,13 +106,22 @@ def plan(
     title = "Sequential design" if sequential else "Sample size" if n1 is None else "Expected evidence"
     with delivered(title, Settings(output=output)) as analysis:
         family, prior = _FAMILIES[test]
-        alternative, null = hypotheses.read(analysis, prior)
+        alternative: Code | None
+        null: Code | None
+        if test == "anova" and contrast is None:
+            alternative, null = _of_all_groups(hypotheses), None
+        else:
+            slope = SLOPE_SCALE if test == "regression" else None
+            alternative, null = hypotheses.read(analysis, prior, slope)
         scenario = {
             "family": jf.attribute(family),
             "effect": _effect(effect),
             "alternative": alternative,
             "null": null,
             "test_value": test_value,
+            "contrast": contrast,
+            "predictors": predictors,
+            "overlap": overlap,
         }
         if sequential:
             if max_n is None:
@@ -109,10 +134,22 @@ def plan(
             _size(analysis, scenario | aim | {"threshold": threshold, "groups": groups})
         else:
             only("with a given --n", "n", "n2")
+            if test == "anova":
+                scenario["groups"], groups = groups, None
+            if groups not in (None, 1, 2):
+                raise ValueError(f"--groups is 1 or 2 for this test, not {groups}")
             if n2 is not None and groups == 1:
                 raise ValueError("--n2 is the size of a second group, but --groups is 1")
             sizes = (n1, n1 if n2 is None else n2) if groups == 2 or n2 is not None else n1
             _expected(analysis, scenario, sizes, threshold)
+
+
+def _of_all_groups(hypotheses: EffectHypotheses) -> Code | None:
+    if hypotheses != EffectHypotheses(scale=hypotheses.scale):
+        raise ValueError(
+            "--direction, --alternative and --null are about one effect: name it with --contrast"
+        )
+    return None if hypotheses.scale is None else jf.call("ZellnerSiow", hypotheses.scale)
 
 
 def _effect(text: str) -> Any:

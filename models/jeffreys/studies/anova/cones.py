@@ -100,7 +100,7 @@ class Cones:
         design, named = order.design, sum(map(len, order.groups))
         assert isinstance(design, AnovaDesign)
         require(named <= MAX_RANKED, f"an order may rank at most {MAX_RANKED} levels", named)
-        self._is_on_levels = all(len(design.terms[term]) == 1 for term in order.terms)
+        self._is_on_levels = not order.is_on_cells
 
         def on(terms: list[str], rows: Array) -> Array:
             blocks = [rows[:, design.positions([term])] @ design.to_effects(term) for term in terms]
