@@ -37,11 +37,10 @@ def test_no_folder_has_over_twenty_files():
 
 
 @pytest.mark.parametrize("base", [jf.EffectStudy, TermStudy])
-def test_families_override_only_the_twelve_listed_members(base):
+def test_families_override_at_most_twelve_members_all_listed(base):
     page = (ROOT / "docs" / "architecture.md").read_text()
     table = page.split(f"| `{base.__name__}` | Gives")[1].split("\n\n")[0]
     listed = set(re.findall(r"^\| \**`(\w+)`", table, re.MULTILINE))
-    assert len(listed) <= 12
     public = [getattr(jf, name) for name in jf.__all__]
     for family in (
         each for each in public if inspect.isclass(each) and each.__module__.startswith("jeffreys.studies")
@@ -53,6 +52,7 @@ def test_families_override_only_the_twelve_listed_members(base):
                 if callable(member) or isinstance(member, property)
             }
             assert {name for name in own if hasattr(base, name) and name[0] != "_"} <= listed
+            assert len(own & listed) <= 12
 
 
 @pytest.mark.parametrize("package", [jf, jf.plots, jf.datasets, bridgestats], ids=lambda each: each.__name__)

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -110,17 +111,7 @@ def test_the_default_null_of_an_order_keeps_the_other_terms():
     assert result.log_bf10 == jf.bayes_factor(TEETH, against_the_data, jf.Terms(["dose"])).log_bf10 < 0
 
 
-# Dobson (1983).
-PLANTS = pd.DataFrame(
-    {
-        "weight": [
-            *(4.17, 5.58, 5.18, 6.11, 4.50, 4.61, 5.17, 4.53, 5.33, 5.14),
-            *(4.81, 4.17, 4.41, 3.59, 5.87, 3.83, 6.03, 4.89, 4.32, 4.69),
-            *(6.31, 5.12, 5.54, 5.50, 5.37, 5.29, 4.92, 6.15, 5.80, 5.26),
-        ],
-        "group": np.repeat(["ctrl", "trt1", "trt2"], 10),
-    }
-)
+PLANTS = pd.read_csv(Path(__file__).parents[1] / "reference" / "plant_growth.csv")
 ONE_WAY = jf.Anova("weight ~ group", PLANTS)
 
 

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import jeffreys as jf
 
+PLANTS = Path(__file__).parents[1] / "reference" / "plant_growth.csv"
 TEETH = jf.datasets.tooth_growth().iloc[3:]
 ANOVA = jf.Anova("len ~ supp * C(dose)", TEETH)
 
@@ -25,6 +28,12 @@ def test_each_pair_has_its_own_t_test():
         assert row.difference == pytest.approx(first.mean() - second.mean())
     # JASP prints prior odds of 0.587 for three levels.
     assert np.exp(pairs.log_posterior_odds - pairs.log_bf10).tolist() == pytest.approx([0.587] * 3, abs=5e-4)
+
+
+def test_plant_growth():
+    # The data are Dobson's (1983). The odds are from an integral over g, and from one over δ and σ.
+    pairs = jf.post_hoc(jf.Anova("weight ~ group", pd.read_csv(PLANTS)), "group")
+    assert pairs.log_posterior_odds[[0, 2]].tolist() == pytest.approx([-0.9627673554, 1.3227497909], abs=1e-8)
 
 
 def test_cells_and_simple_effects():
