@@ -40,6 +40,11 @@ def cases():
     for measure in ("log_odds_ratio", "risk_difference"):
         study = jf.TwoProportions(9, 20, 0, 45, measure=measure)
         yield from [(study, jf.PointNull()), (study, jf.Normal(0, 0.5)), (study, jf.IntervalNull(-1, -0.1))]
+    yield jf.Correlation(X[:9], Y[:9], [X[9:], Y[9:]]), jf.StretchedBeta().less()
+    for prior in (jf.PointNull(), jf.Dirichlet([1, 2, 3, 4]), jf.Order("p1 > p2 = p3, p1 > p4")):
+        yield jf.Multinomial([9, 14, 6, 0], [9, 3, 3, 1]), prior
+    yield jf.Contingency([[12, 7], [5, 14]], fixed="both"), jf.Dirichlet(2).greater()
+    yield jf.Contingency([[120, 7], [5, 140]], fixed="rows"), jf.Dirichlet().less()
     yield jf.ReportedEstimate(550, 320), jf.Normal(0, 1000).greater()
     yield jf.ReportedEstimate(0.5, 0.2, df=6), jf.Cauchy()
     for study in (

@@ -36,6 +36,8 @@ FAMILIES = {
     "Binomial": lambda rows: jf.Binomial.from_outcomes(rows.won),
     "Correlation": lambda rows: jf.Correlation(rows.x, rows.y),
     "TwoProportions": lambda rows: jf.TwoProportions.from_frame(rows, "won", "group"),
+    "partial": lambda rows: jf.Correlation(rows.x, rows.y, rows.unit),
+    "Multinomial": lambda rows: jf.Multinomial.from_frame(rows[["won"]], "won", [1, 2]),
     "PoissonRate": lambda rows: jf.PoissonRate(rows["count"].sum(), len(rows)),
     "Joint": lambda rows: jf.Joint([jf.TTest(rows.y[at : at + 8]) for at in range(0, len(rows), 8)]),
     "BridgeOnly": lambda rows: BridgeOnly(rows.y),
@@ -51,7 +53,7 @@ FAMILIES = {
     ),
 }
 _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
-_ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions"]
+_ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions", "partial"]
 _FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
 _ONE_EFFECT += ["Welch", "MannWhitney", "SignedRank", "Kendall"]
 # Their models state the data as a Potential.
@@ -63,6 +65,7 @@ MEANINGLESS = {
     ("predict", "weighted"): ("a row's variance depends on its weight", "its weight"),
     ("predict", "Kendall"): ("only its statistic has a likelihood", "not of the observations"),
     ("predict", "mixed Anova"): ("a new row's unit has no place among the fitted ones", "random terms"),
+    ("max_bayes_factor", "Multinomial"): ("no one number measures misfit", "single tested parameter"),
     ("max_bayes_factor", "Contingency"): ("no one number measures association", "single tested parameter"),
     **{
         ("max_bayes_factor", family): ("each term has a g of its own", "single tested parameter")
@@ -70,11 +73,11 @@ MEANINGLESS = {
     },
     **{
         ("average", family): ("there are no terms to choose among", "use compare")
-        for family in (*_ONE_EFFECT, "Contingency")
+        for family in (*_ONE_EFFECT, "Contingency", "Multinomial")
     },
     **{
         ("peri_null", family): ("the hypothesis is about one effect", "not a hypothesis")
-        for family in (*_FORMULA, "Contingency")
+        for family in (*_FORMULA, "Contingency", "Multinomial")
     },
 }
 

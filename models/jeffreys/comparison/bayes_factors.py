@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,15 +18,20 @@ from jeffreys.comparison.evidences import (
     require_study,
     weigh,
 )
+from jeffreys.comparison.posteriors import estimates
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
+from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Study
-from jeffreys.data.labels import labelled
+from jeffreys.data.labels import labelled, row_labels
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
 from jeffreys.hypotheses.effects import Point
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class BayesFactor(Described):
@@ -121,6 +126,22 @@ class BayesFactor(Described):
         if not np.ndim(self._log_bf10):
             return evidence_category(float(self._log_bf10))
         return labelled(np.vectorize(evidence_category, otypes=[object])(self._log_bf10), self.study.labels)
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """One row for each test, under the labels of the study's arrays.
+
+        It has `log_bf10`, `bf10` and `error`. For one effect, `estimate`, `lower` and `upper` are the posterior
+        median and the central interval at this `level`, under the alternative before any cut to a side.
+        """
+        import pandas as pd
+
+        shape = np.shape(self._log_bf10)
+        columns = {"log_bf10": self._log_bf10, "bf10": exp(self._log_bf10), "error": self._error}
+        if isinstance(self.study, EffectStudy):
+            found = np.moveaxis(estimates(self.evidence[0], level), -1, 0)
+            columns |= dict(zip(("estimate", "lower", "upper"), found, strict=True))
+        rows = {name: np.broadcast_to(each, shape).ravel() for name, each in columns.items()}
+        return pd.DataFrame(rows, row_labels(self.study.labels, shape))
 
     def sentence(self) -> str:
         """The result in a sentence for a paper, with the hypotheses, their priors and the direction."""

@@ -21,7 +21,7 @@ from jeffreys.comparison.evidences import (
 from jeffreys.comparison.posteriors import Posterior, averaged
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor, format_error
 from jeffreys.core.study import Study
-from jeffreys.data.labels import labelled
+from jeffreys.data.labels import Template, labelled
 from jeffreys.description import Described, Description, Table
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
@@ -62,7 +62,7 @@ class Comparison(Described):
 
     # This class needs only marginal likelihoods. Its subclasses add what a study, or draws, allow.
     study: Study[Any] | None = None
-    _labels: xr.DataArray | None = None
+    _labels: Template | None = None
 
     def __init__(
         self, evidence: Mapping[str, Any], integrals: dict[str, Integral], prior: dict[str, float]

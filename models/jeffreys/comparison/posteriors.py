@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Number, Seed, log_sum, plain
+from jeffreys.arrays import Array, Number, Seed, log_sum, plain, require
 from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import Groups, is_opposite
@@ -17,7 +17,7 @@ from jeffreys.data.labels import labelled
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
-from jeffreys.hypotheses.pieces import PointPrior
+from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.progress import quiet_on_request
 
@@ -280,3 +280,21 @@ def from_draws(
 
     values = scalar_draws(fit.trace, parameter, model_name)
     return Draws(values, support=support) if np.ptp(values) else PointMass(float(values.flat[0]))
+
+
+def estimates(found: Evidence, level: float) -> Array:
+    """The effect's median and central interval under the uncut prior, along a last axis."""
+    require(0.001 <= level <= 0.9999, "level must lie between 0.001 and 0.9999, such as 0.95", level)
+    study, levels = found.study, np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+    prior = found.hypothesis.uncut(study.defaults[0] or found.hypothesis)
+    (_, piece), *others = study.bind(prior)
+    if (
+        study.shape
+        and type(piece) is DensityPrior
+        and not others
+        and (found.method != "bridge" or found.check)
+    ):
+        return piece.quantiles(study, levels)  # type: ignore[arg-type]
+    if prior is not found.hypothesis:
+        found = evidence(study, prior, random_seed=0)
+    return np.asarray(averaged([(0.0, found)], None, "auto", 0).quantile(levels))

@@ -12,6 +12,7 @@ from jeffreys.arrays import Array, Seed, count, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
 from jeffreys.core.study import Study
+from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
 from jeffreys.progress import quiet_on_request, track
@@ -142,7 +143,7 @@ def robustness(
             study, varied, null, method=method, random_seed=random_seed, progressbar=progressbar
         )
 
-    template = xr.DataArray(np.zeros(study.shape)) if study.labels is None else study.labels
+    template = xr.DataArray(labelled(np.zeros(study.shape), study.labels))
     coords: dict[Any, Any] = {**template.coords}
     coords |= grids
     surface = _described(over(grids, method), [*grids, *template.dims], coords, study, chosen)

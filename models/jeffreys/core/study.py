@@ -13,8 +13,8 @@ from jeffreys.numerics.adaptive import Integral
 
 if TYPE_CHECKING:
     import pymc as pm
-    import xarray as xr
 
+    from jeffreys.data.labels import Template
     from jeffreys.numerics.distributions import Component
 
 # A hypothesis bound to a study: (log weight, piece) pairs whose weights sum to 1.
@@ -32,8 +32,8 @@ class Study[Piece: Batched](Batched, ABC):
 
     #: Rows that were left out for a missing value.
     dropped: int = 0
-    #: Dimensions and coordinates for results, when a constructor was given xarray input.
-    labels: xr.DataArray | None = None
+    #: Labels for results, when a constructor was given pandas or xarray input.
+    labels: Template | None = None
 
     #: Variables of the PyMC model by name, the tested one first.
     parameters: Mapping[str, Parameter]

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+# Zeros in the shape of a study's arrays, with their labels.
+type Template = xr.DataArray | pd.Series[Any] | pd.DataFrame
+
 _SCALARS = (float, int, type(None))
 
 
@@ -100,15 +103,17 @@ def _matched_summaries(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     )
 
 
-def aligned(*inputs: Any) -> tuple[xr.DataArray | None, tuple[Any, ...]]:
-    """A template with the dimensions of any DataArray inputs, and the inputs broadcast by dimension name."""
+def aligned(*inputs: Any) -> tuple[Template | None, tuple[Any, ...]]:
+    """A template with the labels of any pandas or xarray inputs, and the inputs matched by those labels."""
     for each in inputs:
         if type(each) not in _SCALARS:
             break
     else:
         return None, inputs
     if not any(hasattr(each, "dims") for each in inputs):
-        return None, _matched_summaries(inputs)
+        inputs = _matched_summaries(inputs)
+        widest = max((each for each in inputs if hasattr(each, "iloc")), key=np.ndim, default=None)
+        return None if widest is None else _filled(widest, np.zeros(widest.shape)), inputs
     import xarray as xr
 
     if any(np.ndim(each) and not isinstance(each, xr.DataArray) for each in inputs):
@@ -128,17 +133,53 @@ def aligned(*inputs: Any) -> tuple[xr.DataArray | None, tuple[Any, ...]]:
     return template, tuple(next(values) if isinstance(each, xr.DataArray) else each for each in inputs)
 
 
-def labelled(values: Number, template: xr.DataArray | None) -> Number:
+def _filled(template: Any, values: Any) -> Any:
+    if hasattr(template, "dims"):
+        return template.copy(data=values)
+    import pandas as pd
+
+    return (pd.Series if template.ndim == 1 else pd.DataFrame)(values, *template.axes)
+
+
+def labelled(values: Number, template: Template | None) -> Number:
     if template is None or np.shape(values) != template.shape:
         return values
-    return template.copy(data=values)  # type: ignore[return-value]  # It serves wherever an array does.
+    return _filled(template, values)  # type: ignore[no-any-return]  # It serves wherever an array does.
 
 
-def shared_labels(templates: Iterable[xr.DataArray | None]) -> xr.DataArray | None:
-    """The labels of studies that are combined element by element, which must therefore agree."""
-    given = [template for template in templates if template is not None]
-    if not all(template.equals(given[0]) for template in given[1:]):
-        raise ValueError(
-            "labelled studies can be combined only if their dimensions and coordinates are equal"
+def row_labels(template: Any, shape: tuple[int, ...]) -> pd.Index:
+    """An index for the elements of an array of this shape, one in each row. Axes without labels are numbered."""
+    import pandas as pd
+
+    if not shape:
+        return pd.RangeIndex(1)
+    axes: list[pd.Index] = [pd.RangeIndex(size) for size in shape]
+    if template is not None:
+        own: Any = (
+            [template.get_index(dim) for dim in template.dims]
+            if hasattr(type(template), "dims")
+            else template.axes
         )
+        for at, axis in enumerate(own, len(shape) - len(own)):
+            axes[at] = axis if len(axis) == shape[at] else axes[at]
+    if len(axes) == 1:
+        return axes[0]
+    rows = [axis[places.ravel()] for axis, places in zip(axes, np.indices(shape), strict=True)]
+    return pd.MultiIndex.from_arrays([each.get_level_values(k) for each in rows for k in range(each.nlevels)])
+
+
+def shared_labels(templates: Iterable[Template | None]) -> Template | None:
+    """The labels of studies that are combined element by element, which must therefore agree."""
+    given: list[Any] = [template for template in templates if template is not None]
+    for other in given[1:]:
+        if hasattr(given[0], "iloc") and hasattr(other, "iloc"):
+            # As everywhere, pandas objects that share no label pair by position.
+            pairs = zip(given[0].axes[::-1], other.axes[::-1], strict=False)
+            agree = all(a.equals(b) or set(a).isdisjoint(b) for a, b in pairs)
+        else:
+            agree = type(other) is type(given[0]) and other.equals(given[0])
+        if not agree:
+            raise ValueError(
+                "labelled studies can be combined only if their dimensions and coordinates are equal"
+            )
     return given[0] if given else None

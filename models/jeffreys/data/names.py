@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Container, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -19,8 +20,9 @@ def unknown(name: str, known: Collection[Any], kind: str) -> ValueError:
     folded = {str(each).casefold(): each for each in known}
     near = [folded[match] for match in get_close_matches(str(name).casefold(), folded, cutoff=0.5)]
     listed = ", ".join(map(repr, list(known)[:20])) + (", ..." if len(known) > 20 else "")
+    kinds = re.sub("y$", "ie", kind) + "s"
     advice = (
-        f"did you mean {' or '.join(map(repr, near))}?" if near else f"the {kind}s are: {listed or 'none'}"
+        f"did you mean {' or '.join(map(repr, near))}?" if near else f"the {kinds} are: {listed or 'none'}"
     )
     return ValueError(f"there is no {kind} {name!r}; {advice}")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,20 @@ def read_rows(*columns: Any) -> tuple[tuple[Array, ...], int]:
     missing = functools.reduce(np.logical_or, map(np.isnan, samples.values())) if samples else np.False_
     dropped = int(np.count_nonzero(missing))
     return tuple(each[~missing] if dropped else each for each in samples.values()), dropped
+
+
+def columns_of(values: Any, rows: int) -> list[Any]:
+    """The columns of a frame, a mapping, a matrix or a list of columns. Anything else is one column."""
+    if isinstance(values, Mapping):
+        return list(values.values())
+    if hasattr(values, "columns"):
+        return [values[name] for name in getattr(values, "column_names", values.columns)]
+    if isinstance(values, list | tuple) and all(np.ndim(each) for each in values):
+        is_by_row = len(values) == rows and len(values[0]) != rows
+        return list(zip(*values, strict=True) if is_by_row else values)
+    if not np.ndim(values):
+        raise ValueError(f"expected columns of numbers, such as data[['age', 'income']], not {values!r}")
+    return list(values.T) if np.ndim(values) == 2 else [values]
 
 
 def _largest(sample: Array) -> float:

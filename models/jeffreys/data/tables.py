@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, count
+from jeffreys.arrays import Array, count, require
 from jeffreys.data.labels import matched
 from jeffreys.data.names import require_known
 
@@ -42,6 +42,35 @@ def read_counts(table: Any, *, check_totals: bool) -> tuple[Array, int, Categori
                     "is a real category, give check_totals=False"
                 )
     return counts, dropped, labels
+
+
+def read_categories(counts: Any) -> tuple[Array, int, list[str] | None]:
+    """One variable's counts, how many observations had a missing label, and any labels."""
+    if (
+        isinstance(counts, Mapping)
+        or hasattr(counts, "iloc")
+        or hasattr(counts, "columns")
+        or hasattr(counts, "dims")
+    ):
+        import pandas as pd
+
+        given = counts.to_pandas() if hasattr(counts, "dims") else counts
+        if not hasattr(given, "columns"):
+            given = pd.Series(given).to_frame("count")
+            given.attrs = getattr(counts, "attrs", {})
+        values, dropped, labels = _labelled_counts(given, check_totals=True)
+        values, names = values[:, 0] if values.shape[1] == 1 else values, labels and labels[0]
+        require(
+            not names or len(set(names)) == len(names), "each category must have one count, and its own label"
+        )
+    else:
+        values, dropped, names = counts, 0, None
+    found = np.asarray(count(values, "each count", 0))
+    require(
+        found.ndim == 1 and found.size > 1,
+        f"counts must list two or more categories, not the shape {found.shape}",
+    )
+    return found, dropped, names or None
 
 
 def _rows_matched(table: Any) -> Any:

@@ -1,28 +1,30 @@
-"""Association and independence in a table of counts, with the priors of Gunel and Dickey (1974)."""
+"""Priors on the probabilities of counted categories, and the independence that they imply in a table."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Number, finite, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.nulls import PointNull
+from jeffreys.hypotheses.orders import Order
 
 _LEAST, _MOST = 0.01, 1e9
 
 
 class Dirichlet(Hypothesis):
-    """Rows and columns are associated, with a Dirichlet prior on the cells' probabilities.
+    """A Dirichlet prior on the probabilities of a table's cells, or of a `Multinomial`'s categories.
 
     Parameters
     ----------
-    a : float or array
+    a : float, array or mapping
         The concentration in each cell. 1 is uniform, and larger values expect weaker association.
-        `robustness` varies it as the `scale`.
+        `robustness` varies it as the `scale`. A `Multinomial` takes several as one for each category.
 
     References
     ----------
@@ -36,28 +38,65 @@ class Dirichlet(Hypothesis):
     2.37
     """
 
-    def __init__(self, a: ArrayLike = 1) -> None:
-        self.a = finite(a, "the concentration a")
-        within = (self.a >= _LEAST) & (self.a <= _MOST)
-        require(within, f"the concentration a must lie between {_LEAST:g} and {_MOST:g}", self.a)
+    #: What the prior is cut to: the sign of a 2 × 2 table's log odds ratio, or an order of categories.
+    side = 0
+    order: Order | None = None
+
+    def __init__(self, a: Any = 1) -> None:
+        #: Several concentrations as they were given, with any labels. None for one, or for a grid of priors.
+        self.given = copy(a) if isinstance(a, Mapping) or np.ndim(a) else None
+        self.a = _concentration(list(a.values()) if isinstance(a, Mapping) else a)
 
     def __str__(self) -> str:
-        return f"Dirichlet(a={show(self.a)})"
+        side = f", log odds ratio {'>' if self.side > 0 else '<'} 0" if self.side else ""
+        return f"Dirichlet(a={show(self.a)}){side}" + (f", {self.order}" if self.order else "")
+
+    def greater(self) -> Dirichlet:
+        """Cut to 2 × 2 tables whose first row has the higher odds of the first column."""
+        return self._cut(side=1)
+
+    def less(self) -> Dirichlet:
+        """Cut to 2 × 2 tables whose first row has the lower odds of the first column."""
+        return self._cut(side=-1)
+
+    def ordered(self, order: str | Order) -> Dirichlet:
+        """Cut to an `Order` of a `Multinomial`'s categories."""
+        return self._cut(order=order if isinstance(order, Order) else Order(order))
+
+    def _cut(self, **cut: Any) -> Dirichlet:
+        require(not (self.side or self.order), f"{self} is already cut, and can be cut only once")
+        return self._changed(**cut)
+
+    def _changed(self, **changes: Any) -> Dirichlet:
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def uncut(self, default: Hypothesis) -> Dirichlet:
+        return self._changed(side=0, order=None) if self.side or self.order else self
 
     def independent(self) -> Independence:
         """This prior given that rows and columns are independent: the null to test it against."""
         return Independence(self)
 
     def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        if loc is not None:
+        if loc is not None or self.given is not None:
             return super().varied(loc=loc)
-        return self if scale is None else Dirichlet(scale)
+        return self if scale is None else self._changed(a=_concentration(scale))
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.a}
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
-        return np.linspace(np.minimum(self.a, 1), max(10, 2 * self.a), 181)
+        if np.ndim(self.a):
+            return super().scale_grid(default)
+        return np.linspace(min(self.a, 1), max(10, 2 * self.a), 181)
+
+
+def _concentration(given: object) -> Number:
+    a = finite(given, "the concentration a")
+    require((a >= _LEAST) & (a <= _MOST), f"the concentration a must lie between {_LEAST:g} and {_MOST:g}", a)
+    return a
 
 
 class Independence(Hypothesis):
@@ -69,7 +108,7 @@ class Independence(Hypothesis):
         self.is_ambiguous = not all(np.array_equal(each.a, prior.a) for each in others)
 
     def __str__(self) -> str:
-        return "independence" + ("" if np.all(self.prior.a == 1) else f" within {self.prior}")
+        return "independence" + ("" if np.all(self.prior.a == 1) else f" within {self.prior.uncut(self)}")
 
     def rival(self, default: Hypothesis | None) -> Hypothesis | None:
         return self.prior

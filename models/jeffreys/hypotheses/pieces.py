@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.numerics.adaptive import Integral, Panels, edges_around, integrate
 from jeffreys.numerics.distributions import Integrated
+from jeffreys.numerics.quantiles import central_quantiles
 from jeffreys.progress import track
 
 type ModesAndScales = list[tuple[Number, Number]]
@@ -226,14 +228,22 @@ class DensityPrior(_Spread):
         if not product.shape:
             panels = product._panels()
             return float(panels.log_value[0]) - self.log_mass, float(panels.error[0])
-        flat = product.flat(product.shape)
-        results = np.empty((2, *flat.shape))
-        starts = range(0, flat.shape[0], _ROWS_AT_ONCE)
-        for first in track(starts, "Integrating", len(starts)):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            results[:, rows] = flat.map(lambda array, rows=rows: array[rows])._panels()[:2]  # type: ignore[misc]
+        results = np.hstack([np.empty((2, 0)), *(part._panels()[:2] for part in product._parts())])
         value, error = results.reshape(2, *product.shape)
         return value - self.log_mass, error
+
+    def quantiles(self, study: Likelihood, levels: Array) -> Array:
+        """Central quantiles of the posterior for each element of a batch, along a new last axis."""
+        product = self._times((study,))
+        found = [central_quantiles(part._of_rows, part._panels(), levels) for part in product._parts()]
+        return np.reshape(self.parameter.value(np.concatenate(found)), (*product.shape, len(levels)))
+
+    def _parts(self) -> Iterator[DensityPrior]:
+        """A batch in flat parts."""
+        flat = self.flat(self.shape)
+        starts = range(0, flat.shape[0], _ROWS_AT_ONCE)
+        for first in track(starts, "Integrating", len(starts)):
+            yield flat.map(itemgetter(slice(first, first + _ROWS_AT_ONCE)))
 
     @staticmethod
     def integrals(cuts: Sequence[DensityPrior], study: Likelihood) -> list[Integral]:
@@ -281,12 +291,11 @@ class DensityPrior(_Spread):
         edges = edges_around(self.take(slice(None))._peaks(), *ends)
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
-
-        def log_kernel(coordinate: Array, rows: Rows) -> Array:
-            return np.asarray(self.take(rows)._log_kernel(coordinate))
-
-        panels = integrate(log_kernel, edges)
+        panels = integrate(self._of_rows, edges)
         return self._panels() if self._outgrew(panels) else panels
+
+    def _of_rows(self, coordinate: Array, rows: Rows) -> Array:
+        return np.asarray(self.take(rows)._log_kernel(coordinate))
 
 
 class SampledPrior(HoldsGraphs, _Spread):

@@ -235,12 +235,7 @@ class Beta(DensityHypothesis):
         return CORRELATION if self.support[0] else PROPORTION
 
     def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
-        return log_beta_kernel(self.a, self.b, coordinate) + self._log_peak()
-
-    def _log_peak(self) -> Number:
-        a, b = self.a, self.b
-        spread = maths(a, b).log(a * b / (a + b) / (2 * math.pi)) / 2
-        return spread + stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+        return log_beta_kernel(self.a, self.b, coordinate) + log_beta_peak(self.a, self.b)
 
     def distribution(self) -> Any:
         import pymc as pm
@@ -409,6 +404,12 @@ def log_beta_kernel(a: Number, b: Number, log_odds: Number) -> Number:
         up = np.where(near, np.log1p(rest * np.expm1(-step)), softplus(-log_odds) + np.log(share))
         down = np.where(near, np.log1p(share * np.expm1(step)), softplus(log_odds) + np.log(rest))
         return -np.where(a > 0, a * up, 0) - np.where(b > 0, b * down, 0)
+
+
+def log_beta_peak(a: Number, b: Number) -> Number:
+    """The greatest log density of a beta variable's log odds."""
+    spread = maths(a, b).log(a * b / (a + b) / (2 * math.pi)) / 2
+    return spread + stirling_error(a + b) - stirling_error(a) - stirling_error(b)
 
 
 def beta_mode_and_scale(a: Number, b: Number) -> tuple[Number, Number]:

@@ -15,6 +15,7 @@ from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import (
     Moments,
+    columns_of,
     deviations,
     log_scale_integral,
     read_rows,
@@ -28,6 +29,8 @@ from jeffreys.hypotheses.priors import CORRELATION, StretchedBeta
 
 # A correlation computed from data is perfect, but for rounding, beyond this.
 _NEARLY_ONE = 1 - 1e-13
+# A column is explained by others, but for rounding, if less than this share of its spread is left.
+_COLLINEAR = 1e-8
 # From this c on, the series of ₂F₁(½, ½; c; x) is short for every x up to 1.
 _SERIES_FROM = 14.5
 
@@ -39,10 +42,14 @@ class Correlation(EffectStudy):
     ----------
     x, y : array_like
         Paired observations. Incomplete pairs are dropped and counted.
+    controls : array_like, frame or list of columns, optional
+        Numbers to hold constant, on which x and y have linear regressions with flat priors. ρ is then the
+        partial correlation, and each control costs one observation.
 
     References
     ----------
-    Ly, Marsman and Wagenmakers (2018), for the exact likelihood of ρ.
+    Ly, Marsman and Wagenmakers (2018), for the exact likelihood of ρ; Kucharský and others (2023), for
+    the partial correlation.
 
     Examples
     --------
@@ -52,70 +59,99 @@ class Correlation(EffectStudy):
     """
 
     parameter = CORRELATION
-    batched = ("r", "n")
+    batched = ("r", "n", "controls")
     r: Number
+    controls: Number = 0.0
+    # What integrating over the controls' slopes adds to the log likelihood.
+    _log_slopes = 0.0
     _margins: tuple[Moments, ...] | None = None
 
-    def __init__(self, x: Any, y: Any) -> None:
-        pairs, self.dropped = read_rows(x, y)
-        self._set_pairs(*pairs)
+    def __init__(self, x: Any, y: Any, controls: Any = None) -> None:
+        rows, self.dropped = _rows(x, y, controls)
+        self._set_rows(*rows)
 
-    def _set_pairs(self, first: Array, second: Array) -> None:
-        self.n = count(len(first), "the number of complete pairs", 3)
-        (moments_x, unit_x), (moments_y, unit_y) = standardised(first), standardised(second)
-        self.data, self._margins = (first, second), (moments_x, moments_y)
-        for name, sample, margin in zip("xy", self.data, self._margins, strict=True):
+    def _set_rows(self, *rows: Array) -> None:
+        self.data, self.controls = rows, len(rows) - 2.0
+        self.n = count(len(rows[0]), "the number of complete pairs", len(rows) + 1)
+        margins, units = zip(*map(standardised, rows), strict=True)
+        for name, sample, margin in zip(["x", "y", *["a control"] * len(rows)], rows, margins, strict=False):
             varies = margin.spread > rounding_noise(sample) * self.n**0.5
             require(varies, f"{name} has no variance, so it has no correlation")
+        self._margins, (unit_x, unit_y) = margins[:2], units[:2]
+        if self.controls:
+            factor = np.linalg.qr(np.transpose([*units[2:], unit_x, unit_y]), "r")
+            pivots, residuals = np.abs(factor.diagonal()[:-2]), factor[-2:, -2:]
+            left, n = np.hypot(*residuals), self.n - self.controls
+            require(pivots > _COLLINEAR, "a control is a linear function of the others: leave it out")
+            require(
+                left > _COLLINEAR, "x or y is a linear function of the controls, so nothing is left of it"
+            )
+            unit_x, unit_y = (residuals / left).T
+            self._margins = tuple(
+                Moments(n, margins[at].mean, margins[at].spread * left[at]) for at in (0, 1)
+            )
+            self._log_slopes = (
+                math.log(n / self.n) - 2 * np.log(pivots * [e.spread for e in margins[2:]]).sum()
+            )
         self.r = float(unit_x @ unit_y)
         require(abs(self.r) < _NEARLY_ONE, "x and y lie on an exact line: a perfect correlation has no test")
 
     @classmethod
-    def from_r(cls, r: ArrayLike, n: ArrayLike) -> Self:
-        """From the sample correlation and the number of pairs."""
+    def from_r(cls, r: ArrayLike, n: ArrayLike, controls: ArrayLike = 0) -> Self:
+        """From the sample correlation and the number of pairs, or a partial one and its number of `controls`."""
         study = cls.__new__(cls)
-        study.labels, (r, n) = aligned(r, n)
+        study.labels, (r, n, controls) = aligned(r, n, controls)
         study.r, study.n = finite(r, "r"), count(n, "the number of pairs n", 3)
+        study.controls = count(controls, "the number of controls", 0)
         require(magnitude(study.r) < 1, "r must lie strictly between -1 and 1", study.r)
-        if type(study.r) is not float or type(study.n) is not float:
+        if type(study.r) is not float or type(study.n) is not float or type(study.controls) is not float:
             study._set_shape()
+        require(study._size >= 3, "n must exceed the number of controls by at least 3", study.n)
         return study
 
     def __str__(self) -> str:
-        return f"Correlation test: r = {show(self.r, 4)}, n = {show(self.n, 13)}"
+        numbers = f"r = {show(self.r, 4)}, n = {show(self.n, 13)}"
+        if not np.any(self.controls):
+            return f"Correlation test: {numbers}"
+        return f"Partial correlation test: {numbers}, controls = {show(self.controls, 13)}"
+
+    @property
+    def _size(self) -> Number:
+        """The number of plain pairs that have the same likelihood."""
+        return self.n - self.controls
 
     def _both_margins(self) -> tuple[Moments, ...]:
-        return self._margins or (Moments(self.n, 0.0, (self.n - 1) ** 0.5),) * 2
+        return self._margins or (Moments(self._size, 0.0, (self._size - 1) ** 0.5),) * 2
 
     @property
     def baseline(self) -> Number:  # type: ignore[override]
-        scales = sum(log_scale_integral(self.n - 1, margin.spread) for margin in self._both_margins())
-        return scales - maths(self.n).log(self.n)
+        scales = sum(log_scale_integral(self._size - 1, margin.spread) for margin in self._both_margins())
+        return scales - maths(self._size).log(self._size) + self._log_slopes
 
     def log_ratio(self, coordinate: Number) -> Number:
         """Hotelling's form of the density of r, written in Fisher's z so that ρ near ±1 keeps its digits."""
         z, observed = coordinate / 2, maths(self.r).atanh(self.r)
-        fit = (self.n - 1.5) * (_log_cosh(z - observed) - _log_cosh(observed)) + _log_cosh(z) / 2
-        c = self.n - 0.5
+        fit = (self._size - 1.5) * (_log_cosh(z - observed) - _log_cosh(observed)) + _log_cosh(z) / 2
+        c = self._size - 0.5
         return np.log(_hypergeometric(c, 0.5 + self.r / 2 * np.tanh(z)) / hyp2f1(0.5, 0.5, c, 0.5)) - fit
 
     def mode_and_scale(self) -> tuple[Number, Number]:
-        return 2 * maths(self.r).atanh(self.r), 2 / (self.n - 2) ** 0.5
+        return 2 * maths(self.r).atanh(self.r), 2 / (self._size - 2) ** 0.5
 
     def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
         """The closed form, after Euler's transformation, where its series is short and has no large terms."""
         if isinstance(piece, PointPrior):
-            return 0 * self.r * self.n + 0.0 if not piece.shape and piece.value == 0 else None
+            return 0 * self.r * self._size + 0.0 if not piece.shape and piece.value == 0 else None
         if not isinstance(density := piece.density, StretchedBeta) or not piece.is_whole:
             return None
         a, squared = density.a, self.r * self.r
         holds = (squared < 0.85) & (a <= 20)
         if holds is False:
             return None
-        xp = maths(squared, self.n, a)
-        value = log_gamma_half_step(a) - log_gamma_half_step(a + (self.n - 1) / 2)
-        value = value + (a + 1 - self.n / 2) * xp.log1p(-squared)
-        value += xp.log(hyp2f1(a + 0.5, a + 0.5, a + self.n / 2, squared * holds))
+        xp = maths(squared, self._size, a)
+        value = log_gamma_half_step(a) - log_gamma_half_step(a + (self._size - 1) / 2)
+        value = value + (a + 1 - self._size / 2) * xp.log1p(-squared)
+        value += xp.log(hyp2f1(a + 0.5, a + 0.5, a + self._size / 2, squared * holds))
         return value if holds is True else np.where(holds, value, np.nan)
 
     def observe(self, effect: Any) -> None:
@@ -123,9 +159,16 @@ class Correlation(EffectStudy):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from jeffreys.modelling.variables import flat, observe_mean, observe_variance, standardise, stands_for
+        from jeffreys.modelling.variables import (
+            flat,
+            notes,
+            observe_mean,
+            observe_variance,
+            standardise,
+            stands_for,
+        )
 
-        (x, y), n, r = self._both_margins(), np.float64(self.n), np.float64(self.r)
+        (x, y), n, r = self._both_margins(), np.float64(self._size), np.float64(self.r)
         unshared, misfit = (1 - effect) * (1 + effect), 1 - effect * r
         # Given ρ, the log σ's sum and difference are nearly independent, with variances as 1 to `misfit`.
         level = pt.log(misfit / unshared / n) / 2
@@ -158,10 +201,11 @@ class Correlation(EffectStudy):
             residual * x.spread / pt.sqrt(squares),
         )
         observe_variance("residual_variance", y.spread**2 * (1 - r) * (1 + r) / (n - 2), n - 2, residual)
+        notes().log_constant += self._log_slopes
         stands_for(np.concatenate(self.data) if self.data else repr(("Correlation", self.r, self.n)))
 
     def steps(self, sizes: Array | None) -> Steps:
-        if not self.data:
+        if not self.data or self.controls:
             return super().steps(sizes)
         scaled = [deviations(sample)[0] for sample in self.data]
         x, y = (running_moments(sample) for sample in scaled)
@@ -178,14 +222,18 @@ class Correlation(EffectStudy):
             raise ValueError(
                 'pooling correlations needs both studies\' raw pairs, not r and n; use share="effect"'
             )
-        more = other.data if isinstance(other, Correlation) else _pairs(*data, **named)
-        study = Correlation.__new__(Correlation)
-        study._set_pairs(*map(np.append, self.data, more))
+        more = other.data if isinstance(other, Correlation) else _rows(*data, **named)[0]
+        require(len(more) == len(self.data), "pooling correlations needs the same controls in both studies")
+        return self._with(list(map(np.append, self.data, more)))
+
+    def _with(self, data: list[Array]) -> Self:
+        study = type(self).__new__(type(self))
+        study._set_rows(*data)
         return study
 
 
-def _pairs(x: Any, y: Any) -> tuple[Array, ...]:
-    return read_rows(x, y)[0]
+def _rows(x: Any, y: Any, controls: Any = None) -> tuple[tuple[Array, ...], int]:
+    return read_rows(x, y, *(() if controls is None else columns_of(controls, len(x))))
 
 
 def _log_cosh(x: Number) -> Number:

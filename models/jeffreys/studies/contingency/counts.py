@@ -28,6 +28,14 @@ def log_ways(count: Number, a: Number) -> Number:
     return rests + count * np.log1p(a / np.maximum(count, 1)) + (a - 1) * np.log1p(count / a)
 
 
+def log_multinomial(counts: Array, shares: Number) -> float:
+    """The probability of the counts given their total, in categories of these shares."""
+    expected = counts.sum() * shares
+    excess = counts - expected
+    deviances = xlog1py(counts, excess / np.where(expected > 0, expected, 1)) - excess
+    return float(_factorial_rest(counts.sum()) - np.sum(deviances + _factorial_rest(counts)))
+
+
 def log_shared(counts: Array, a: Number) -> Number:
     """The Dirichlet-multinomial probability of the counts along the last axis, given their total."""
     each = log_ways(counts, np.expand_dims(a, -1))

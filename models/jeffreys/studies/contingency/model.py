@@ -6,22 +6,25 @@ standardised. The priors, with their Jacobians, and the likelihood are in the po
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.special import digamma, gammaln, logsumexp, polygamma
+from scipy.optimize import brentq
+from scipy.special import betaln, digamma, expit, gammaln, logsumexp, polygamma
 
 import bridgestats
 from jeffreys.arrays import Array
 from jeffreys.modelling.variables import stretch
 from jeffreys.studies.contingency.counts import same_margins
+from jeffreys.studies.contingency.odds import log_odds_ratio
 from jeffreys.studies.contingency.strength import cramers_v
 
 
 def build_model(
-    table: Array, fixed: str | None, a: float, log_constant: float, *, associated: bool
+    table: Array, fixed: str | None, a: float, log_constant: float, *, associated: bool, side: int = 0
 ) -> pm.Model:
     """With one margin fixed, the table comes turned so that it is the rows'."""
     with pm.Model(model=None) as model:
@@ -29,7 +32,10 @@ def build_model(
             margins = _log_orders(table.sum(0)) + _log_orders(table.sum(1))
             pm.Potential("log_joint", pm.Data("data_log_orders", _log_orders(table) - margins) * 1)
         else:
-            log_cells, log_prior = (_associated if associated else _independent)(table, fixed, a)
+            prior: Any = (
+                partial(_one_sided, side=side) if side else _associated if associated else _independent
+            )
+            log_cells, log_prior = prior(table, fixed, a)
             constant: Any = sum(map(_log_orders, table)) if fixed == "rows" else _log_orders(table)
             if fixed == "both":
                 constant -= _log_margins(table, a)
@@ -53,6 +59,29 @@ def _associated(table: Array, fixed: str | None, a: float) -> tuple[Any, Any]:
         return _simplexes("cells", table, a)
     log_cells, log_prior = _simplexes("cells", table.reshape(1, -1), a)
     return log_cells.reshape(table.shape), log_prior
+
+
+def _one_sided(table: Array, fixed: str | None, a: float, side: int) -> tuple[Any, Any]:
+    """The prior on one side, not renormalised: each row is Beta(a, a), and their shares are Beta(2a, 2a)."""
+    shapes = table + a
+    points, weights = log_odds_ratio(shapes, side).nodes
+    logs = np.log(np.maximum(side * points, 1e-6 * side * (weights @ points)))
+    centre = weights @ logs
+    log_size, log_jacobian = _standardised("log_odds_ratio", centre, np.sqrt(weights @ (logs - centre) ** 2))
+    # Near the posterior's mean ratio, the second row's log odds is about where it gives the first column's total.
+    usual, sizes = weights @ points, shapes.sum(1)
+    mode = brentq(lambda at: float(sizes @ expit([at + usual, at]) - shapes[:, 0].sum()), -1e4, 1e4)
+    precisions = sizes * expit([mode + usual, mode]) * expit([-mode - usual, -mode])
+    ratio = side * pt.exp(log_size)
+    shifted = mode - (ratio - usual) * precisions[0] / precisions.sum()
+    second, log_stretch = stretch(pm.Flat("second_row_z"), shifted, precisions.sum() ** -0.5)
+    log_odds = pt.stack([second + ratio, second])
+    log_cells = -pt.softplus(pt.stack([-log_odds, log_odds], 1))
+    log_prior = a * log_cells.sum() - 2 * betaln(a, a) + log_size + log_jacobian + log_stretch
+    if fixed == "rows":
+        return log_cells, log_prior
+    log_rows, log_row_prior = _simplexes("rows", table.sum(1)[None], 2 * a)
+    return log_rows[0][:, None] + log_cells, log_prior + log_row_prior
 
 
 def _independent(table: Array, fixed: str | None, a: float) -> tuple[Any, Any]:

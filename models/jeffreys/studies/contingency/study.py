@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -16,9 +17,10 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.numerics.adaptive import ROUNDING, Integral
+from jeffreys.numerics.adaptive import ROUNDING, TOLERANCE, Integral
 from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.studies.contingency.counts import log_given_margins, log_hypergeometric, log_shared, log_total
+from jeffreys.studies.contingency.odds import log_odds_ratio, log_prior_side, log_side
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -47,15 +49,16 @@ class Cells(Batched):
 
     batched = ("a",)
 
-    def __init__(self, a: Number, *, associated: bool) -> None:
-        self.a, self.associated = a, associated
+    def __init__(self, a: Number, *, associated: bool, side: int = 0) -> None:
+        self.a, self.associated, self.side = a, associated, side
         self._set_shape()
 
 
 class Contingency(Study[Cells]):
     """A test of association between the rows and columns of a table.
 
-    The alternative is `Dirichlet(a)`, and `PointNull()` is independence.
+    The alternative is `Dirichlet(a)`, and `PointNull()` is independence. For a 2 × 2 table,
+    ``Dirichlet().greater()`` says that the first row has the higher odds of the first column.
 
     Parameters
     ----------
@@ -180,7 +183,15 @@ class Contingency(Study[Cells]):
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Cells]:
         if isinstance(hypothesis, Dirichlet):
-            return [(0.0, Cells(hypothesis.a, associated=True))]
+            require(
+                not hypothesis.order, "an order is for a Multinomial: a 2 × 2 table takes greater() or less()"
+            )
+            is_square = self._tables.shape[1:] == (2, 2)
+            require(
+                is_square or not hypothesis.side,
+                "only a 2 × 2 table has a direction, and so a one-sided test",
+            )
+            return [(0.0, Cells(hypothesis.a, associated=True, side=hypothesis.side))]
         if not isinstance(hypothesis, PointNull | Independence):
             raise ValueError(
                 f"{hypothesis!r} is not a hypothesis for a Contingency table: use Dirichlet(a) for "
@@ -216,7 +227,18 @@ class Contingency(Study[Cells]):
             lost = 0 if piece.associated else (height - 1) * (width - 1)
             terms.append(log_total(n, height * width * a - lost, height * width * a / n))
         size = height * width * (100 + np.minimum(a, n) * np.log(n + a)) + sum(map(np.abs, terms))
-        return plain(sum(terms)), plain(ROUNDING * size)
+        if not piece.side:
+            return plain(sum(terms)), plain(ROUNDING * size)
+        cut = log_side(table + np.expand_dims(a, (-2, -1)), piece.side) - self._log_prior_side(piece)
+        return plain(sum(terms) + cut), plain(ROUNDING * (size + np.abs(cut)) + 2 * TOLERANCE)
+
+    def _log_prior_side(self, piece: Cells) -> Number:
+        """The prior is symmetric, unless it is conditional on both margins."""
+        if not piece.side or self.fixed != "both":
+            return math.log(0.5 if piece.side else 1)
+        return plain(
+            np.vectorize(log_prior_side, signature="(2,2),(),()->()")(self.table, piece.a, piece.side)
+        )
 
     def _associated(self, a: Number) -> list[Number]:
         table, fixed = self._turned
@@ -242,10 +264,12 @@ class Contingency(Study[Cells]):
         ((_, piece),) = pieces
         size = self.table.size
         require(size <= _MAX_SAMPLED, f"a PyMC model may have at most {_MAX_SAMPLED} cells", size)
-        return build_model(*self._turned, float(piece.a), self._log_split, associated=piece.associated)
+        constant = self._log_split - float(self._log_prior_side(piece))
+        return build_model(
+            *self._turned, float(piece.a), constant, associated=piece.associated, side=piece.side
+        )
 
     def posterior(self, piece: Cells, parameter: str) -> Component | None:
-        from jeffreys.studies.contingency.odds import log_odds_ratio
         from jeffreys.studies.contingency.strength import cramers_v_posterior
 
         if parameter not in self.parameters:
@@ -254,9 +278,9 @@ class Contingency(Study[Cells]):
             )
         if not piece.associated and parameter != "expected_total":
             return PointMass(0.0)
-        if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED:
+        if parameter == "cramers_v" and self.table.size <= _MAX_SAMPLED and not piece.side:
             return cramers_v_posterior(*self._turned, float(piece.a))
-        return log_odds_ratio(self.table + piece.a) if parameter == "log_odds_ratio" else None
+        return log_odds_ratio(self.table + piece.a, piece.side) if parameter == "log_odds_ratio" else None
 
     def steps(self, sizes: Array | None) -> Steps:
         if self._sequence is None:

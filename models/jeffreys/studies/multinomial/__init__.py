@@ -1,0 +1,1 @@
+"""Counts of one variable's categories."""
