@@ -60,6 +60,8 @@ from .studies.binomial import Binomial as Binomial
 from .studies.contingency.study import Contingency as Contingency
 from .studies.correlation import Correlation as Correlation
 from .studies.glm.study import GLM as GLM
+from .studies.many import correlation_matrix as correlation_matrix
+from .studies.many import each_outcome as each_outcome
 from .studies.multinomial.study import Multinomial as Multinomial
 from .studies.poisson_rate import PoissonRate as PoissonRate
 from .studies.proportions.study import TwoProportions as TwoProportions

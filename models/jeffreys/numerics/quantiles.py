@@ -23,7 +23,9 @@ def central_quantiles(log_integrand: LogIntegrand, panels: Panels, levels: Array
     at = np.searchsorted(reached, targets)
     with np.errstate(all="ignore"):
         heights = log_integrand(start[at, None] + width[at, None] * (chebyshev.NODES + 1) / 2, row[at])
-    series = np.exp(heights - heights.max(1, keepdims=True)) @ chebyshev.TO_SERIES @ chebyshev.INTEGRAL
+    series = (
+        np.exp(heights - heights.max(1, keepdims=True)) @ chebyshev.TO_SERIES @ chebyshev.INTEGRAL[:, :-1]
+    )
     goals, ones = (1 - (reached[at] - targets) / mass[at]) * series.sum(1), np.ones(len(at))
     found = chebyshev.solve(series, goals, -ones, ones, 0 * ones)
     return (start[at] + width[at] * (found + 1) / 2).reshape(-1, len(levels))

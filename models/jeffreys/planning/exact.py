@@ -36,7 +36,7 @@ _SIZES_AT_ONCE, _OUTCOMES_AT_ONCE = 100, 500_000
 
 def _exact(scenario: Scenario, sizes: Sizes) -> Distributions:
     kind = DiscreteDistributions if scenario.sampling.discrete else ContinuousDistributions
-    return kind(scenario, tuple(map(np.atleast_1d, sizes)))
+    return (scenario.sampling.distributions or kind)(scenario, tuple(map(np.atleast_1d, sizes)))
 
 
 def over_sizes(
@@ -48,7 +48,9 @@ def over_sizes(
     """Summaries of the distribution at many sizes, in bounded memory. The last axis runs over the sizes."""
     load = np.full(len(sizes[0]), 1 / _SIZES_AT_ONCE)
     if scenario.sampling.discrete:
-        load = np.maximum(load, outcome_range(scenario, sizes)[1] / _OUTCOMES_AT_ONCE)
+        load = np.maximum(
+            load, outcome_range(scenario, sizes)[1] ** scenario.sampling.dimensions / _OUTCOMES_AT_ONCE
+        )
     cuts = np.flatnonzero(np.diff(np.floor(np.cumsum(load) - load / 2))) + 1
     batches = zip(*(np.split(n, cuts) for n in sizes), strict=True)
     tracked = track(batches, "Sampling distributions", len(cuts) + 1, progressbar)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, count, finite, require
-from jeffreys.comparison.bayes_factors import bayes_factor, with_defaults
+from jeffreys.comparison.bayes_factors import with_defaults
 from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.data.names import require_known
@@ -57,7 +57,8 @@ class Scenario:
         self.space = self._example.space
         pair = with_defaults(self._example, alternative, null)
         self.alternative, self.null = (effect_hypothesis(each, "planning") for each in pair)
-        self.effect = effect if isinstance(effect, EffectHypothesis) else Point(single(effect, "effect"))
+        truth = effect if isinstance(effect, EffectHypothesis) else Point(single(effect, "effect"))
+        self.effect = self.sampling.possible(truth)
         for hypothesis in (self.effect, self.alternative, self.null):
             for _, piece in self._example.bind(hypothesis):
                 require(not piece.shape, "planning needs priors of single numbers, not arrays")
@@ -104,8 +105,7 @@ class Scenario:
 
     def log_bf(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """log BF10 at these statistics, and its numerical error."""
-        result = bayes_factor(self.sampling.study(statistic, sizes), self.alternative, self.null)
-        return np.asarray(result.log_bf10), np.asarray(result.error)
+        return self.sampling.log_bf(statistic, sizes, self.alternative, self.null)
 
     def log_density(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """The statistic's log density under the true effect (a marginal likelihood), and its error."""

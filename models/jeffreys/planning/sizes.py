@@ -276,8 +276,8 @@ def sample_size(
         raise search.refusal(largest, limiting)
     sizes = scenario.sizes(search.sizes(found))
     distribution = SamplingDistribution(scenario, sizes)
-    rival = scenario.changed(effect=scenario.null if log_bf > 0 else scenario.alternative)
     try:
+        rival = scenario.changed(effect=scenario.null if log_bf > 0 else scenario.alternative)
         under_rival = SamplingDistribution(rival, sizes).probability(threshold)
     except TooExtreme:
         under_rival = None

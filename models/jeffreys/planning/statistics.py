@@ -10,8 +10,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from jeffreys.arrays import MAX_COUNT, Array, Number, log_gamma_half_step, one, plain, positive
+from jeffreys.comparison.bayes_factors import bayes_factor
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, show
 from jeffreys.studies.binomial import Binomial
 from jeffreys.studies.correlation import Correlation
 from jeffreys.studies.poisson_rate import PoissonRate
@@ -48,6 +50,9 @@ class Sampling(ABC):
     least_groups, discrete = 1, False
     #: The settings in words, to follow the true effect.
     assumptions = ""
+    #: How many counts the statistic holds and, if it is several, the class that sums over them.
+    dimensions = 1
+    distributions: ClassVar[Any] = None
 
     def __init_subclass__(cls, family: type | None = None) -> None:
         if family:
@@ -60,6 +65,15 @@ class Sampling(ABC):
     @abstractmethod
     def study(self, statistic: Number, sizes: Sizes) -> Any:
         """The studies that have these statistics."""
+
+    def possible(self, effect: EffectHypothesis) -> EffectHypothesis:
+        """The true effect, within what the settings allow."""
+        return effect
+
+    def log_bf(self, statistic: Array, sizes: Sizes, *hypotheses: Hypothesis) -> tuple[Array, Array]:
+        """log BF10 at these statistics, for an alternative and a null, and its numerical error."""
+        result = bayes_factor(self.study(statistic, sizes), *hypotheses)
+        return np.asarray(result.log_bf10), np.asarray(result.error)
 
     def log_baseline(self, study: Any) -> Number:
         """The log density of the study's statistic that its `log_ratio` is measured from."""

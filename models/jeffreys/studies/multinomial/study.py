@@ -83,7 +83,8 @@ class Multinomial(Study[Batched]):
         )
         self.counts, self.expected = found, shares / shares.sum()
         self.parameters = {
-            f"shares[{name}]": Parameter("θ", f"share of {name}", lower=0, upper=1) for name in self.categories
+            f"shares[{name}]": Parameter("θ", f"share of {name}", lower=0, upper=1)
+            for name in self.categories
         }
 
     @classmethod

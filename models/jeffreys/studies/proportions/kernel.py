@@ -76,7 +76,8 @@ class Kernel(Batched):
     def _slopes(self, coordinate: Array, mean: Array) -> tuple[Array, Array]:
         """The first and second derivative in β of minus the log density."""
         log_odds = self.log_odds(coordinate, mean)
-        bend = np.tanh((log_odds[0] - log_odds[1] - coordinate) / 2) if self.is_difference else 0.0
+        lift = log_odds[0] - log_odds[1] - np.clip(coordinate, -2 * _LARGEST, 2 * _LARGEST)
+        bend = np.tanh(lift / 2) if self.is_difference else 0.0
         tilt = bend * np.tanh(mean)
         slope, curvature = self.precision * mean, np.full_like(mean, self.precision)
         for sign, at, a, b in zip((1, -1), log_odds, self.counts[::2], self.counts[1::2], strict=True):
@@ -86,7 +87,7 @@ class Kernel(Batched):
             curvature = curvature + (a + b) * share * rest * rate**2 + sign * excess * bend * (1 - tilt**2)
         return slope, np.maximum(curvature, self.precision / 4 + 1e-8)
 
-    def peak(self, coordinates: Array) -> tuple[Array, Array]:
+    def peak(self, coordinates: Array, tolerance: float = 0.1) -> tuple[Array, Array]:
         """The mode and width of β at a row of coordinates, for a single kernel or a batch as long."""
 
         def standardised(mean: Array, which: Rows) -> tuple[Array, Array]:
@@ -96,7 +97,7 @@ class Kernel(Batched):
         (first, _), (second, _) = self.arms()
         half = (first - second) / 2 if self.is_difference else coordinates / 2
         reach, guess = 60 + np.abs(coordinates), self.rough_mean(half)[0] + np.zeros(len(coordinates))
-        mode = bracketed_root(standardised, -reach, reach, guess, tolerance=0.1, step_tolerance=1e-9)
+        mode = bracketed_root(standardised, -reach, reach, guess, tolerance=tolerance, step_tolerance=1e-9)
         return mode, self._slopes(coordinates, mode)[1] ** -0.5
 
     def nodes(self, coordinates: Array) -> tuple[Array, Array]:
@@ -133,6 +134,7 @@ class Kernel(Batched):
         if not self.is_difference:
             (first, width1), (second, width2) = self.take(slice(None)).arms()
             peaks += [(first - coordinates / 2, width1), (second + coordinates / 2, width2)]
-        edges = edges_around(peaks, -math.inf, math.inf)
+        reach = 12 * self.precision**-0.5  # The prior alone leaves nothing beyond this.
+        edges = edges_around(peaks, peak[0] - reach, peak[0] + reach)
         panels = integrate(lambda mean, rows: self.take(rows).log_density(coordinates[rows], mean), edges)
         return panels.log_value

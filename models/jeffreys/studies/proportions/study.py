@@ -83,8 +83,11 @@ class TwoProportions(EffectStudy):
             successes, trials = count(successes, f"successes{group}", 0), count(trials, f"trials{group}", 1)
             require(successes <= trials, f"successes{group} must not exceed trials{group}", successes)
             counts += [successes, trials - successes]
-        self._kernel = Kernel(tuple(counts), sd**-2, is_difference=measure == "risk_difference")
-        self.n = sum(counts)
+        self.is_difference = measure == "risk_difference"
+        self._kernel = Kernel(tuple(counts), sd**-2, is_difference=self.is_difference)
+        a, b, c, d = counts
+        # Where the groups do not overlap, no log odds ratio is too large.
+        self.n, self.levels_off = sum(counts), not self.is_difference and bool(np.any((a + d) * (b + c) == 0))
         self._set_shape()
 
     @classmethod
@@ -187,21 +190,22 @@ class TwoProportions(EffectStudy):
         usable = (counts[1] > 0) & (counts[3] > 0)
         if sizes is not None:
             usable &= np.isin(counts[1] + counts[3], sizes)
-        study = self._like(*counts[:, usable])
+        study = self.with_counts(*counts[:, usable])
         return iter([(study.n, lambda: study)])
 
-    def _like(self, *counts: Number, **named: Number) -> TwoProportions:
+    def with_counts(self, *counts: Number, **named: Number) -> TwoProportions:
+        """The same model of other counts."""
         study = TwoProportions(*counts, **named, measure=self.measure, log_odds_sd=self.log_odds_sd)
         study.groups = self.groups
         return study
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
-        other = given_study(data) or self._like(*data, **named)
+        other = given_study(data) or self.with_counts(*data, **named)
         settings = self.measure, self.log_odds_sd
         if not isinstance(other, TwoProportions) or (other.measure, other.log_odds_sd) != settings:
             raise ValueError("two proportions can be pooled only with others of the same measure and prior")
         more = other.counts[2:] + other.counts[:2] if is_opposite(self.groups, other.groups) else other.counts
-        both = self._like(*(own + further for own, further in zip(self.counts, more, strict=True)))
+        both = self.with_counts(*(own + further for own, further in zip(self.counts, more, strict=True)))
         both._log_split = self._log_orders() + other._log_orders() - both._log_orders()
         return both
 
