@@ -46,10 +46,10 @@ class Precision:
     def limit(self) -> int:
         return int(2 ** int(np.log2(self.max_evaluations)))
 
-    def pursue(self, attempt: Callable[[int], Estimate]) -> Estimate:
+    def pursue(self, attempt: Callable[[int], Estimate], first: int = FIRST_EVALUATIONS) -> Estimate:
         """Call `attempt` with ever more proposal points, until the target is met or the budget is reached."""
         limit = self.limit
-        evaluations = min(FIRST_EVALUATIONS, limit)
+        evaluations = min(first, limit)
         while True:
             estimate = attempt(evaluations)
             if self.target_error is None or estimate.error <= self.target_error or not estimate.reliable:

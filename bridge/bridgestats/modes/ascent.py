@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from bridgestats._types import Floats, LogDensity
+from bridgestats.proposals.linear import Linear
 
 type Gradient = Callable[[Floats], tuple[Floats, Floats]]
 
 FLAT = 0.02  # A gradient this small, in posterior standard deviations, marks a peak.
-_STEPS = 80
+_STEP = 1e-5  # Of a finite difference.
 _MEMORY = 6
 
 
@@ -19,36 +20,42 @@ def _dot(first: Floats, second: Floats) -> Floats:
     return products
 
 
-def by_differences(log_density: LogDensity, scales: Floats) -> Gradient:
-    steps = 1e-6 * scales
-    offsets = np.vstack([0 * steps, np.diag(steps)])
+def ascend(
+    log_density: LogDensity, gradient: Gradient | None, starts: Floats, whitening: Linear, steps: int
+) -> tuple[Floats, Floats, Floats]:
+    """Where each climb ends, the log density there, and the length of its gradient after `whitening`."""
+    size = starts.shape[1]
+    offsets = np.vstack([np.zeros(size), _STEP * whitening.inverse.T])
 
-    def evaluate(points: Floats) -> tuple[Floats, Floats]:
-        values = log_density((points[:, None] + offsets).reshape(-1, len(steps))).reshape(len(points), -1)
-        return values[:, 0], (values[:, 1:] - values[:, :1]) / steps
+    def evaluate(white: Floats) -> tuple[Floats, Floats]:
+        points = whitening.generate(white.T)[0].T
+        if gradient is not None:
+            values, slopes = gradient(points)
+            return values, slopes @ whitening.inverse
+        values = log_density((points[:, None] + offsets).reshape(-1, size)).reshape(len(points), -1)
+        return values[:, 0], (values[:, 1:] - values[:, :1]) / _STEP
 
-    return evaluate
+    ends, values, slopes = _ascend(evaluate, whitening.normalise(starts.T)[0].T, steps)
+    return whitening.generate(ends.T)[0].T, values, slopes
 
 
-def ascend(gradient: Gradient, starts: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
-    """Where each climb ends, the log density there, and the length of its gradient in units of `scales`."""
+def _ascend(gradient: Gradient, starts: Floats, steps: int) -> tuple[Floats, Floats, Floats]:
     points = starts.copy()
     values, slopes = gradient(points)
-    slopes = slopes * scales
     active = np.isfinite(values + slopes.sum(axis=1))
-    radius, curvature = np.ones((2, len(points), 1))
+    radius, curvature = np.sqrt(_dot(points, points)) / 16 + 1, np.ones((len(points), 1))
     history: deque[tuple[Floats, Floats, Floats]] = deque(maxlen=_MEMORY)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         active &= (_dot(slopes, slopes) > FLAT**2)[:, 0] & (radius[:, 0] > 1e-9)
         if not active.any():
             break
         step = _direction(slopes, curvature, history)
         length = np.sqrt(_dot(step, step))
         step *= np.minimum(radius / length, 1)
-        trial = points + step * scales
+        trial = points + step
         new_values, new_slopes = np.full(len(points), -np.inf), np.zeros_like(slopes)
         new_values[active], new_slopes[active] = gradient(trial[active])
-        change = slopes - new_slopes * scales
+        change = slopes - new_slopes
         bend = _dot(step, change)
         better = (new_values > values) & np.isfinite(new_values + bend[:, 0])
         usable = better[:, None] & (bend > 0)
@@ -59,7 +66,7 @@ def ascend(gradient: Gradient, starts: Floats, scales: Floats) -> tuple[Floats, 
         curvature = np.where(usable, _dot(change, change) / bend, curvature / np.where(better, 4, 1)[:, None])
         radius = np.where(better[:, None], 4 * radius, np.minimum(radius, length) / 4)
         points[better], values[better] = trial[better], new_values[better]
-        slopes[better] = new_slopes[better] * scales
+        slopes[better] = new_slopes[better]
     return points, values, np.sqrt(_dot(slopes, slopes))[:, 0]
 
 

@@ -9,29 +9,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from bridgestats._types import Floats, LogDensity
+from bridgestats._types import Floats
 from bridgestats.draws import Draws
 from bridgestats.estimator import Precision, bridge, of_columns
+from bridgestats.modes.adaptation import (
+    effective_size,
+    extended,
+    first_mixture,
+    mode_masses,
+    parts_at,
+    refitted,
+)
 from bridgestats.modes.domain import Domain
+from bridgestats.modes.moves import Particles
 from bridgestats.modes.survey import Survey, Target, other_peaks
-from bridgestats.modes.tempering import differential_steps, effective_size, temper
+from bridgestats.modes.tempering import temper
 from bridgestats.proposals.flow import Flow
-from bridgestats.proposals.linear import Linear, from_curvature
-from bridgestats.proposals.mixtures import Mixture, fit_mixture, log_sum
+from bridgestats.proposals.mixtures import Mixture, fit_mixture
 from bridgestats.results import Estimate
 
 MAX_SIZE = 50
 _PARTICLES = 4096
 _DEFENSIVE_SHARE = 0.08
-_DF = 8.0
+_MAX_PARTS = 24
 _MAX_PEAKS = 12
 _ROUNDS = 8
 _SWEEPS = 4  # In each round.
-_FINAL_SWEEPS = 12
-_NEGLIGIBLE_MASS = 1e-7
-_USUAL_ERROR = 0.01
+_MAX_FINAL_ROUNDS = 16
+_USUAL_ERROR = 0.007
 _MAX_ERROR = 0.1  # An improper posterior shows as an error that no number of points reduces.
 
 
@@ -63,37 +69,21 @@ class _Defensive:
         return points, self.log_density(points)
 
 
-class _Particles:
-    """Markov chains on the target, one in each column."""
-
-    def __init__(self, log_density: LogDensity, points: Floats, rng: np.random.Generator) -> None:
-        self._log_density, self._rng = log_density, rng
-        self.points, self.values = points, log_density(points)
-
-    def _move(self, trial: Floats, at_trial: Floats, gain: Floats) -> Floats:
-        accepted = gain > -self._rng.exponential(size=len(gain))
-        self.points, self.values = (
-            np.where(accepted, trial, self.points),
-            np.where(accepted, at_trial, self.values),
-        )
-        return accepted.astype(float)
-
-    def sweep(self, proposal: _Defensive, sweeps: int) -> tuple[Floats, Floats]:
-        """Move by local steps and by the proposal. Returns the points proposed, and their log weights."""
-        count, proposed, log_weights = len(self.values), [], []
-        for _ in range(sweeps // 2):
-            trial = self.points + differential_steps(self.points, self._rng)
-            at_trial = self._log_density(trial)
-            self._move(trial, at_trial, at_trial - self.values)
-        current = self.values - proposal.log_density(self.points)
-        for _ in range(sweeps):
-            trial, log_proposal = proposal.sample(self._rng.uniform(1e-12, 1, (proposal.uniforms, count)))
-            at_trial = self._log_density(trial)
-            ratios = np.nan_to_num(at_trial - log_proposal, nan=-np.inf, neginf=-np.inf)
-            current = np.where(self._move(trial, at_trial, ratios - current), ratios, current)
-            proposed.append(trial)
-            log_weights.append(ratios)
-        return np.hstack(proposed), np.concatenate(log_weights)
+def _sweep(
+    particles: Particles, proposal: _Defensive, sweeps: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Move by local steps and by the proposal. Returns the points proposed, and their log weights."""
+    particles.step_along_differences(sweeps // 4)
+    particles.step_within_parts(proposal.mixture, sweeps // 4)
+    current, proposed, log_weights = particles.values - proposal.log_density(particles.points), [], []
+    for _ in range(sweeps):
+        trial, log_proposal = proposal.sample(rng.uniform(1e-12, 1, (proposal.uniforms, len(current))))
+        at_trial = particles.log_density(trial)
+        ratios = np.nan_to_num(at_trial - log_proposal, nan=-np.inf, neginf=-np.inf)
+        current = np.where(particles.offer(trial, at_trial, ratios - current), ratios, current)
+        proposed.append(trial)
+        log_weights.append(ratios)
+    return np.hstack(proposed), np.concatenate(log_weights)
 
 
 def integrate(
@@ -115,27 +105,26 @@ def integrate(
     at_columns = of_columns(log_density)
     with np.errstate(all="ignore"):
         starts = domain.fold(reference.generate(rng.normal(size=(size, count)))[0].T).T
-        particles = _Particles(at_columns, temper(at_columns, reference, starts, rng), rng)
+        points = temper(at_columns, reference, starts, rng)
+        particles = Particles(at_columns, points, at_columns(points), rng)
         scales = np.subtract(*np.quantile(starts, [0.84, 0.16], axis=1))
-        parts = int(np.clip(300 // size, 1, 24)) if size <= 20 else 4
-        mixture = replace(fit_mixture(particles.points, particles.values, parts, rng), df=_DF)
+        mixture = first_mixture(particles.points, particles.values, _MAX_PARTS, rng)
         peaks = found.peaks if found else other_peaks(target, domain, [particles.points.T], starts.T[:0], rng)
-        extra = _parts_at(peaks[:_MAX_PEAKS].T, at_columns, scales)
+        extra = parts_at(peaks[:_MAX_PEAKS].T, at_columns, scales)
         if chain is not None:
             extra += fit_mixture(chain.T, at_columns(chain.T), 1, rng).parts
-        proposal, masses = _adapted(
-            _Defensive(_with(mixture, extra), reference), particles, at_columns, scales
-        )
-        particles.sweep(proposal, _FINAL_SWEEPS)
+        proposal = _adapted(_Defensive(extended(mixture, extra), reference), particles, scales, rng)
+        masses = _settle(particles, proposal, rng)
     order = rng.permutation(count)
     draws = Draws(particles.points.T[None, order], particles.values[None, order], names, 0)
 
     def attempt(evaluations: int) -> Estimate:
-        return bridge(draws, log_density, evaluations, rng, proposal)
+        return bridge(draws, log_density, min(evaluations, precision.limit), rng, proposal)
 
-    estimate = precision.pursue(attempt)
-    if precision.target_error is None and estimate.error > _USUAL_ERROR / 2:
-        estimate = attempt(min(2**17, precision.limit))
+    # Points are cheap beside the tempering, so there are more of them than for a chain's draws.
+    estimate = precision.pursue(attempt, first=2**17)
+    if precision.target_error is None and _USUAL_ERROR < estimate.error < 3 * _MAX_ERROR:
+        estimate = attempt(2**20 if estimate.error > 2 * _USUAL_ERROR else 2**19)
     if not (estimate.reliable and estimate.error <= _MAX_ERROR):
         estimate = estimate.noting(
             unresolved="no mixture fits the tempered draws well enough to weigh them (check that the posterior is "
@@ -145,86 +134,48 @@ def integrate(
     return estimate.noting(searched=("tempering",), modes=masses), points
 
 
+def _settle(particles: Particles, proposal: _Defensive, rng: np.random.Generator) -> tuple[float, ...]:
+    """Move the particles on from where the proposal was fitted to them, and return each mode's mass.
+
+    The worse it fits, the longer they take to reach the places that it neglects.
+    """
+    effective = 0.0
+    for _ in range(_MAX_FINAL_ROUNDS):
+        proposed, log_weights = _sweep(particles, proposal, 2 * _SWEEPS, rng)
+        weights = np.exp(log_weights - log_weights.max())
+        effective += effective_size(weights) / len(weights)
+        if effective > 0.5:
+            break
+    return mode_masses(proposal.mixture, proposed[:, weights > 0], weights[weights > 0])
+
+
 def _adapted(
-    proposal: _Defensive, particles: _Particles, log_density: LogDensity, scales: Floats
-) -> tuple[_Defensive, tuple[float, ...]]:
-    """The proposal after rounds of expectation-maximisation on its own weighted points, and each mode's mass."""
+    proposal: _Defensive, particles: Particles, scales: Floats, rng: np.random.Generator
+) -> _Defensive:
+    """The proposal after rounds of expectation-maximisation on its own weighted points."""
     best = 0.0
     for number in range(_ROUNDS):
-        proposed, log_weights = particles.sweep(proposal, _SWEEPS)
+        proposed, log_weights = _sweep(particles, proposal, _SWEEPS, rng)
         weights = np.exp(log_weights - log_weights.max())
         efficiency = effective_size(weights) / len(weights)
-        if number == _ROUNDS - 1 or (number >= 2 and 0.3 < efficiency < 1.05 * best):
+        if number >= 2 and 0.3 < efficiency < 1.05 * best:
             break
         best, mixture = max(best, efficiency), proposal.mixture
+        if number == _ROUNDS // 2 and best < 0.15:
+            mixture = replace(mixture, df=mixture.df / 2)
         # Where the weights are far too large, the mixture lacks a part.
         heaviest = np.argsort(-weights)[:3]
         heaviest = heaviest[weights[heaviest] > 20 * weights.mean()]
         if heaviest.size and number < _ROUNDS - 2:
-            mixture = _with(mixture, _parts_at(proposed[:, heaviest], log_density, scales, peaks=False))
+            mixture = extended(
+                mixture, parts_at(proposed[:, heaviest], particles.log_density, scales, peaks=False)
+            )
         weights = np.minimum(weights, np.sqrt(len(weights)) * weights.mean())
         weights *= effective_size(weights) / weights.sum()
         kept = weights > 1e-12
         points = np.hstack([proposed[:, kept], particles.points])
         weights = np.r_[weights[kept], np.full(len(particles.values), 0.5)]
         for _ in range(2):
-            mixture = _refitted(mixture, points, weights)
+            mixture = refitted(mixture, points, weights)
         proposal = replace(proposal, mixture=mixture)
-    return proposal, _mode_masses(proposal.mixture, proposed[:, weights > 0], weights[weights > 0])
-
-
-def _parts_at(
-    centres: Floats, log_density: LogDensity, scales: Floats, *, peaks: bool = True
-) -> list[Linear]:
-    """Each is as wide, along each axis, as the density is there. At a peak it follows the curvature too."""
-    size, parts = len(centres), []
-    steps = np.geomspace(1e-8, 1, 28)[:, None] * scales
-    offsets = (steps[:, :, None] * np.eye(size)).reshape(-1, size).T
-    for centre in centres.T[:, :, None]:
-        falls = log_density(centre) - np.maximum(log_density(centre + offsets), log_density(centre - offsets))
-        narrow = np.logical_and.accumulate(falls.reshape(steps.shape) < 0.5).sum(axis=0)
-        part = Linear(centre, np.diag(1 / steps[np.minimum(narrow, len(steps) - 1), np.arange(size)]))
-        parts.append((peaks and from_curvature(part, Flow((), size), log_density, flat=1e-4)) or part)
-    return parts
-
-
-def _with(mixture: Mixture, parts: Sequence[Linear]) -> Mixture:
-    weights = np.r_[mixture.weights, np.full(len(parts), 1 / len(mixture.parts))]
-    return Mixture([*mixture.parts, *parts], weights / weights.sum(), mixture.df)
-
-
-def _memberships(mixture: Mixture, points: Floats) -> tuple[Floats, Floats]:
-    """Each part's share of each point, and the point's squared distance from it."""
-    terms, squares = mixture.terms(points)
-    return np.nan_to_num(np.exp(terms - log_sum(terms))), squares
-
-
-def _refitted(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
-    """One step. A part with few effective points moves little, and a light one keeps enough weight to be explored."""
-    size, parts, masses = len(points), [], []
-    for part, share, squares in zip(mixture.parts, *_memberships(mixture, points), strict=True):
-        mass = share @ weights
-        if not mass > _NEGLIGIBLE_MASS * weights.sum():
-            continue
-        own = share * weights
-        near = own > 1e-4 * own.max()
-        own, white = own[near], part.normalise(points[:, near])[0]
-        trust = 1 / (1 + (size + 2) / effective_size(own))
-        own = own * (mixture.df + size) / (mixture.df + squares[near])
-        shift = trust * (white @ own / own.sum())[:, None]
-        white -= shift
-        covariance = trust * (white * own) @ white.T / own.sum() + (1 - trust) * np.eye(size)
-        matrix = np.linalg.solve(np.linalg.cholesky(covariance), part.matrix)
-        parts.append(Linear(part.generate(shift)[0], matrix))
-        masses.append(mass)
-    shares = np.array(masses) / sum(masses)
-    return Mixture(parts, 0.8 * shares + 0.2 * shares**0.25 / np.sum(shares**0.25), mixture.df)
-
-
-def _mode_masses(mixture: Mixture, points: Floats, weights: Floats) -> tuple[float, ...]:
-    """A mode is a set of parts that overlap."""
-    shares, _ = _memberships(mixture, points)
-    masses = shares @ weights
-    overlaps = (shares * weights) @ shares.T / np.sqrt(np.outer(masses, masses) + 1e-300)
-    _, modes = connected_components(overlaps > 0.02)
-    return tuple(sorted((np.bincount(modes, masses) / masses.sum()).tolist(), reverse=True))
+    return proposal

@@ -7,16 +7,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from bridgestats._types import Floats, LogDensity
-from bridgestats.modes.ascent import FLAT, Gradient, ascend, by_differences
+from bridgestats.modes.ascent import FLAT, Gradient, ascend
 from bridgestats.modes.domain import Domain, domain_of
 from bridgestats.modes.symmetry import Labels, find_symmetries
 from bridgestats.proposals.flow import Flow
+from bridgestats.proposals.linear import Linear
 
 SEARCHES = ("label swaps", "sign flips", "scattered starts")
 _SCATTERED = 4096
 _SCANNED = 2048
 _MAX_ELEMENTS = 2**18
 _MAX_SCANS = 32
+_QUICK_STEPS = 60
 _STARTS = 6  # Of each kind.
 _LEVELS = 1024
 _NEGLIGIBLE_MASS = 0.002
@@ -64,7 +66,7 @@ def survey(target: Target, chains: Floats, log_mass: float, rng: np.random.Gener
         _far_and_high(images, values, chains[0]),
         _some_of(scattered, at_scattered, chains[0]),
     ]
-    peaks = _climb(target, domain, [domain.fold(chains[0])], np.concatenate(starts), rng)
+    peaks = _climb(target, domain, [domain.fold(chains[0])], np.concatenate(starts), _QUICK_STEPS, rng)
     draws = chains.reshape(-1, chains.shape[2])
     thin = at_scattered < target.log_density(draws[:: 1 + len(draws) // _LEVELS]).min() - 2
     return Survey(domain, peaks, float(np.nansum(np.exp(log_weights[thin] - log_mass))))
@@ -80,7 +82,7 @@ def other_peaks(
 ) -> Floats:
     """Climb from `starts` and from scattered points. Each of `known` holds draws from one mode."""
     scattered = _some_of(*_scatter(target, rng)[:2], known[0])
-    return _climb(target, domain, known, np.concatenate([starts, scattered]), rng)
+    return _climb(target, domain, known, np.concatenate([starts, scattered]), 4 * _QUICK_STEPS, rng)
 
 
 def _scatter(target: Target, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -97,7 +99,12 @@ def _some_of(points: Floats, values: Floats, draws: Floats) -> Floats:
 
 
 def _climb(
-    target: Target, domain: Domain, known: Sequence[Floats], starts: Floats, rng: np.random.Generator
+    target: Target,
+    domain: Domain,
+    known: Sequence[Floats],
+    starts: Floats,
+    steps: int,
+    rng: np.random.Generator,
 ) -> Floats:
     """The peaks that are not those of `known`, from `starts` and from points around the first known mode."""
     draws, size = known[0], known[0].shape[1]
@@ -106,8 +113,10 @@ def _climb(
     # A vague prior scatters its points too widely to find what lies near.
     nearby = homes[0] + np.geomspace(3, 100, _STARTS)[:, None] * scales * rng.normal(size=(_STARTS, size))
     along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], rng), draws)
-    gradient = target.gradient or by_differences(target.log_density, scales)
-    ends, values, slopes = ascend(gradient, np.concatenate([homes, starts, nearby, along_axes]), scales)
+    starts = np.concatenate([homes, starts, nearby, along_axes])
+    ends, values, slopes = ascend(
+        target.log_density, target.gradient, starts, _whitening(draws, scales), steps
+    )
     ends, at_homes = domain.fold(ends), target.log_density(homes)
     # An unfinished climb counts only if it could pass for a draw, which the neck of a funnel cannot.
     at_peak = slopes <= FLAT
@@ -129,6 +138,17 @@ def _climb(
         if is_spike or depth > (0.3 if at_peak[i] else 5 + np.sqrt(size)):
             anchors, heights, ceiling = np.vstack([anchors, ends[i]]), np.r_[heights, values[i]], np.inf
     return anchors[2 * len(homes) :]
+
+
+def _whitening(draws: Floats, scales: Floats) -> Linear:
+    """With the correlations shrunk as far as the draws are too few for them."""
+    count, size = draws.shape
+    standard, shrinkage = (draws - draws.mean(axis=0)) / scales, min((4 * size / count) ** 2 + 1e-8, 1)
+    matrix = np.eye(size)
+    if shrinkage < 1:
+        correlation = (1 - shrinkage) * standard.T @ standard / count + shrinkage * matrix
+        matrix = np.linalg.inv(np.linalg.cholesky(correlation))
+    return Linear(draws.mean(axis=0)[:, None], matrix / scales)
 
 
 def _far_and_high(points: Floats, values: Floats, draws: Floats) -> Floats:

@@ -7,27 +7,13 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bridgestats._types import Floats, LogDensity
+from bridgestats.modes.adaptation import effective_size, first_mixture, refitted
+from bridgestats.modes.moves import Particles
 from bridgestats.proposals.flow import Flow, Image, standard_normal
 
 _KEPT_SHARE = 0.6  # Of the effective sample size, at each stage.
 _MAX_STAGES = 300
-
-
-def effective_size(weights: Floats) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def differential_steps(points: Floats, rng: np.random.Generator) -> Floats:
-    """Symmetric steps along differences of particles, at many scales and in random subsets of the coordinates."""
-    size, count = points.shape
-    steps = points[:, rng.permutation(count)] - points[:, rng.permutation(count)]
-    # A whole difference carries a particle from one mode to another.
-    whole = rng.random(count) < 0.1
-    steps *= np.where(whole, 1, np.exp(-5 * rng.random(count) ** 2))
-    moved = rng.random((size, count), np.float32) < np.where(whole, 1, size ** -rng.random(count))
-    moved[rng.integers(size, size=count), np.arange(count)] = True
-    steps *= moved
-    return steps
+_MAX_PLAIN_SIZE = 6  # Up to here, steps along differences mix well enough alone.
 
 
 def temper(log_density: LogDensity, reference: Flow, starts: Floats, rng: np.random.Generator) -> Floats:
@@ -39,26 +25,35 @@ def temper(log_density: LogDensity, reference: Flow, starts: Floats, rng: np.ran
 
     size, count = starts.shape
     scores = Image(starts, np.zeros(count)).through(*reference.layers).points
-    ratios, power = log_ratio(scores), 0.0
+    ratios, power, mixture = log_ratio(scores), 0.0, None
     if np.isfinite(ratios).sum() < 10:
         raise ValueError(
             f"The density is zero or undefined at nearly all of {count:,} points from the prior. Check the "
             "likelihood, or narrow the prior to where it is positive."
         )
-    for _ in range(_MAX_STAGES):
+    particles = Particles(
+        lambda scores: power * log_ratio(scores) + standard_normal(scores), scores, ratios, rng
+    )
+    for stage in range(_MAX_STAGES):
         rise = _next_rise(ratios, 1 - power)
         totals = np.cumsum(np.exp(rise * (ratios - ratios.max())))
         chosen = totals.searchsorted((np.arange(count) + rng.uniform(1e-9, 1)) / count * totals[-1])
-        scores, ratios, power = scores[:, chosen], ratios[chosen], power + rise
-        for _ in range(max(6, size // 2)):
-            trial = scores + differential_steps(scores, rng)
-            at_trial = log_ratio(trial)
-            gain = power * (at_trial - ratios) + standard_normal(trial) - standard_normal(scores)
-            accepted = gain > -rng.exponential(size=count)
-            scores, ratios = np.where(accepted, trial, scores), np.where(accepted, at_trial, ratios)
+        particles.points, power = particles.points.take(chosen, 1), power + rise
+        particles.values = power * ratios[chosen] + standard_normal(particles.points)
+        particles.step_along_differences(6 if size <= _MAX_PLAIN_SIZE else 3)
+        if size > _MAX_PLAIN_SIZE:
+            if mixture is None or stage % 8 == 0:
+                mixture = first_mixture(particles.points, particles.values, 6, rng)
+            else:
+                mixture = refitted(mixture, particles.points, np.ones(count))
+            particles.step_within_parts(mixture, 3 + size // 16)
         if power > 1 - 1e-12:
             break
-    return reference.generate(scores)[0]
+        if power > 1e-8:
+            ratios = (particles.values - standard_normal(particles.points)) / power
+        else:  # Rounding may have lost the ratios from the values.
+            ratios = log_ratio(particles.points)
+    return reference.generate(particles.points)[0]
 
 
 def _next_rise(ratios: Floats, most: float) -> float:
