@@ -13,6 +13,9 @@ import jeffreys as jf
 
 COMMANDS = {
     **dict.fromkeys(["ttest", "binomial", "correlation"], "effects"),
+    **dict.fromkeys(["proportions", "rate", "estimate"], "effects"),
+    **dict.fromkeys(["outcomes", "correlations"], "many"),
+    "multinomial": "multinomial",
     **{name: name for name in ["regression", "anova", "glm", "contingency", "replicate", "plan"]},
 }
 

@@ -28,6 +28,8 @@ def python_in(page):
         "glm data.csv 'improved ~ arm' --family binomial",
         "replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo",
         "anova data.csv 'score ~ arm * dose' --effect 'linear(dose)' --direction greater",
+        "proportions data.csv --value improved --success no --group arm --direction less",
+        "multinomial --counts 'a=9, b=3, c=4' --expected '2, 1, 1'",
         "plan --effect 0.5 --groups 2",
         "plan correlation --effect 0.3 --n 20",
         "plan --effect 0.5 --sequential --max-n 20",

@@ -23,7 +23,8 @@ def alone(study, alternative=None, level=0.95):
 
 
 @pytest.mark.parametrize(
-    ("family", "outcomes"), [(jf.TTest, "bda"), (jf.Welch, "bd"), (jf.TwoProportions, ["won", "lost"])]
+    ("family", "outcomes"),
+    [(jf.TTest, "bda"), (jf.Welch, "bd"), (jf.MannWhitney, "b"), (jf.TwoProportions, ["won", "lost"])],
 )
 def test_outcomes_of_two_groups(family, outcomes):
     order, prior = ["sham", "drug"], family.from_frame(ROWS, "won", "arm").default_alternative().greater()
@@ -61,7 +62,16 @@ def test_a_correlation_matrix(controls):
     for (x, y), row in table.iterrows():
         study = jf.Correlation(ROWS[x], ROWS[y], ROWS[controls])
         assert list(row[NUMBERS]) == alone(study)
-        assert row.observed == pytest.approx(study.r if controls else ROWS[x].corr(ROWS[y]))
+        assert row.r == pytest.approx(study.r if controls else ROWS[x].corr(ROWS[y]))
+
+
+def test_a_matrix_of_rank_correlations():
+    row, study = (
+        jf.correlation_matrix(ROWS, list("abc"), family=jf.Kendall).loc["b", "c"],
+        jf.Kendall(ROWS.b, ROWS.c),
+    )
+    assert list(row[NUMBERS]) == alone(study)
+    assert row.tau == pytest.approx(ROWS.b.corr(ROWS.c, "kendall"))
 
 
 def test_refusals_name_the_test():

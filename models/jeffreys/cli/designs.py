@@ -3,21 +3,23 @@
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
-from jeffreys.cli.options import DATA, Whole, require_one_form
+from jeffreys.cli.options import DATA, EffectHypotheses, Whole, require_one_form
 from jeffreys.cli.script import Code, jf
 
 
 class Design(ABC):
     title: ClassVar[str]
-    #: The name of the default prior, and of the effect.
+    #: The name of the default prior.
     prior: ClassVar[str]
-    effect: ClassVar[str]
+
+    def hypotheses(self, analysis: Analysis, given: EffectHypotheses) -> tuple[Code, Code]:
+        return given.read(analysis, self.prior)
 
     @abstractmethod
     def study(self, analysis: Analysis, name: str = "data") -> Code:
@@ -27,7 +29,7 @@ class Design(ABC):
 @Parameter(name="*", group=DATA)
 @dataclass(frozen=True)
 class TTestDesign(Design):
-    title, prior, effect = "Bayesian t test", "Cauchy", "Effect size δ"
+    title, prior = "Bayesian t test", "Cauchy"
 
     file: Path | None = None
     "A CSV, TSV, Excel, SPSS or Stata file."
@@ -89,8 +91,7 @@ class TTestDesign(Design):
         if self.group is None:
             study = jf.call("TTest", *samples, paired=bool(self.paired) or None, mu=self.mu)
         else:
-            groups = at_most_two_labels(data.value[self.group])
-            order = self.order and [find_label(each, groups, "--order") for each in self.order]
+            order = read_order(data, self.group, self.order)
             study = jf.call(
                 "TTest.from_frame",
                 data,
@@ -107,7 +108,7 @@ class TTestDesign(Design):
 @Parameter(name="*", group=DATA)
 @dataclass(frozen=True)
 class BinomialDesign(Design):
-    title, prior, effect = "Bayesian binomial test", "Beta", "Proportion θ"
+    title, prior = "Bayesian binomial test", "Beta"
 
     file: Path | None = None
     "A CSV, TSV, Excel, SPSS or Stata file with one row for each trial."
@@ -133,22 +134,13 @@ class BinomialDesign(Design):
             return jf.call("Binomial", self.successes, self.trials, test_value=self.test_value)
         numbers = None if self.counts is None else [self.counts]
         data = analysis.read(self.file, name, numbers=numbers, labels=[self.value])
-        labels = at_most_two_labels(data.value[self.value])
-        if self.success is not None:
-            success = find_label(self.success, labels, "--success")
-            codes = {label: float(label == success) for label in labels}
-        elif {str(label).casefold() for label in labels} <= {"0", "1", "false", "true", "no", "yes"}:
-            codes = {label: float(str(label).casefold() in ("1", "true", "yes")) for label in labels}
-        else:
-            raise ValueError(f"say which of {labels} in column {self.value!r} is a success, with --success")
-        outcomes = data.column(self.value).call("map", codes).call("astype", "float")
+        outcomes, use = read_successes(data, self.value, self.success)
         study = jf.call(
             "Binomial.from_outcomes",
             outcomes,
             counts=self.counts and data.column(self.counts),
             test_value=self.test_value,
         )
-        use = [f"A success is {self.value} = {label}." for label, code in codes.items() if code]
         analysis.record(data, study.value.dropped, use)
         return study
 
@@ -156,7 +148,7 @@ class BinomialDesign(Design):
 @Parameter(name="*", group=DATA)
 @dataclass(frozen=True)
 class CorrelationDesign(Design):
-    title, prior, effect = "Bayesian correlation", "StretchedBeta", "Correlation ρ"
+    title, prior = "Bayesian correlation", "StretchedBeta"
 
     file: Path | None = None
     "A CSV, TSV, Excel, SPSS or Stata file."
@@ -169,12 +161,37 @@ class CorrelationDesign(Design):
     "Pearson's r."
     n: Whole = None
     "The number of pairs."
+    controls: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
+    "For a partial correlation: the columns to hold constant or, with --r, how many there were."
 
     def study(self, analysis: Analysis, name: str = "data") -> Code:
-        require_one_form(vars(self), "r n", "file x y")
+        require_one_form(vars(self), "r n [controls]", "file x y [controls]")
+        held = self.controls or []
         if self.file is None or self.x is None or self.y is None:
-            return jf.call("Correlation.from_r", self.r, self.n)
-        data = analysis.read(self.file, name, numbers=[self.x, self.y])
-        study = jf.call("Correlation", data.column(self.x), data.column(self.y))
+            if len(held) > 1 or not all(map(str.isdecimal, held)):
+                raise ValueError("with --r, --controls is the number of variables that were held constant")
+            return jf.call("Correlation.from_r", self.r, self.n, controls=int(held[0]) if held else None)
+        data = analysis.read(self.file, name, numbers=[self.x, self.y, *held])
+        controls = [data.column(each) for each in held] or None
+        study = jf.call("Correlation", data.column(self.x), data.column(self.y), controls=controls)
         analysis.record(data, study.value.dropped)
         return study
+
+
+def read_successes(data: Code, column: str, success: str | None) -> tuple[Code, list[str]]:
+    """A column of labels as 1 for a success and 0 for a failure, and a note of which is which."""
+    labels = at_most_two_labels(data.value[column])
+    if success is not None:
+        chosen = find_label(success, labels, "--success")
+        codes = {label: float(label == chosen) for label in labels}
+    elif {str(label).casefold() for label in labels} <= {"0", "1", "false", "true", "no", "yes"}:
+        codes = {label: float(str(label).casefold() in ("1", "true", "yes")) for label in labels}
+    else:
+        raise ValueError(f"say which of {labels} in column {column!r} is a success, with --success")
+    use = [f"A success is {column} = {label}." for label, code in codes.items() if code]
+    return data.column(column).call("map", codes).call("astype", "float"), use
+
+
+def read_order(data: Code, group: str, order: tuple[str, str] | None) -> list[Any] | None:
+    groups = at_most_two_labels(data.value[group])
+    return None if order is None else [find_label(each, groups, "--order") for each in order]

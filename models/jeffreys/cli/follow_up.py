@@ -7,7 +7,7 @@ from typing import Any
 from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.options import EffectHypotheses
 from jeffreys.cli.script import Code, jf
-from jeffreys.cli.verbs import weigh
+from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.description import Description, Fact, Table
 
@@ -25,10 +25,12 @@ def weigh_effect(
         raise ValueError(
             'an unstandardised effect has no default prior: give one in its units, as in --alternative "Normal(0, 5)"'
         )
-    label = f"{parameter.name.capitalize()} {parameter.symbol}"
     # Each step of a sequential analysis would be a fit of its own.
     weigh(
-        analysis, [effect, *hypotheses.read(analysis, "Cauchy", default)], effect=label, sweeps=["robustness"]
+        analysis,
+        [effect, *hypotheses.read(analysis, "Cauchy", default)],
+        effect=effect_name(effect),
+        sweeps=["robustness"],
     )
 
 

@@ -21,7 +21,7 @@ OUTPUT = Group("Output", sort_key=4)
 FILES = Group("Reading files", sort_key=5)
 
 _DIRECTIONS = ("two-sided", "greater", "less")
-_WIDTHS = {"Cauchy": "scale", "StretchedBeta": "kappa"}
+_WIDTHS = {"Cauchy": "scale", "Normal": "scale", "StretchedBeta": "kappa"}
 
 
 def _whole(_: object, tokens: Sequence[Token]) -> int:
@@ -92,7 +92,7 @@ class EffectHypotheses:
     direction: Literal["two-sided", "greater", "less"] = "two-sided"
     "One-sided: `greater` is above the test value, or the first group above the second."
     scale: float | None = None
-    "The width of the default prior: the Cauchy scale (0.707), or a correlation's stretched beta width (1)."
+    "The width of the default prior: a Cauchy's scale, a normal's SD, or a stretched beta's width."
     alternative: str | None = None
     """H1, in quotes: `Cauchy(loc, scale)`, `Normal(loc, scale)`, `StudentT(loc, scale, df)`, `Beta(a, b)`,
     `StretchedBeta(kappa)`, `Point(value)`, `Mixture([H, H], [weight, weight])`, or any null. Each can end in
@@ -109,7 +109,7 @@ class EffectHypotheses:
             text, direction = None, text
         if self.scale is not None and (text or default not in _WIDTHS):
             raise ValueError(
-                "--scale sets the width of a default Cauchy or stretched beta; use --alternative"
+                "--scale sets the width of a default Cauchy, normal or stretched beta; use --alternative"
             )
         prior = jf.call(default, **{_WIDTHS.get(default, ""): width if self.scale is None else self.scale})
         null = read_hypothesis(self.null or "PointNull", "--null", NULLS + EFFECTS)

@@ -12,10 +12,16 @@ from jeffreys.cli.script import Code, jf
 from jeffreys.description import Fact
 
 _MOST_SEQUENTIAL_ROWS, _POSTERIOR_PLOTS = 20_000, 4
+_ESTIMATE = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]"
 _SWEEPS = {
     "robustness": "Robustness: the Bayes factor over the width of the prior",
     "sequential": "Sequential analysis: the evidence as the rows of the file come in",
 }
+
+
+def effect_name(study: Code) -> str:
+    parameter = study.value.parameter
+    return f"{parameter.name[0].upper()}{parameter.name[1:]} {parameter.symbol}"
 
 
 def weigh(
@@ -23,17 +29,23 @@ def weigh(
     arguments: Sequence[Code | None],
     *,
     effect: str | None = None,
+    also: Sequence[str] = (),
     sweeps: Sequence[str] = ("robustness", "sequential"),
     verb: str = "bayes_factor",
     **options: Any,
 ) -> None:
-    """Call the verb on the studies and hypotheses in `arguments`. `effect` names a single tested effect."""
+    """Call the verb on the studies and hypotheses in `arguments`.
+
+    `effect` names a single tested effect, and `also` other parameters to estimate under the uncut prior.
+    """
     found, seed = analysis.run(verb, *arguments, **options)
     test, sources = found.value, analysis.sources
     description = test.description().extended(values={"posterior": None, "posterior_under_h1": None})
     result = analysis.conclude(found, description, seed if test.method == "bridge" else None)
     if has_estimate := effect and test.log_bf10 > -math.inf:
         _estimate(analysis, result, effect)
+    for name in also if test.log_bf10 > -math.inf else ():
+        _estimate_other(analysis, result, name)
 
     def figures() -> Iterator[Figure]:
         if has_estimate:
@@ -59,14 +71,26 @@ def _estimate(analysis: Analysis, result: Code, effect: str | None) -> None:
         f"print({each.source}.median(), {each.source}.interval(0.95))" for each in shown.values()
     ]
     estimates = [each.value.description().values for each in shown.values()]
-    text = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]"
     analysis.description = analysis.description.extended(
         [
-            Fact(f"{effect} under {prior}", text.format(**each))
+            Fact(f"{effect} under {prior}", _ESTIMATE.format(**each))
             for prior, each in zip(shown, estimates, strict=True)
         ],
         {"posterior": estimates[0], "posterior_under_h1": estimates[-1]},
     )
+
+
+def _estimate_other(analysis: Analysis, result: Code, name: str) -> None:
+    study, prior = result.attribute("study"), result.attribute("alternative")
+    if is_cut := prior.value.uncut(study.value.default_alternative()) is not prior.value:
+        prior = prior.call("uncut", study.call("default_alternative"))
+    posterior = jf.call("posterior", study, prior, parameter=name)
+    analysis.lines.append(f"print({posterior.source})")
+    found, label = posterior.value.description().values, name.capitalize().replace("_", " ")
+    if known := study.value.parameters.get(name):
+        label = known.name[0].upper() + known.name[1:]
+    fact = Fact(f"{label} under {'the uncut prior' if is_cut else 'H1'}", _ESTIMATE.format(**found))
+    analysis.description = analysis.description.extended([fact], {name: found})
 
 
 def average(analysis: Analysis, study: Code, **priors: Any) -> None:

@@ -68,9 +68,9 @@ class Correlation(EffectStudy):
 
     def __init__(self, x: Any, y: Any, controls: Any = None) -> None:
         rows, self.dropped = _rows(x, y, controls)
-        self._set_rows(*rows)
+        self._set_data(*rows)
 
-    def _set_rows(self, *rows: Array) -> None:
+    def _set_data(self, *rows: Array) -> None:
         self.data, self.controls = rows, len(rows) - 2.0
         self.n = count(len(rows[0]), "the number of complete pairs", len(rows) + 1)
         margins, units = zip(*map(standardised, rows), strict=True)
@@ -225,11 +225,6 @@ class Correlation(EffectStudy):
         more = other.data if isinstance(other, Correlation) else _rows(*data, **named)[0]
         require(len(more) == len(self.data), "pooling correlations needs the same controls in both studies")
         return self._with(list(map(np.append, self.data, more)))
-
-    def _with(self, data: list[Array]) -> Self:
-        study = type(self).__new__(type(self))
-        study._set_rows(*data)
-        return study
 
 
 def _rows(x: Any, y: Any, controls: Any = None) -> tuple[tuple[Array, ...], int]:

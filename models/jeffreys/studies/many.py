@@ -115,21 +115,21 @@ def correlation_matrix(
     controls : sequence of str
         Columns to hold constant, for partial correlations.
     family : type
-        A study of two paired columns.
+        A study of two paired columns, such as `Kendall`.
     alternative, null, level, method, random_seed, progressbar
         As for `each_outcome`.
 
     Returns
     -------
     pandas.DataFrame
-        As from `each_outcome`, with a row for each pair `x` and `y`, and the correlation that was `observed`.
+        As from `each_outcome`, with a row for each pair `x` and `y`, and the sample's `r` or `tau`.
         ``table["log_bf10"].unstack(sort=False)`` lays a column out as a triangle.
 
     Examples
     --------
     >>> import jeffreys as jf
     >>> table = jf.correlation_matrix(jf.datasets.pima(), ["bmi", "bp", "age"])
-    >>> table["observed"].round(2).to_dict()
+    >>> table["r"].round(2).to_dict()
     {('bmi', 'bp'): 0.24, ('bmi', 'age'): 0.13, ('bp', 'age'): 0.39}
     """
     frame = as_frame(data)
@@ -155,7 +155,7 @@ def correlation_matrix(
     def study(pair: tuple[str, str]) -> Any:
         return family(read[pair[0]], read[pair[1]], **settings)
 
-    return _table(study, pairs, level, alternative, null, method, random_seed, observed="estimate")
+    return _table(study, pairs, level, alternative, null, method, random_seed, statistics=("r", "tau"))
 
 
 def _names(frame: pd.DataFrame, given: Sequence[str]) -> list[str]:
@@ -179,9 +179,9 @@ def _table(
     null: Hypothesis | None,
     method: Method,
     random_seed: Seed,
-    **attributes: str,
+    statistics: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """A row for the study of each label, with further columns from these attributes of the studies."""
+    """A row for the study of each label, with a column for each of these `statistics` that the studies have."""
 
     def study(label: Any) -> EffectStudy:
         try:
@@ -207,7 +207,7 @@ def _table(
         facts = [
             dict(zip(("first", "second"), each.groups or (), strict=False))
             | {"n": int(each.n), "dropped": each.dropped}
-            | {name: getattr(each, attribute) for name, attribute in attributes.items()}
+            | {name: getattr(each, name) for name in statistics if hasattr(each, name)}
             for each in studies
         ]
         tables.append(pd.DataFrame(facts).join(table))

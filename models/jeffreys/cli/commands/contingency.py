@@ -26,6 +26,7 @@ def contingency(
     counts: Annotated[str | None, Parameter(group=DATA)] = None,
     table: Annotated[str | None, Parameter(group=DATA)] = None,
     no_totals: Annotated[bool, Parameter(group=DATA)] = False,
+    direction: Annotated[Literal["two-sided", "greater", "less"], Parameter(group=HYPOTHESES)] = "two-sided",
     alternative: Annotated[str, Parameter(group=HYPOTHESES)] = "Dirichlet(1)",
     null: Annotated[str, Parameter(group=HYPOTHESES)] = "PointNull",
     settings: Settings = Settings(),
@@ -34,6 +35,7 @@ def contingency(
 
     ```
     jeffreys contingency --table "18,7; 11,14" --fixed rows
+    jeffreys contingency --table "18,7; 11,14" --fixed rows --direction greater
     jeffreys contingency data.csv --rows arm --columns improved --fixed rows
     jeffreys contingency data.csv --rows arm --columns dose --counts visits --fixed none
     ```
@@ -55,6 +57,8 @@ def contingency(
         The counts, without totals: commas between cells, and semicolons between rows.
     no_totals
         Take a row or column as a real category, though it is the sum of the others.
+    direction
+        For a 2 × 2 table, `greater` says that the first row has the higher odds of the first column.
     alternative
         H1: `Dirichlet(a)`, where a is JASP's prior concentration.
     null
@@ -77,9 +81,10 @@ def contingency(
             data = analysis.read(file, numbers=numbers, labels=[rows, columns])
             study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
             analysis.record(data, study.value.dropped, _layout(data, rows, columns))
+        prior = read_hypothesis(alternative, "--alternative", _NAMES)
         arguments = [
             analysis.let("study", study),
-            analysis.let("alternative", read_hypothesis(alternative, "--alternative", _NAMES)),
+            analysis.let("alternative", prior if direction == "two-sided" else prior.call(direction)),
             analysis.let("null", read_hypothesis(null, "--null", _NAMES)),
         ]
         effect = "Log odds ratio" if study.value.table.shape == (2, 2) else None

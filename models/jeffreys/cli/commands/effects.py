@@ -1,9 +1,12 @@
 """Tests of one effect."""
 
+from collections.abc import Sequence
+
+from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDesign
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
-from jeffreys.cli.verbs import weigh
+from jeffreys.cli.verbs import effect_name, weigh
 
 
 def ttest(
@@ -56,13 +59,66 @@ def correlation(
     ```
     jeffreys correlation --r -0.31 --n 60
     jeffreys correlation data.csv --x age --y score --direction greater --scale 0.5
+    jeffreys correlation data.csv --x after --y score --controls age before
     jeffreys correlation --r 0.05 --n 900 --null "PeriNull(0.05)"
     ```
     """
     _test(design, hypotheses, settings)
 
 
-def _test(design: Design, hypotheses: EffectHypotheses, settings: Settings) -> None:
+def proportions(
+    design: ProportionsDesign = ProportionsDesign(),
+    *,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    settings: Settings = Settings(),
+) -> None:
+    """Compare two proportions. The default prior is Normal(0, 1) on the log odds ratio, or Normal(0, 0.2) on the
+    risk difference.
+
+    ```
+    jeffreys proportions --successes1 9 --trials1 20 --successes2 3 --trials2 20
+    jeffreys proportions data.csv --value improved --group arm --order drug placebo --direction greater
+    jeffreys proportions data.csv --value improved --group arm --measure risk-difference --null "IntervalNull(-1, -0.1)"
+    ```
+    """
+    _test(design, hypotheses, settings, also=["risk_ratio"])
+
+
+def rate(
+    *,
+    design: RateDesign = RateDesign(),
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    settings: Settings = Settings(),
+) -> None:
+    """Test a Poisson rate. The default prior is a half-Cauchy whose median is the test value.
+
+    ```
+    jeffreys rate --events 17 --exposure 9
+    jeffreys rate --events 31 --exposure 400 --test-value 0.05 --direction greater
+    ```
+    """
+    _test(design, hypotheses, settings)
+
+
+def estimate(
+    *,
+    design: EstimateDesign = EstimateDesign(),
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    settings: Settings = Settings(),
+) -> None:
+    """Test a published estimate, from its standard error or interval. There is no default prior.
+
+    ```
+    jeffreys estimate --estimate 5.5 --error 32.35 --scale 13.3 --direction greater
+    jeffreys estimate --estimate 0.74 --lower 0.61 --upper 0.9 --ratio --alternative "Normal(-0.2, 0.15)"
+    ```
+    """
+    _test(design, hypotheses, settings)
+
+
+def _test(design: Design, hypotheses: EffectHypotheses, settings: Settings, also: Sequence[str] = ()) -> None:
     with delivered(design.title, settings) as analysis:
         study = analysis.let("study", design.study(analysis))
-        weigh(analysis, [study, *hypotheses.read(analysis, design.prior)], effect=design.effect)
+        weigh(
+            analysis, [study, *design.hypotheses(analysis, hypotheses)], effect=effect_name(study), also=also
+        )

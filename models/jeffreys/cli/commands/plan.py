@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from jeffreys.cli.analysis import Analysis, Figure
-from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, TTestDesign
+from jeffreys.cli.count_designs import EstimateDesign, Measure, ProportionsDesign, RateDesign
+from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
 from jeffreys.cli.options import EffectHypotheses, Output, Settings, Whole, chosen_seed
 from jeffreys.cli.output import delivered
@@ -17,23 +18,34 @@ from jeffreys.planning.scenario import goal_text, log_threshold, probability_tex
 
 _DESIGN = Parameter(group=Group("Design", sort_key=1))
 _LEAST_N = 4
+_Test = Literal["ttest", "binomial", "correlation", "proportions", "rate", "estimate", "regression", "anova"]
 _FAMILIES = {
     "ttest": ("TTest", TTestDesign.prior),
     "binomial": ("Binomial", BinomialDesign.prior),
     "correlation": ("Correlation", CorrelationDesign.prior),
+    "proportions": ("TwoProportions", ProportionsDesign.prior),
+    "rate": ("PoissonRate", RateDesign.prior),
+    "estimate": ("ReportedEstimate", EstimateDesign.prior),
     "regression": ("Regression", "Cauchy"),
     "anova": ("Anova", "Cauchy"),
 }
 
 
 def plan(
-    test: Annotated[Literal["ttest", "binomial", "correlation", "regression", "anova"], _DESIGN] = "ttest",
+    test: Annotated[
+        _Test,
+        _DESIGN,
+    ] = "ttest",
     *,
     effect: Annotated[str, _DESIGN, Parameter(allow_leading_hyphen=True)],
     groups: Annotated[Whole, _DESIGN] = None,
     contrast: Annotated[list[float] | None, _DESIGN, Parameter(consume_multiple=True)] = None,
     predictors: Annotated[Whole, _DESIGN] = None,
     overlap: Annotated[float | None, _DESIGN] = None,
+    control: Annotated[float | None, _DESIGN] = None,
+    measure: Annotated[Measure | None, _DESIGN] = None,
+    log_odds_sd: Annotated[float | None, _DESIGN] = None,
+    sd: Annotated[float | None, _DESIGN] = None,
     threshold: Annotated[float, _DESIGN] = 10,
     probability: Annotated[float | None, _DESIGN] = None,
     ratio: Annotated[float | None, _DESIGN] = None,
@@ -54,6 +66,8 @@ def plan(
     jeffreys plan ttest --effect 0 --threshold 0.2
     jeffreys plan correlation --effect "Normal(0.3, 0.1)" --n 100
     jeffreys plan ttest --effect 0.5 --sequential --max-n 60
+    jeffreys plan proportions --effect 1 --control 0.3 --n 100
+    jeffreys plan estimate --effect 5 --sd 15 --groups 2 --scale 10
     jeffreys plan regression --effect 0.3 --predictors 4 --overlap 0.2
     jeffreys plan anova --effect 0.25 --groups 3
     jeffreys plan anova --effect 0.5 --contrast -1 0 1 --n 60
@@ -74,6 +88,14 @@ def plan(
         The number of predictors in a regression, of which one slope is tested. By default 1.
     overlap
         The R² of that predictor on the others. By default 0.
+    control
+        For two proportions, the second group's chance of success.
+    measure
+        Their effect. By default the log odds ratio.
+    log_odds_sd
+        The SD of the prior on their mean log odds. By default 1.
+    sd
+        For an estimate, the SD of one observation, in the effect's units.
     threshold
         The BF10 to reach. Below 1, the aim is evidence for the null.
     probability
@@ -91,7 +113,7 @@ def plan(
     max_n
         The largest size of each group to consider.
     test_value
-        The proportion under H0. By default 0.5.
+        The proportion under H0 (by default 0.5), or the rate (1).
     seed
         For --sequential. By default the run picks one and reports it.
     """
@@ -108,7 +130,15 @@ def plan(
         family, prior = _FAMILIES[test]
         alternative: Code | None
         null: Code | None
-        if test == "anova" and contrast is None:
+        proportions = ProportionsDesign(measure=measure, log_odds_sd=log_odds_sd)
+        designs: dict[str, Design] = {
+            "proportions": proportions,
+            "rate": RateDesign(test_value=test_value),
+            "estimate": EstimateDesign(),
+        }
+        if test in designs:
+            alternative, null = designs[test].hypotheses(analysis, hypotheses)
+        elif test == "anova" and contrast is None:
             alternative, null = _of_all_groups(hypotheses), None
         else:
             slope = SLOPE_SCALE if test == "regression" else None
@@ -122,7 +152,12 @@ def plan(
             "contrast": contrast,
             "predictors": predictors,
             "overlap": overlap,
+            "control": control,
+            "sd": sd,
+            **proportions.settings,
         }
+        if test == "proportions" and groups is None:
+            groups = 2
         if sequential:
             if max_n is None:
                 raise ValueError("--sequential needs --max-n, the size at which an undecided study stops")

@@ -7,13 +7,21 @@ from typing import Annotated, Any, Literal
 from cyclopts import CycloptsError, Parameter
 
 from jeffreys.cli.app import new_app
+from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDesign
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
-from jeffreys.cli.verbs import weigh
+from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
 
-_DESIGNS: list[Any] = [TTestDesign, BinomialDesign, CorrelationDesign]
+_DESIGNS: list[Any] = [
+    TTestDesign,
+    BinomialDesign,
+    CorrelationDesign,
+    ProportionsDesign,
+    RateDesign,
+    EstimateDesign,
+]
 
 
 def replicate(
@@ -26,8 +34,9 @@ def replicate(
 ) -> None:
     """The evidence that a replication adds to an original study.
 
-    Each study takes the data options of `ttest`, `binomial` or `correlation`, written as name=value. A file's
-    groups need `order=`, unless the other study has the same labels; then both take the original's order.
+    Each study takes the data options of `ttest`, `binomial`, `correlation`, `proportions`, `rate` or `estimate`,
+    written as name=value. A file's groups need `order=`, unless the other study has the same labels;
+    then both take the original's order.
 
     ```
     jeffreys replicate --original t=2 n1=47 n2=43 --new t=-0.4 n1=120 n2=118
@@ -49,11 +58,8 @@ def replicate(
         designs = {"original": _design(original, "--original"), "new": _design(new, "--new")}
         studies = [analysis.let(name, each.study(analysis, f"{name}_data")) for name, each in designs.items()]
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
-        arguments, effect = (
-            [*studies, *hypotheses.read(analysis, designs["new"].prior)],
-            designs["new"].effect,
-        )
-        weigh(analysis, arguments, effect=effect, sweeps=[], verb="replication", share=share)
+        arguments = [*studies, *designs["new"].hypotheses(analysis, hypotheses)]
+        weigh(analysis, arguments, effect=effect_name(studies[1]), sweeps=[], verb="replication", share=share)
 
 
 def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:
@@ -77,7 +83,7 @@ def _design(words: list[str], option: str) -> Design:
     for word in (each for typed in words for each in re.split(r"[,\s]+(?=[\w-]+=)", typed.rstrip(","))):
         name, is_pair, value = word.partition("=")
         names.add(name.replace("-", "_"))
-        if name in ("order", "paired", "independent"):
+        if name in ("order", "paired", "independent", "controls"):
             tokens += [f"--{name}", *value.split(",")]
         else:
             tokens.append(f"--{word}" if is_pair else word)

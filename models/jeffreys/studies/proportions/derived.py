@@ -46,7 +46,7 @@ def derived_posterior(
         levels = np.cumsum(shares) - shares / 2
         edges = np.interp(np.linspace(levels[0], levels[-1], _POINTS + 1), levels, points)
         coordinates = (edges[1:] + edges[:-1]) / 2
-        log_weights = piece.log_density(coordinates) + np.log(np.diff(edges) + 1e-300)
+        log_weights = piece.log_density(coordinates) + np.log(np.maximum(np.diff(edges), 1e-300))
     mode, width = (np.interp(coordinates, points, each) for each in kernel.peak(points))
     # Cauchy quantiles, whose tails outlast those of β.
     offsets = 1.5 * np.tan(np.pi * (index * _GOLDEN % 1 - 0.5))
