@@ -18,7 +18,7 @@ from jeffreys.comparison.evidences import (
     require_study,
     weigh,
 )
-from jeffreys.comparison.posteriors import estimates
+from jeffreys.comparison.posteriors import estimates, posterior
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Study
@@ -309,8 +309,8 @@ def _searched_point(study: Study[Any], random_seed: Seed) -> Point:
     parameter, rng = study.parameters[study.tested], np.random.default_rng(random_seed)
     low, high, seed = 0.0, 1.0, int(rng.integers(2**63))
     if prior := study.defaults[0]:
-        draws = evidence(study, prior, random_seed=seed).trace["posterior"][study.tested].data  # type: ignore[index]
-        low, high = (float(parameter.coordinate(each)) for each in np.quantile(draws, [0.3, 0.7]))
+        middle = posterior(study, prior, random_seed=seed).interval(0.4)
+        low, high = (float(parameter.coordinate(each)) for each in middle)
 
     def point(step: float) -> Point:
         # The method's tolerance is relative, so the steps are counted from afar.

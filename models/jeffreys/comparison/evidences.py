@@ -69,6 +69,8 @@ class Evidence(Described):
 
     #: Each piece's log marginal likelihood less the study's baseline, and its error.
     parts: Sequence[Integral] = ()
+    #: Where the study's variants were weighed one by one, the log prior weight and the evidence of each.
+    variants: Sequence[tuple[float, Evidence]] = ()
 
     def __init__(self, study: Study[Any], hypothesis: Hypothesis, pieces: Pieces[Any]) -> None:
         self.study, self.hypothesis, self.pieces = study, hypothesis, pieces
@@ -111,16 +113,22 @@ class Evidence(Described):
         total = np.maximum(self.log_ratio, -1e300)
         return [weight + part[0] - total for (weight, _), part in zip(self.pieces, self.parts, strict=True)]
 
+    def split(self) -> list[tuple[Number, Evidence]]:
+        """The evidence of each variant, with its log posterior probability."""
+        found = [(weight + each.log_ratio - self.log_ratio, each) for weight, each in self.variants]
+        return found or [(0.0, self)]
+
     @cached_property
     def trace(self) -> xr.DataTree | None:
         """Posterior draws as an ArviZ DataTree. None by quadrature, and where nothing was sampled."""
         from jeffreys.comparison.traces import mixed_trace
 
-        return (
-            mixed_trace(self.fits, [piece for _, piece in self.pieces], list(map(float, self.log_shares)))
-            if self.fits
-            else None
-        )
+        leaves = self.split()
+        if not all(each.fits for _, each in leaves):
+            return None
+        pieces = [piece for _ in leaves for _, piece in self.pieces]
+        shares = [float(weight + share) for weight, each in leaves for share in each.log_shares]
+        return mixed_trace(self.fits, pieces, shares, shared_only=bool(self.variants))
 
     def description(self) -> Description:
         value, lead = f"{self.log_marginal}", f"\nlog marginal likelihood, by {self.method}:\n"
@@ -223,9 +231,43 @@ def weigh(
         if method == "bridge" or None in parts:
             to_sample.append(result)
         results.append(result)
-    if to_sample:
+    if to_sample and len(study.variants()) > 1:
+        weigh_variants(study.variants(), to_sample, method, random_seed, progressbar)
+    elif to_sample:
         _sample(study, to_sample, np.random.default_rng(random_seed), progressbar)
     return results
+
+
+def weigh_variants(
+    variants: Sequence[tuple[float, Study[Any]]],
+    results: Sequence[Evidence],
+    method: Method,
+    random_seed: Seed,
+    progressbar: bool | None,
+) -> None:
+    """Settle each result as a sum over its study's variants, of which one sampler would miss some."""
+    bound, rng = [(each.hypothesis, each.pieces) for each in results], np.random.default_rng(random_seed)
+    if method == "bridge":
+        _count_fits(results, len(variants))
+    weighing = track(variants, "Weighing models", len(variants), progressbar)
+    found = [weigh(variant, bound, method, rng, False) for _, variant in weighing]
+    for result, column in zip(results, zip(*found, strict=True), strict=True):
+        result.variants = [(weight, each) for (weight, _), each in zip(variants, column, strict=True)]
+        if any(each.method == "bridge" for each in column):
+            result.check = (result.log_ratio, result.raw_error) if result.parts else None
+            result.method, result.fits = "bridge", [fit for each in column for fit in each.fits]
+        weights = [(weight, None) for weight, _ in variants]
+        result.settle([_weighted_sum(weights, each) for each in zip(*(e.parts for e in column), strict=True)])
+
+
+def _count_fits(results: Sequence[Evidence], variants: int = 1) -> tuple[list[tuple[int, ...]], int]:
+    """The shape of each result, and how many fits they take."""
+    shapes = [broadcast(each.study.shape, *(piece.shape for _, piece in each.pieces)) for each in results]
+    total = variants * sum(len(each.pieces) * math.prod(n) for each, n in zip(results, shapes, strict=True))
+    require(
+        total <= MAX_BRIDGE_FITS, f"the bridge route is limited to {MAX_BRIDGE_FITS} fits in a call", total
+    )
+    return shapes, total
 
 
 def _sample(
@@ -234,11 +276,7 @@ def _sample(
     """Settle each result by the bridge, keeping any quadrature value that it has as the check."""
     import bridgestats
 
-    shapes = [broadcast(study.shape, *(piece.shape for _, piece in each.pieces)) for each in results]
-    total = sum(len(each.pieces) * math.prod(shape) for each, shape in zip(results, shapes, strict=True))
-    require(
-        total <= MAX_BRIDGE_FITS, f"the bridge route is limited to {MAX_BRIDGE_FITS} fits in a call", total
-    )
+    shapes, total = _count_fits(results)
     ticks = track(range(total), "Sampling and bridging", total, progressbar)
     with closing(ticks):
         for result, shape in zip(results, shapes, strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Number, Seed, log_sum, plain, require
-from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh
+from jeffreys.comparison.evidences import Evidence, Method, evidence, require_study, weigh, weigh_variants
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import Groups, is_opposite
 from jeffreys.core.study import Study
@@ -17,7 +17,7 @@ from jeffreys.data.labels import labelled
 from jeffreys.description import Described, Description, Fact
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Space, WeightedPieces
-from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.numerics.distributions import Component, Distribution, Draws, PointMass
 from jeffreys.progress import quiet_on_request
 
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from bridgestats import Estimate
+
+# The log probability of a variant that no posterior need consider.
+_NEGLIGIBLE = -15.0
 
 
 class Posterior(Described, EffectHypothesis):
@@ -101,6 +104,11 @@ class Posterior(Described, EffectHypothesis):
         """`size` independent draws, which the same `random_seed` repeats."""
         rng = np.random.default_rng(random_seed)
         return self._each(lambda each: each.sample(size, rng))
+
+    @property
+    def parts(self) -> list[tuple[float, Component]]:
+        """For a single study, the weighted components that it is a sum of."""
+        return list(self._distributions.item().parts)
 
     @property
     def point_masses(self) -> dict[float, Number]:
@@ -238,15 +246,32 @@ def averaged(
     sources = [(log_weight, source) for log_weight, source in sources if np.any(log_weight > -np.inf)]
     shape = np.broadcast_shapes(*(np.shape(source.log_ratio) for _, source in sources))
     distributions = np.empty(shape, dtype=object)
+    leaves = [
+        (log_weight + log_share, leaf)
+        for log_weight, source in sources
+        for log_share, leaf in _leaves(source, name == study.tested, method, rng)
+    ]
     for index in np.ndindex(shape):
         parts = [
             (weight, _component(source, number, index, shape, name, method, rng))
-            for log_weight, source in sources
+            for log_weight, source in leaves
             for number, log_share in enumerate(source.log_shares)
             if (weight := float(np.exp(np.broadcast_to(log_weight + log_share, shape)[index]))) > 0
         ]
         distributions[index] = Distribution(parts)
     return Posterior(distributions, name, sources)
+
+
+def _leaves(
+    source: Evidence, is_effect: bool, method: Method, rng: np.random.Generator
+) -> list[tuple[Number, Evidence]]:
+    """The evidence of each of the study's variants that matters, unless the whole has this posterior."""
+    if is_effect and source.method == "quadrature":
+        return [(0.0, source)]
+    if not source.variants and (variants := source.study.variants())[0][1] is not source.study:
+        source = Evidence(source.study, source.hypothesis, source.pieces)
+        weigh_variants(variants, [source], method, rng, None)
+    return [(log_share, leaf) for log_share, leaf in source.split() if np.any(log_share > _NEGLIGIBLE)]
 
 
 def _component(
@@ -261,7 +286,7 @@ def _component(
     study, piece = source.study.at(index, shape), source.pieces[number][1].at(index, shape)
     is_effect = parameter == study.tested
     exact = study.posterior(piece, parameter)  # Also refuses a name that the study lacks.
-    if exact and (method != "bridge" or (is_effect and isinstance(piece, PointPrior))):
+    if exact and (method != "bridge" or isinstance(exact, PointMass)):
         return exact
     if method == "quadrature":
         raise ValueError(f'the posterior of {parameter!r} needs draws; use method="bridge"')

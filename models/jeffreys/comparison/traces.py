@@ -50,7 +50,7 @@ def scalar_draws(trace: xr.DataTree | None, parameter: str, model_name: str) -> 
 
 
 def mixed_trace(
-    fits: Sequence[Estimate], pieces: Sequence[Any], log_shares: Sequence[float]
+    fits: Sequence[Estimate], pieces: Sequence[Any], log_shares: Sequence[float], *, shared_only: bool = False
 ) -> xr.DataTree | None:
     """Each draw comes from one piece's fit, chosen by the pieces' posterior probabilities.
 
@@ -75,7 +75,10 @@ def mixed_trace(
             part.assign(effect=chosen * 0.0 + piece.value) if isinstance(piece, PointPrior) else part
         )
     shared = [name for name in parts[0].data_vars if all(name in part for part in parts)]
-    mixed = xr.concat([part[shared] for part in parts], "of").isel(of=chosen).assign(piece=chosen)
+    mixed = xr.concat([part[shared] for part in parts], "of").isel(of=chosen)
+    if shared_only:
+        return xr.DataTree.from_dict({"posterior": mixed})
+    mixed = mixed.assign(piece=chosen)
     for k, (part, piece) in enumerate(zip(parts, pieces, strict=True)):
         own = [name for name in part.data_vars if name not in shared] + ["effect"] * (
             "effect" in part and not isinstance(piece, PointPrior)

@@ -76,6 +76,9 @@ class EffectStudy(Study[Piece], Likelihood):
     _kernel_error = 3e-10
     # Where each step of a sequential analysis is costly, by default only so many are taken, evenly spaced.
     _most_steps = math.inf
+    #: Whether `log_ratio` has a further error that depends on the effect, which `log_ratio_error` gives.
+    is_approximate = False
+    _worst_error = 0.05
 
     def __init__(self, *data: Any) -> None:
         from jeffreys.data.samples import read_rows
@@ -225,6 +228,31 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @final
     def integrate(self, piece: Piece) -> Integral | None:
+        found = self._integrate(piece)
+        if found is None or not self.is_approximate:
+            return found
+        error = self._mean_error(piece)
+        require(
+            error < self._worst_error + 1e-4 * magnitude(found[0]),
+            "the likelihood could not be integrated where this prior lies, far from the data",
+        )
+        return found[0], found[1] + error
+
+    def log_ratio_error(self, coordinate: Number) -> Number:
+        return 0.0
+
+    def _mean_error(self, piece: Any) -> Number:
+        """That of `log_ratio`, over the posterior."""
+        if type(piece) is PointPrior:
+            return self.log_ratio_error(self.parameter.coordinate(piece.value))
+        errors = np.empty(shape := broadcast(self.shape, piece.shape))
+        for index in np.ndindex(shape):
+            single = self.at(index, shape)
+            points, weights = piece.at(index, shape).distribution(single).nodes
+            errors[index] = np.logaddexp.reduce(np.log(weights) + single.log_ratio_error(points))
+        return plain(np.maximum(errors, 0))
+
+    def _integrate(self, piece: Piece) -> Integral | None:
         if type(piece) is PointPrior and self.is_integrated:
             if (value := self.closed_form(piece)) is None:
                 at = self.parameter.coordinate(piece.value)
@@ -249,7 +277,7 @@ class EffectStudy(Study[Piece], Likelihood):
     @final
     def integrate_all(self, pieces: Sequence[Piece]) -> list[Integral | None]:
         """An interval and the two sides of it are cuts of one density, which one pass integrates."""
-        if len(pieces) < 3:
+        if len(pieces) < 3 or self.is_approximate:
             return [self.integrate(piece) for piece in pieces]
         cuts = [each for each in pieces if type(each) is DensityPrior and not (each.shape or each.earlier)]
         is_alike = len(cuts) == len(pieces) and all(each.density is cuts[0].density for each in cuts)
@@ -281,11 +309,14 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @final
     def best_point(self) -> Point | None:
-        """Golden-section search, as the likelihoods have one peak."""
+        """Golden-section search, around the highest peak."""
         if not self.is_integrated:
             return None
         centre, width = self.mode_and_scale()
         low, high = centre - 40 * width, centre + 40 * width
+        if not self.shape and len(peaks := self.modes_and_scales()) > 1:
+            grid = np.unique([at + scale * np.linspace(-6, 6, 49) for at, scale in peaks])
+            low, high = grid.take(np.argmax(self.log_ratio(grid)) + np.array([-1, 1]), mode="clip")
         with np.errstate(over="ignore"):
             for _ in range(45):
                 step = _GOLDEN * (high - low)
@@ -296,11 +327,11 @@ class EffectStudy(Study[Piece], Likelihood):
         return Point(np.round(value, 15) if self.parameter.closed else value)
 
     @final
-    def require_same_effect(self, other: object, verb: str) -> None:
+    def require_same_effect(self, other: object, verb: str, advice: str = "") -> None:
         if not isinstance(other, EffectStudy) or other.parameter != self.parameter:
             raise ValueError(
                 f"{verb} needs studies of one kind of effect, but a {type(self).__name__} tests the "
-                f"{self.parameter.name} and a {type(other).__name__} does not"
+                f"{self.parameter.name} and a {type(other).__name__} does not{advice}"
             )
         if other.test_value != self.test_value:
             raise ValueError(

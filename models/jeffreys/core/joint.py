@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,17 @@ from jeffreys.core.heterogeneity import TAU_SCALE, log_random_effects
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import shared_labels
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.pieces import DensityPrior
+from jeffreys.hypotheses.pieces import DensityPrior, ModesAndScales
+
+_MOST_VARIANTS = 5000
+_CONVERTING = "; MetaAnalysis.from_studies converts between t tests, correlations and two proportions"
 
 
 class Joint(EffectStudy):
     """Independent studies that share one effect, each with nuisance parameters of its own.
 
     This is a fixed-effect model. The printed study gives the Bayes factor for heterogeneity against it.
+    Where the studies' effects may differ, use `MetaAnalysis`.
 
     Parameters
     ----------
@@ -52,13 +58,14 @@ class Joint(EffectStudy):
                 f"only studies of one effect can be combined, such as t tests; a {type(first).__name__} is not"
             )
         for study in given:
-            first.require_same_effect(study, "combining studies")
+            first.require_same_effect(study, "combining studies", _CONVERTING)
         self.groups = next((study.groups for study in given if study.groups), None)
         self.studies = tuple(study.in_order(self.groups) for study in given)
         self.parameter, self.test_value = first.parameter, first.test_value
         self.is_integrated = all(study.is_integrated for study in given)
         self.is_lazy = any(study.is_lazy for study in given)
         self.levels_off = all(study.levels_off for study in given)
+        self.is_approximate = any(study.is_approximate for study in given)
         self.n = sum(study.n for study in given)
         self._kernel_error = sum(study._kernel_error for study in given)
         self.dropped = sum(study.dropped for study in given)
@@ -74,7 +81,8 @@ class Joint(EffectStudy):
         factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
         return (
             f"{text}, with a Bayes factor of {factor} for heterogeneity against the fixed effect (the SD of "
-            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default_alternative())})"
+            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default_alternative())}; "
+            "to allow for heterogeneity, use MetaAnalysis)"
         )
 
     def _separate(self) -> list[EffectStudy]:
@@ -85,7 +93,9 @@ class Joint(EffectStudy):
     def log_bf_heterogeneity(self) -> float:
         require(not self.shape, "heterogeneity is weighed for one set of studies, not an array of them")
         require(
-            self.is_integrated, "heterogeneity is weighed by quadrature, which one of these studies lacks"
+            self.is_integrated,
+            "heterogeneity is weighed by quadrature, which one of these studies lacks: give their estimates "
+            "to MetaAnalysis",
         )
         ((_, prior),) = self.bind(self.default_alternative())
         assert isinstance(prior, DensityPrior)
@@ -105,6 +115,20 @@ class Joint(EffectStudy):
         peaks = [study.mode_and_scale() for study in self.studies]
         precision = sum(width**-2 for _, width in peaks)
         return sum(centre / width**2 for centre, width in peaks) / precision, precision**-0.5
+
+    def modes_and_scales(self) -> ModesAndScales:
+        several = (each for study in self.studies if len(each := study.modes_and_scales()) > 1)
+        return [self.mode_and_scale(), *chain(*several)]
+
+    def log_ratio_error(self, coordinate: Number) -> Number:
+        return sum(study.log_ratio_error(coordinate) for study in self.studies)
+
+    def variants(self) -> Sequence[tuple[float, Study[Any]]]:
+        each: list[Any] = [study.variants() for study in self.studies]
+        if (count := math.prod(map(len, each))) == 1:
+            return super().variants()
+        require(count <= _MOST_VARIANTS, "these studies have too many models between them to be sampled")
+        return [(sum(w for w, _ in chosen), Joint(one for _, one in chosen)) for chosen in product(*each)]
 
     def observe(self, effect: Any) -> None:
         import pymc as pm

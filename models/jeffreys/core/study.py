@@ -90,6 +90,10 @@ class Study[Piece: Batched](Batched, ABC):
     #: What a replication shares with its original by default.
     shares: Literal["effect", "all"] = "all"
 
+    def variants(self) -> Sequence[tuple[float, Study[Piece]]]:
+        """Simpler studies whose evidence, with these log weights, sums to this one's. A sampler takes each alone."""
+        return [(0.0, self)]
+
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return self.defaults[1]
 

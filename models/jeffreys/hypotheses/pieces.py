@@ -50,6 +50,10 @@ class Likelihood(Batched, ABC):
     def mode_and_scale(self) -> tuple[Number, Number]:
         """Roughly the likelihood's centre and width."""
 
+    def modes_and_scales(self) -> ModesAndScales:
+        """The same for each of its peaks, the main one first."""
+        return [self.mode_and_scale()]
+
 
 class Density(Batched, ABC):
     """A prior density, normalised over its natural support. The effect is given by its coordinate."""
@@ -272,7 +276,7 @@ class DensityPrior(_Spread):
 
     def _peaks(self) -> ModesAndScales:
         peaks = self.density.modes_and_scales(self.parameter) + [
-            each.mode_and_scale() for each in self.earlier
+            peak for each in self.earlier for peak in each.modes_and_scales()
         ]
         is_level = self.earlier and all(each.levels_off for each in self.earlier)
         return [*peaks, _FAR_TAILS] if is_level else peaks
