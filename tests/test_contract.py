@@ -59,6 +59,11 @@ def cases():
     yield jf.Correlation.from_r(0.999, 4), jf.StretchedBeta(10)
     yield jf.Joint([jf.TTest(X), jf.TTest.from_t(-1, 9, 12)]), jf.Cauchy()
     yield jf.TTest.from_t(-1, 9, 12), jf.posterior(jf.TTest(X), jf.PeriPointNull(0.3))
+    poses = jf.datasets.power_pose()
+    for hypothesis in (jf.PointNull(), jf.Cauchy().greater(), jf.PeriPointNull(0.05)):
+        yield jf.MetaAnalysis(poses.d, poses.se), hypothesis
+    third_level = {"clusters": [1, 1, 2, 2, 2, 3], "heterogeneity": jf.Normal(0, 0.3)}
+    yield jf.MetaAnalysis(poses.d, poses.se, moderators={"x": X[:6]}, **third_level), jf.Cauchy()
     crime = jf.datasets.us_crime()
     for prior in (
         jf.ZellnerSiow(),

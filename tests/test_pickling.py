@@ -26,6 +26,7 @@ EFFECTS = [
     jf.Correlation(X, Y),
     jf.PoissonRate(17, 9),
     jf.Joint([T, T]),
+    jf.MetaAnalysis(X / 4, DATA.k / 20 + 0.1, clusters=DATA.s),
 ]
 FORMULAS = [
     jf.Regression("y ~ scale(x) * a + log(k + 1)", DATA),

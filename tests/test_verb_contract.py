@@ -40,6 +40,7 @@ FAMILIES = {
     "Multinomial": lambda rows: jf.Multinomial.from_frame(rows[["won"]], "won", [1, 2]),
     "PoissonRate": lambda rows: jf.PoissonRate(rows["count"].sum(), len(rows)),
     "Joint": lambda rows: jf.Joint([jf.TTest(rows.y[at : at + 8]) for at in range(0, len(rows), 8)]),
+    "MetaAnalysis": lambda rows: jf.MetaAnalysis(rows.y / 4, 0.2 + rows.unit / 20),
     "BridgeOnly": lambda rows: BridgeOnly(rows.y),
     "Regression": lambda rows: jf.Regression("y ~ x + group", rows),
     "weighted": lambda rows: jf.Regression("y ~ x", rows.assign(w=rows.unit + 1.5), weights="w"),

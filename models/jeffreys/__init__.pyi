@@ -62,6 +62,7 @@ from .studies.correlation import Correlation as Correlation
 from .studies.glm.study import GLM as GLM
 from .studies.many import correlation_matrix as correlation_matrix
 from .studies.many import each_outcome as each_outcome
+from .studies.meta.study import MetaAnalysis as MetaAnalysis
 from .studies.multinomial.study import Multinomial as Multinomial
 from .studies.poisson_rate import PoissonRate as PoissonRate
 from .studies.proportions.study import TwoProportions as TwoProportions

@@ -20,11 +20,11 @@ _FORMATS: dict[str, Callable[[float], str]] = {
     "p_incl_error": format_error,
     "gap": "{:+.1f}".format,
     **dict.fromkeys(["prior_incl", "p_incl", "p_incl_quadrature"], "{:.3f}".format),
-    **dict.fromkeys(["log_bf", "bridge", "quadrature"], "{:.4f}".format),
+    **dict.fromkeys(["log_bf", "log_marginal", "bridge", "quadrature"], "{:.4f}".format),
 }
 
 
-def _formatted(frame: pd.DataFrame) -> pd.DataFrame:
+def formatted(frame: pd.DataFrame) -> pd.DataFrame:
     text = frame.rename_axis(None)
     for name in frame.select_dtypes("number"):
         write = _FORMATS.get(str(name), "{:.4g}".format)
@@ -46,7 +46,7 @@ def terms_table(summary: pd.DataFrame, evidence: pd.DataFrame, *, matched: bool)
     if len(summary) > _MOST_ROWS:
         title += f" (the {_MOST_ROWS} most probable of {len(summary):,})"
         summary = summary.sort_values("p_incl", ascending=False, kind="stable").head(_MOST_ROWS)
-    table = _formatted(summary.drop(columns=["log_bf_incl", "log_bf_incl_error"], errors="ignore"))
+    table = formatted(summary.drop(columns=["log_bf_incl", "log_bf_incl_error"], errors="ignore"))
     factors = pd.Series(term_factors(evidence)).reindex(table.index, fill_value="")
     if matched:
         table.insert(0, "BF_matched", factors)
@@ -59,7 +59,7 @@ def coefficients_table(coefficients: pd.DataFrame) -> Table:
     """Those that the table of terms does not already show."""
     named_apart = coefficients[coefficients.index != coefficients["term"]].drop(columns="term")
     cut = f" (the first {_MOST_ROWS} of {len(named_apart):,})" * (len(named_apart) > _MOST_ROWS)
-    return Table(f"Coefficients within terms{cut}", _formatted(named_apart.head(_MOST_ROWS)))
+    return Table(f"Coefficients within terms{cut}", formatted(named_apart.head(_MOST_ROWS)))
 
 
 def models_table(models: pd.DataFrame, reference: tuple[str, ...]) -> Table:
@@ -68,7 +68,7 @@ def models_table(models: pd.DataFrame, reference: tuple[str, ...]) -> Table:
         textwrap.shorten(_label(terms), _TERMS_WIDTH, placeholder=" ...") for terms in best.pop("terms")
     ]
     best.insert(2, "BF", best["log_bf"].map(format_bayes_factor))
-    table, width = _formatted(best.set_axis(best.index + 1)), max(map(len, labels))
+    table, width = formatted(best.set_axis(best.index + 1)), max(map(len, labels))
     table["terms".ljust(width)] = [label.ljust(width) for label in labels]
     return Table(f"Best models, with Bayes factors against: {_label(reference)}", table)
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-__all__ = ["pima", "tooth_growth", "us_crime"]
+__all__ = ["bem", "household_chaos", "pima", "power_pose", "tooth_growth", "us_crime"]
 
 
 def us_crime(*, raw: bool = False) -> pd.DataFrame:
@@ -73,6 +73,62 @@ def pima() -> pd.DataFrame:
     {'No': 132, 'Yes': 68}
     """
     return _read("pima.csv")
+
+
+def power_pose() -> pd.DataFrame:
+    """The effect `d` of an expansive pose on felt power, and its standard error `se`, in each `study` of six.
+
+    From Gronau and others (2017).
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.datasets.power_pose().shape
+    (6, 3)
+    """
+    return _read("power_pose.csv")
+
+
+def bem() -> pd.DataFrame:
+    """The effect `d` and its standard error `se` in each `study` of nine on precognition.
+
+    From Bem (2011), as summarised by Bem, Utts and Johnson (2011).
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> jf.datasets.bem().shape
+    (9, 3)
+    """
+    return _read("bem_2011.csv")
+
+
+def household_chaos() -> pd.DataFrame:
+    """36 correlations `r` between chaos at home and children's executive function, with standard errors `se`.
+
+    From Andrews, Atkinson, Harris and Gonzalez (2021). `measure` says how executive function was assessed, and
+    `age` is the children's mean age. `n` is the sample size that RoBMA infers from `r` and `se`.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> list(jf.datasets.household_chaos())
+    ['r', 'se', 'measure', 'age', 'n']
+    """
+    data = _read("andrews_2021.csv")
+    return data.assign(n=(2 - data.r**2) * (1 - data.r**2) ** 2 / (2 * data.se**2))
 
 
 def _read(name: str) -> pd.DataFrame:

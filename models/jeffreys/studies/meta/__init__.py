@@ -1,0 +1,1 @@
+"""Meta-analysis, averaged over heterogeneity, publication bias and moderators."""

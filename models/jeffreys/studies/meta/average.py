@@ -1,0 +1,326 @@
+"""The average over a meta-analysis's models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jeffreys.arrays import Array, Seed, count, require
+from jeffreys.averaging.tables import formatted
+from jeffreys.comparison.evidences import Evidence, Method, weigh_variants
+from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.data.names import require_known
+from jeffreys.description import Described, Description, Fact, Table
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
+from jeffreys.studies.meta import effects
+from jeffreys.studies.meta.scales import NAMES, UNITS
+
+_WORST_ERROR, _NEGLIGIBLE, _BEST_MODELS = 0.05, -15.0, 5
+
+
+class _Model(NamedTuple):
+    log_prior: float
+    has_effect: bool
+    evidence: Any
+
+    def has(self, part: str) -> bool:
+        return self.has_effect if part == "effect" else bool(self.evidence.study.form.has(part))
+
+
+class MetaAverage(Described):
+    """What `average` gives for a `MetaAnalysis`: the posterior over its models, and of their parameters.
+
+    Attributes
+    ----------
+    study : MetaAnalysis
+    prior : Hypothesis
+        That on μ, in the models that have an effect. The others, which are as likely, have μ = 0.
+    method : {"quadrature", "bridge"}
+        "bridge" if any model was sampled.
+    parts : list of str
+        What some models have and others lack: the rows of `inclusion`.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> poses = jf.datasets.power_pose()
+    >>> result = jf.average(jf.MetaAnalysis(poses.d, poses.se), jf.Cauchy().greater())
+    >>> print(f"{result.inclusion().p_incl['effect']:.3f}")
+    0.971
+    """
+
+    def __init__(
+        self,
+        study: Any,
+        prior: Hypothesis,
+        always: Sequence[str],
+        *,
+        method: Method,
+        random_seed: Seed,
+        progressbar: bool | None,
+    ) -> None:
+        self.study, self.prior, self.always = study, prior, tuple(always)
+        parts = ["effect", "heterogeneity", "bias", *study.rows.moderators]
+        variants = study.variants()
+        for part in self.always:
+            require_known(part, parts, "part")
+            variants = [
+                (weight, each) for weight, each in variants if part == "effect" or each.form.has(part)
+            ]
+            require(bool(variants), f"no model of this study has {part}, so it cannot always be in")
+        self._whole = study.with_variants(variants)
+        hypotheses = [prior] if "effect" in self.always else [study.default_null(), prior]
+        self._sides = [Evidence(self._whole, each, study.bind(each)) for each in hypotheses]
+        require(
+            not any(piece.shape for _, piece in self._sides[-1].pieces),
+            "average takes one prior on the effect; to vary it, use robustness",
+        )
+        weigh_variants(self._whole.variants(), self._sides, method, random_seed, progressbar)
+        self.method, self._route = self._sides[-1].method, method
+        self._models = [
+            _Model(weight - math.log(len(hypotheses)), side is self._sides[-1], each)
+            for side in self._sides
+            for weight, each in side.variants
+        ]
+        self._log_priors, self._log_marginals, self._errors = np.array(
+            [(each.log_prior, each.evidence.log_ratio, each.evidence.raw_error) for each in self._models]
+        ).T
+        log_joint = self._log_priors + self._log_marginals
+        self._log_probabilities = log_joint - np.logaddexp.reduce(log_joint)
+        self._has = {part: np.array([each.has(part) for each in self._models]) for part in parts}
+        self.parts = [part for part, has in self._has.items() if has.any() and not has.all()]
+
+    def _pooled(self, chosen: Any) -> tuple[float, float, float]:
+        """The log prior and posterior probability of some models, and the error of the second."""
+        logs = self._log_probabilities[chosen]
+        total = np.logaddexp.reduce(logs)
+        error = np.logaddexp.reduce(logs - total + self._errors[chosen])
+        return np.logaddexp.reduce(self._log_priors[chosen]), total, max(error, self._errors[chosen].min())
+
+    def inclusion(self) -> pd.DataFrame:
+        """For the effect, heterogeneity, bias and each moderator: prior_incl, p_incl, log_bf_incl and its error.
+
+        A part that every model has, or that none has, has no row.
+        """
+        rows = []
+        for part in self.parts:
+            (prior, posterior, error), out = self._pooled(self._has[part]), self._pooled(~self._has[part])
+            log_bf, error = posterior - out[1] - prior + out[0], math.hypot(error, out[2])
+            require(
+                error < _WORST_ERROR + 1e-4 * abs(log_bf),
+                f'the evidence on {part} could not be integrated: use method="bridge"',
+            )
+            rows.append([math.exp(prior), min(math.exp(posterior), 1), log_bf, error])
+        columns = ["prior_incl", "p_incl", "log_bf_incl", "error"]
+        return pd.DataFrame(np.reshape(rows, (-1, 4)), pd.Index(self.parts, name="term"), columns)
+
+    def models(self, top: int | None = 10) -> pd.DataFrame:
+        """The most probable models, with their parts, probabilities and log marginal likelihoods.
+
+        `log_bf` is against the simplest model. By the bridge route, `quadrature` is the other route's
+        `log_marginal`, and `gap` their difference in standard errors.
+
+        Parameters
+        ----------
+        top : int or None
+            How many to give. None gives every model.
+        """
+        forms = [each.evidence.study.form for each in self._models]
+        columns = {
+            "effect": self._has["effect"],
+            "heterogeneity": self._has["heterogeneity"],
+            "bias": [form.bias.name for form in forms],
+            "moderators": [form.terms for form in forms],
+            "prior": np.exp(self._log_priors),
+            "probability": np.exp(self._log_probabilities),
+            "log_bf": self._log_marginals - self._log_marginals[0],
+            "log_marginal": self._log_marginals,
+            "error": self._errors,
+        }
+        if any(each.evidence.check for each in self._models):
+            for name in ("quadrature", "gap"):
+                columns[name] = np.array([getattr(each.evidence, name) for each in self._models], float)
+        best = np.argsort(-self._log_probabilities, kind="stable")[: top and int(count(top, "top", 1))]
+        return pd.DataFrame(columns).iloc[best].reset_index(drop=True)
+
+    def posterior(self, parameter: str = "effect", *, conditional: bool = False) -> Posterior:
+        """The posterior of "effect" (μ), "tau" or a moderator's coefficient, averaged over models.
+
+        Parameters
+        ----------
+        parameter : str
+            A row of `summary`. A number's coefficient is per unit, and a level's is its difference from μ.
+        conditional : bool
+            Average over only the models that have the parameter. Otherwise the rest are a point mass at zero.
+        """
+        require_known(parameter, self._owners, "parameter")
+        has = self._has[owner := self._owners[parameter]]
+        require(has.any() or not conditional, f"no model of this study has {owner}")
+        share = 1.0 if conditional else min(float(np.exp(self._log_probabilities[has]).sum()), 1.0)
+        if owner == "effect":
+            log_shares = [self._pooled(has == is_in)[1] for is_in in np.unique(has)]
+            sources = (
+                [(0.0, self._sides[-1])] if conditional else list(zip(log_shares, self._sides, strict=True))
+            )
+            return averaged(sources, parameter, self._route, 0)
+        slab = (
+            [] if not share else self._taus if owner == "heterogeneity" else [(1.0, self._slabs[parameter])]
+        )
+        parts = [(1 - share, PointMass(0.0)), *((share * weight, part) for weight, part in slab)]
+        return Posterior(Distribution(parts), parameter)
+
+    @cached_property
+    def _taus(self) -> list[tuple[float, Component]]:
+        """The weighted parts of τ's posterior, given that it is above 0."""
+        has = self._has["heterogeneity"]
+        logs = self._log_probabilities - self._pooled(has)[1]
+        sources = [(logs[at], self._models[at].evidence) for at in np.flatnonzero(has & (logs > _NEGLIGIBLE))]
+        return averaged(sources, "tau", self._route, 0).parts
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        named = {name: term for term, each in self.study.rows.moderators.items() for name in each.names}
+        return {"effect": "effect", "tau": "heterogeneity"} | named
+
+    @cached_property
+    def _fits(self) -> list[effects.Fit]:
+        return [
+            effects.Fit(found.study, piece, total + share, found.fits[number] if found.fits else None)
+            for total, (_, _, found) in zip(self._log_probabilities, self._models, strict=True)
+            for number, ((_, piece), share) in enumerate(zip(found.pieces, found.log_shares, strict=True))
+        ]
+
+    @cached_property
+    def _slabs(self) -> dict[str, Distribution]:
+        slabs: dict[str, Distribution] = {}
+        for term, moderator in self.study.rows.moderators.items():
+            having = [fit for fit in self._fits if term in fit.study.form.terms]
+            slabs |= zip(moderator.names, effects.coefficients(having, term), strict=True)
+        return slabs
+
+    def summary(self, level: float = 0.95, *, conditional: bool = False) -> pd.DataFrame:
+        """The mean, SD and central interval of μ, τ and each coefficient.
+
+        Parameters
+        ----------
+        level : float
+            The probability within the interval.
+        conditional : bool
+            As for `posterior`.
+        """
+        names = [name for name, owner in self._owners.items() if self._has[owner].any()]
+        found = [self.posterior(name, conditional=conditional) for name in names]
+        return _estimates(found, level).set_axis(pd.Index(names, name="parameter"))
+
+    def studies(self, level: float = 0.95) -> pd.DataFrame:
+        """Each study's `estimate` and `error`, and the posterior of its true effect, averaged over models.
+
+        Parameters
+        ----------
+        level : float
+            The probability within the central interval.
+        """
+        table = _estimates(effects.true_effects(self._fits), level)
+        table.insert(0, "estimate", self.study.estimates)
+        table.insert(1, "error", self.study.errors)
+        return table.set_axis(pd.Index(self.study.rows.names, name="study"))
+
+    def predict(self) -> Posterior:
+        """The true effect in a new study, averaged over models. It is in a new cluster, at the moderators' centre."""
+        return Posterior(effects.new_effect(self._fits), "Effect in a new study")
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the tables needs to be told."""
+        data, direction, notes = self.study.rows, self.study.bias, []
+        values, errors, _ = data.effects
+        scores: Array = values / errors * (-1 if direction == "negative" else 1)
+        if direction and (scores < -1.96).sum() > (scores > 1.96).sum():
+            other = "positive" if direction == "negative" else "negative"
+            notes.append(
+                f'Most significant estimates are {other}. If that was the hoped-for side, use bias="{other}".'
+            )
+        if np.median(np.hypot(values, errors)) > 4 * UNITS[data.scale]:
+            notes.append(
+                f"The estimates are very large for {NAMES[data.scale]}, which the default priors are for."
+            )
+        if data.moderators:
+            notes.append(
+                "The effect μ is at the mean of each numeric moderator, and midway between a factor's levels."
+            )
+        return notes + dropped_note(self.study.dropped)
+
+    def sentence(self) -> str:
+        """The result in a sentence for a paper: the models, their priors and the inclusion Bayes factors."""
+        factors = self.inclusion()["log_bf_incl"].map(lambda each: format_bayes_factor(each, 3))
+        listed = ", ".join(f"{factor} for {part}" for part, factor in factors.items())
+        lower, upper = (effect := self.posterior(conditional=True).uncut()).interval()
+        return (
+            f"{self.study}; with the prior {self.study.describe(self.prior)} on the effect, "
+            + f"the inclusion Bayes factors are {listed}, and " * bool(listed)
+            + f"given an effect its posterior mean{' under the uncut prior' * self._is_cut} is {effect.mean():.3g} "
+            f"(95% interval [{lower:.3g}, {upper:.3g}])."
+        )
+
+    @property
+    def _is_cut(self) -> bool:
+        return self.prior.uncut(self.study.default_alternative()) is not self.prior
+
+    def description(self) -> Description:
+        inclusion, models = self.inclusion(), self.models()
+        averages, conditional = self.summary(), self.summary(conditional=True)
+        new = _estimates([self.predict()], 0.95).set_axis(["new study"])
+        given = conditional
+        if self._is_cut:
+            uncut = _estimates([self.posterior(conditional=True).uncut()], 0.95)
+            given = pd.concat([uncut.set_axis(["effect, uncut prior"]), conditional])
+        always = f", all with {', '.join(self.always)}" * bool(self.always)
+        facts = [
+            Fact("Study", str(self.study), ""),
+            Fact("Models", f"{len(self._models):,} models{always}, by {self.method}", "\n"),
+            Fact("Prior on the effect", self.study.describe(self.prior)),
+        ]
+        factors = inclusion.drop(columns="log_bf_incl")
+        factors.insert(2, "BF_incl", inclusion["log_bf_incl"].map(format_bayes_factor))
+        tables = [
+            Table("Inclusion", formatted(factors)),
+            Table(
+                "Averaged over all models, with 95% central intervals", formatted(pd.concat([averages, new]))
+            ),
+            Table("Over the models that have each parameter", formatted(given)),
+            Table("Best models", formatted(self._written(models.head(_BEST_MODELS)))),
+        ]
+        values = {
+            "inclusion": inclusion.to_dict("index"),
+            "averaged": averages.to_dict("index"),
+            "conditional": given.to_dict("index"),
+            "prediction": new.iloc[0].to_dict(),
+            "models": models.to_dict("records"),
+            "n_models": len(self._models),
+            "method": self.method,
+            "study": str(self.study),
+            "prior": self.study.describe(self.prior),
+        }
+        return Description(
+            (), facts, self.notes, [e for e in tables if len(e.cells)], self.sentence(), values
+        )
+
+    def _written(self, models: pd.DataFrame) -> pd.DataFrame:
+        words = {name: np.where(models[name], "yes", "no") for name in ("effect", "heterogeneity")}
+        table = models.assign(
+            **words, moderators=[" + ".join(each) or "none" for each in models["moderators"]]
+        )
+        unused = ["bias"] * (not self.study.bias) + ["moderators"] * (not self.study.rows.moderators)
+        return table.drop(columns=["log_bf", *unused]).set_axis(models.index + 1)
+
+
+def _estimates(distributions: Sequence[Any], level: float) -> pd.DataFrame:
+    rows = [[each.mean(), each.sd(), *each.interval(level)] for each in distributions]
+    return pd.DataFrame(rows, columns=["mean", "sd", "lower", "upper"])
