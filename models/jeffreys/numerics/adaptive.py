@@ -77,23 +77,26 @@ def edges_around(peaks: Sequence[tuple[Number, Number]], lower: Number, upper: N
 
 
 @np.errstate(all="ignore")
-def integrate(log_integrand: LogIntegrand, edges: Array) -> Panels:
-    """Integrate over each row of sorted, finite `edges`, splitting panels until each row is accurate."""
+def integrate(log_integrand: LogIntegrand, edges: Array, tolerance: float = TOLERANCE, rounds: int = _MAX_ROUNDS) -> Panels:
+    """Integrate over each row of sorted, finite `edges`, splitting panels until each row is accurate.
+
+    With fewer `rounds` of splitting, the result is given however rough it is.
+    """
     batch, start = len(edges), edges[:, :-1]
     gaps = edges[:, 1:] - start
     used = gaps.nonzero()
     row, start, width = used[0], start[used], gaps[used]
     log_mass, log_error = _apply_rule(log_integrand, row, start, width)
-    for rounds_left in range(_MAX_ROUNDS, -1, -1):
+    for rounds_left in range(rounds, -1, -1):
         total = np.empty(batch)
         total.fill(-np.inf)
         np.logaddexp.at(total, row, log_mass)
         panel_error = np.exp(log_error - total[row])
         noise = ROUNDING * abs(total)
         error = np.bincount(row, panel_error, batch) + noise
-        if np.add.reduce(error) < TOLERANCE:
+        if np.add.reduce(error) < tolerance:
             return Panels(total, error, row, start, width, log_mass)
-        rough = (panel_error > noise[row] + TOLERANCE / 4) & (
+        rough = (panel_error > noise[row] + tolerance / 4) & (
             np.bincount(row, minlength=batch) < _MAX_PANELS
         )[row]
         if not rough.any() or not rounds_left:
@@ -104,7 +107,7 @@ def integrate(log_integrand: LogIntegrand, edges: Array) -> Panels:
         kept = (each[~rough] for each in (row, start, width, log_mass, log_error))
         merged: list[Any] = [np.concatenate(pair) for pair in zip(kept, parts, strict=True)]
         row, start, width, log_mass, log_error = merged
-    if not (error < 1e-5 + _MAX_PANELS * noise).all():
+    if rounds == _MAX_ROUNDS and not (error < max(1e-5, 100 * tolerance) + _MAX_PANELS * noise).all():
         raise NotConverged(
             "quadrature did not converge: the prior is too irregular, or its numbers too extreme"
         )

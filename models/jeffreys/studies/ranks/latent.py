@@ -54,7 +54,7 @@ class LatentRanks(EffectStudy):
         function = partial(_log_ratios, self._chain, self._shift, float(self.baseline))
         table = GrowingTable(function, min(guess, 0) - reach, max(guess, 0) + reach, _tolerance)
         for side in (-1, 1):
-            while table(table.edges[0 if side < 0 else -1])[0] > table.top - 5 and _grow(table, side):
+            while table.fall(side) < 5 and table.grow(side, _FURTHEST):
                 pass
         return table
 
@@ -62,7 +62,7 @@ class LatentRanks(EffectStudy):
         table, has_grown = self._table, False
         for side, near, far, edge in ((-1, upper, lower, table.edges[0]), (1, lower, upper, table.edges[-1])):
             if side * far > side * edge and side != self._unopposed:
-                has_grown |= _grow(table, side)
+                has_grown |= table.grow(side, _FURTHEST)
                 require(
                     has_grown or side * near < _FURTHEST / 2,
                     f"the prior lies too far from the data, beyond δ = {side * _FURTHEST:g}: check its units",
@@ -104,11 +104,3 @@ def _log_ratios(chain: Chain, shift: float, baseline: float, effects: Array) -> 
 
 def _tolerance(fall: float) -> float:
     return 2e-9 + 1e-11 * fall
-
-
-def _grow(table: GrowingTable, side: int) -> bool:
-    edge = float(table.edges[0 if side < 0 else -1])
-    if side * edge >= _FURTHEST:
-        return False
-    table.add(*sorted([edge, side * min(2 * abs(edge) + 1, _FURTHEST)]))
-    return True

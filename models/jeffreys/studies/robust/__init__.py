@@ -1,0 +1,1 @@
+"""A t test that averages over unequal variances and heavy tails."""
