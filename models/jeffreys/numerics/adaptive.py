@@ -77,7 +77,9 @@ def edges_around(peaks: Sequence[tuple[Number, Number]], lower: Number, upper: N
 
 
 @np.errstate(all="ignore")
-def integrate(log_integrand: LogIntegrand, edges: Array, tolerance: float = TOLERANCE, rounds: int = _MAX_ROUNDS) -> Panels:
+def integrate(
+    log_integrand: LogIntegrand, edges: Array, tolerance: float = TOLERANCE, rounds: int = _MAX_ROUNDS
+) -> Panels:
     """Integrate over each row of sorted, finite `edges`, splitting panels until each row is accurate.
 
     With fewer `rounds` of splitting, the result is given however rough it is.

@@ -45,9 +45,7 @@ class GrowingTable:
 
     def add(self, lower: float, upper: float, effort: int = _EFFORT) -> None:
         """Tabulate a range that adjoins the present one."""
-        self._panels = sorted(
-            self._panels + self._fitted(lower, upper, effort), key=lambda each: each[0]
-        )
+        self._panels = sorted(self._panels + self._fitted(lower, upper, effort), key=lambda each: each[0])
         starts, ends, series, errors = zip(*self._panels, strict=True)
         self.edges, self.errors = np.array([*starts, ends[-1]]), np.array(errors)
         widths = np.diff(self.edges)

@@ -1,6 +1,6 @@
 """Choosing a null hypothesis and a sample size: what the Bayes factor will do before there are data."""
 
-from jeffreys.planning import proportions  # noqa: F401  # Importing it registers the family.
+from jeffreys.planning import proportions, welch  # noqa: F401  # Importing them registers their families.
 from jeffreys.planning.asymptotics import AsymptoticDistribution, asymptotic_distribution
 from jeffreys.planning.curves import evidence_curves, peri_null_figure
 from jeffreys.planning.decomposition import Decomposition, peri_null_decomposition

@@ -177,7 +177,8 @@ def sampling_distribution(
     test_value : float, optional
         The proportion that a `Binomial` is tested against (by default 0.5), or the rate (1).
     **settings
-        What else the family's statistic depends on, such as `sd` for a `ReportedEstimate`. A `Regression`'s
+        What else the family's statistic depends on, such as `sd` for a `ReportedEstimate`, or
+        `sd_ratio`, the first group's SD over the second's, for `Welch`. A `Regression`'s
         effect is one standardised slope, with `predictors` in all and an R² of `overlap` on the others. An
         `Anova`'s is Cohen's f over `groups` groups of n each, or δ for a `contrast` such as ``[1, -1, 0]``.
 

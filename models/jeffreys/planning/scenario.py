@@ -79,7 +79,10 @@ class Scenario:
             f"the number of groups with sizes of their own is 1: give one n, the {self.sampling.unit}",
         )
         self.groups(len(groups))
-        sizes = tuple(count(each, "n", self.sampling.least if len(groups) == 1 else 1) for each in groups)
+        sizes = tuple(
+            count(each, "n", self.sampling.least if len(groups) == 1 else self.sampling.least_each)
+            for each in groups
+        )
         for size in sizes:
             require(size <= MAX_N, f"n must be at most {MAX_N:g}", size)
         self.sampling.study(0.0, sizes)  # The family checks the groups together.
@@ -109,7 +112,7 @@ class Scenario:
 
     def log_density(self, statistic: Array, sizes: Sizes) -> tuple[Array, Array]:
         """The statistic's log density under the true effect (a marginal likelihood), and its error."""
-        study = self.sampling.study(statistic, sizes)
+        study = self.sampling.known(statistic, sizes)
         result = evidence(study, self.effect)
         return np.asarray(result.log_ratio + self.sampling.log_baseline(study)), np.asarray(result.raw_error)
 

@@ -42,7 +42,7 @@ class Rule(NamedTuple):
     def may_stop(self, statistic: Array, n: Array) -> NDArray[np.bool_]:
         """Which of (look, study) may be at a threshold, judged from a grid over each look's statistics."""
         sampling, sizes = self.scenario.sampling, (n,) * self.groups
-        if sampling.discrete:
+        if sampling.discrete or sampling.dimensions > 1:
             return np.ones(statistic.shape, dtype=bool)
         low = statistic.min(1, keepdims=True)
         step = sampling.mode_and_scale(self.scenario.landmarks[0], sizes)[1] / _GRID_POINTS_PER_SD

@@ -140,7 +140,9 @@ class _Search:
         self.best = 0.0, self.least
 
     def sizes(self, n: Array | float) -> Sizes:
-        return tuple(np.maximum(np.ceil(share * n - 1e-9), 1) for share in self._shares)
+        return tuple(
+            np.maximum(np.ceil(share * n - 1e-9), self.scenario.sampling.least_each) for share in self._shares
+        )
 
     def first(self, max_n: int, progressbar: bool | None) -> int | None:
         edges = [self.least, min(max_n, max(32, 2 * self.least))]
@@ -153,7 +155,13 @@ class _Search:
 
     def _first_within(self, low: int, high: int) -> int | None:
         """Try a grid, and look inside each gap that might hide a size that meets the target."""
-        n = np.arange(low, high + 1.0) if high - low <= 32 else np.geomspace(low, high, _STAGE_POINTS).round()
+        sampling = self.scenario.sampling
+        few = _STAGE_POINTS if sampling.dimensions > 1 and not sampling.discrete else 32
+        n = (
+            np.arange(low, high + 1.0)
+            if high - low <= few
+            else np.unique(np.geomspace(low, high, _STAGE_POINTS).round())
+        )
         reached, jump = over_sizes(
             lambda batch: [batch.reaching(self.log_bf), batch.largest_jump(self.log_bf)],
             self.scenario,

@@ -34,7 +34,10 @@ class _Table(NamedTuple):
 
 
 def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
-    sampling, columns = scenario.sampling, tuple(n[:, None] for n in sizes)
+    sampling = scenario.sampling
+    # Each size has a row for each node of the ancillary statistic, until the rows are merged at the end.
+    ancillary, weights = sampling.ancillary(sizes)
+    columns, ancillary = tuple(n.repeat(len(weights))[:, None] for n in sizes), ancillary.reshape(-1, 1)
     lower, upper = (np.broadcast_to(end, columns[0].shape) for end in sampling.bounds(columns))
     inner = edges_around(
         [sampling.mode_and_scale(effect, columns) for effect in scenario.features], lower, upper
@@ -53,10 +56,13 @@ def _tabulate(scenario: Scenario, sizes: Sizes) -> _Table:
         matters = density.max(1) > _NEGLIGIBLE_MASS
         good = matters & (chebyshev.truncation_error(density) <= _MASS_TOLERANCE + noise)
         if (ready := good.nonzero()[0]).size:
-            value, error = scenario.log_bf(points[ready], tuple(n[row[ready]] for n in columns))
+            value, error = scenario.log_bf(
+                points[ready] + ancillary[row[ready]], tuple(n[row[ready]] for n in columns)
+            )
             noise = error.max(1) + rounding[ready] * np.ptp(value, axis=1)
             good[ready] = smooth = chebyshev.truncation_error(value) <= _VALUE_TOLERANCE + noise
-            finished.append(_Table(row[good], density[good], value[smooth]))
+            size, node = np.divmod(row[good], len(weights))
+            finished.append(_Table(size, density[good] * weights[node, None], value[smooth]))
         rough = matters & ~good
         if not rough.any() and finished:
             return _Table(*map(np.concatenate, zip(*finished, strict=True)))

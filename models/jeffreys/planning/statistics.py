@@ -50,7 +50,9 @@ class Sampling(ABC):
     least_groups, discrete = 1, False
     #: The settings in words, to follow the true effect.
     assumptions = ""
-    #: How many counts the statistic holds and, if it is several, the class that sums over them.
+    #: The fewest that each of several groups may have.
+    least_each = 1
+    #: How many numbers the statistic holds and, if it is several counts, the class that sums over them.
     dimensions = 1
     distributions: ClassVar[Any] = None
 
@@ -65,6 +67,14 @@ class Sampling(ABC):
     @abstractmethod
     def study(self, statistic: Number, sizes: Sizes) -> Any:
         """The studies that have these statistics."""
+
+    def known(self, statistic: Number, sizes: Sizes) -> Any:
+        """The studies whose evidence is the statistic's true density, if that uses what `study` cannot know."""
+        return self.study(statistic, sizes)
+
+    def ancillary(self, sizes: Sizes) -> tuple[Any, Array]:
+        """A rule for a second, independent statistic: its nodes (size, node) as imaginary parts, and their weights."""
+        return np.zeros((len(sizes[0]), 1)), np.ones(1)
 
     def possible(self, effect: EffectHypothesis) -> EffectHypothesis:
         """The true effect, within what the settings allow."""

@@ -107,5 +107,9 @@ class Kendall(EffectStudy):
     def mode_and_scale(self) -> tuple[Number, Number]:
         return self.parameter.modes_and_scales(self._normal())[0]
 
+    @property
+    def estimate(self) -> Number:
+        return self.tau
+
     def extended(self, *data: Any, **named: Any) -> Study[Any]:
         raise self._lacks("predictions", "its likelihood is that of a statistic, and not of the observations")

@@ -54,7 +54,10 @@ class HeavyTails:
         # A difference that η denies may be put down to either group's variance.
         gap = (integral.gap * integral.unit) ** 2 * (1 + etas**2) if integral.gap else 0 * etas
         ends = [
-            np.arcsinh((np.log1p(gap / each.scale**2 + etas**2) + 7 * width + 40 / each.n + abs(centre) * is_tight) / (2 * width))
+            np.arcsinh(
+                (np.log1p(gap / each.scale**2 + etas**2) + 7 * width + 40 / each.n + abs(centre) * is_tight)
+                / (2 * width)
+            )
             for is_tight in [prior.a + prior.b > 20]
             for each in (integral.first, integral.second)
         ]
@@ -69,7 +72,9 @@ class HeavyTails:
         rounds = 1 + int(math.log(1 + 4 / width, 4))
         parts = np.array_split(np.arange(len(etas)), len(at) // 4 + 1)
         found = [
-            integrate(lambda nodes, rows, part=part: log_integrand(nodes, part[rows]), edges[part], 0.03, rounds).log_value  # type: ignore[misc]
+            integrate(
+                lambda nodes, rows, part=part: log_integrand(nodes, part[rows]), edges[part], 0.03, rounds
+            ).log_value  # type: ignore[misc]
             for part in track(parts, "Integrating over heavy tails", len(parts))
         ]
         return np.concatenate(found).reshape(len(at), -1)
@@ -78,7 +83,10 @@ class HeavyTails:
     def _table(self) -> GrowingTable:
         """It has an edge at 0, where it is therefore exact."""
         (centre, width), side = self.eta, math.copysign(1, self.eta[0])
-        far, near = math.asinh(abs(centre) + 6 * width), math.asinh(max(5 * width - abs(centre), min(width, 1)))
+        far, near = (
+            math.asinh(abs(centre) + 6 * width),
+            math.asinh(max(5 * width - abs(centre), min(width, 1))),
+        )
         table = GrowingTable(self._tabulated, *sorted([0, side * far]), _tolerance)
         table.add(*sorted([0, -side * near]))
         for side in (-1, 1):
@@ -89,7 +97,9 @@ class HeavyTails:
     def cover(self, lower: float, upper: float) -> bool:
         table = self._table
         needs = math.asinh(1.5 * lower) < table.edges[0], math.asinh(1.5 * upper) > table.edges[-1]
-        return sum(table.grow(side, _FURTHEST, 0) for side, need in zip((-1, 1), needs, strict=True) if need) > 0
+        return (
+            sum(table.grow(side, _FURTHEST, 0) for side, need in zip((-1, 1), needs, strict=True) if need) > 0
+        )
 
     def _given_df(self, effect: Array, log_excess: Array) -> Array:
         """With the log prior density of log(ν − 2)."""
@@ -105,9 +115,13 @@ class HeavyTails:
         for part in np.array_split(effects, len(effects) // _POINTS_AT_ONCE + 1):
             # A δ that is too small still fits the data at one ν near 2.
             share = np.clip(np.abs(part) / (abs(centre) + 1e-9), 1e-15, 0.7)
-            fitting = np.log(2 * share**2 / (1 - share**2)) + np.array([-1, 1]) * 18 * width / (abs(centre) + 1e-9)
+            fitting = np.log(2 * share**2 / (1 - share**2)) + np.array([-1, 1]) * 18 * width / (
+                abs(centre) + 1e-9
+            )
             edges = np.hstack([0 * part + [-80, -16, -2, most], np.clip(fitting, -80, most)])
-            panels = integrate(lambda at, rows, part=part: self._given_df(part[rows], at), np.sort(edges), 1e-4)  # type: ignore[misc]
+            panels = integrate(
+                lambda at, rows, part=part: self._given_df(part[rows], at), np.sort(edges), 1e-4
+            )  # type: ignore[misc]
             found.append(panels.log_value)
         return plain(np.concatenate(found).reshape(np.shape(effect)))
 

@@ -67,12 +67,16 @@ class LocationScale:
         self.gap = (first.centre - second.centre) / self.unit
         deviations = np.append(first.points, second.points) / self.unit
         is_second = np.arange(len(deviations)) >= len(first.points)
-        self._points = np.stack([deviations - self.gap * is_second, np.append(first.weights, second.weights), is_second])
+        self._points = np.stack(
+            [deviations - self.gap * is_second, np.append(first.weights, second.weights), is_second]
+        )
         # Gauss-Hermite nodes, stretched for the heavier tails that a small group gives.
         least = min(first.n, second.n)
         nodes, weights = hermite_e.hermegauss(min(3 + math.ceil(18 / least**0.5), 12) + effort)
         bend = 1.5 + 1.2 * least**0.5
-        self._rule = np.stack([bend * np.sinh(nodes / bend), np.log(weights * np.cosh(nodes / bend)) + nodes**2 / 2])
+        self._rule = np.stack(
+            [bend * np.sinh(nodes / bend), np.log(weights * np.cosh(nodes / bend)) + nodes**2 / 2]
+        )
 
     def __call__(self, eta: Array, df: Array, log_odds: Array) -> Array:
         """The log density of the data in `unit`s, where `log_odds` is log(σ₂²/σ₁²). The arguments broadcast."""
@@ -81,7 +85,9 @@ class LocationScale:
         rows = np.stack(np.broadcast_arrays(eta, (df + 1) / 2, first / df, second / df), -1)
         found = _log_integrals(rows.reshape(-1, 4), self._points, self._rule, self.n, self.gap)
         constant = self.n * (log_gamma_half_step(df / 2) - np.log(math.pi * df) / 2)
-        return np.asarray(found.reshape(rows.shape[:-1]) + constant + (n1 * np.log(first) + n2 * np.log(second)) / 2)
+        return np.asarray(
+            found.reshape(rows.shape[:-1]) + constant + (n1 * np.log(first) + n2 * np.log(second)) / 2
+        )
 
 
 @jit
@@ -95,7 +101,9 @@ def _log_integrals(rows: Array, points: Array, rule: Array, n: float, gap: float
         if (row[0] - peak[0] * gap) ** 2 * min(row[2], row[3]) > 2:
             one, other = _peak(row, points, n, gap, 1e-6), _peak(row, points, n, gap, 1 - 1e-6)
             if abs(one[2] + one[3] * (other[0] - one[0]) - other[2]) > 3 * (one[4] + other[4]):
-                found[at] = np.logaddexp(_around(one, row, points, rule, n, work), _around(other, row, points, rule, n, work))
+                found[at] = np.logaddexp(
+                    _around(one, row, points, rule, n, work), _around(other, row, points, rule, n, work)
+                )
                 continue
         found[at] = _around(peak, row, points, rule, n, work)
     return found
@@ -116,9 +124,22 @@ def _peak(row: Array, points: Array, n: float, gap: float, lean: float) -> Peak:
             trust = 1 / (1 + precision * residual**2)
             weight = 2 * power * precision * points[1, i] * trust
             weight *= 1.0 if step else lean if is_second else 1 - lean
-            z += gap if row[3] > row[2] else 0.0  # From the tighter group's centre, so that the sums keep their digits.
+            z += (
+                gap if row[3] > row[2] else 0.0
+            )  # From the tighter group's centre, so that the sums keep their digits.
             curved = weight * (2 * trust - 1)
-            for k, term in enumerate((weight, weight * z, weight * z * z, weight * is_second, weight * is_second * z, curved, curved * z, curved * z * z)):
+            for k, term in enumerate(
+                (
+                    weight,
+                    weight * z,
+                    weight * z * z,
+                    weight * is_second,
+                    weight * is_second * z,
+                    curved,
+                    curved * z,
+                    curved * z * z,
+                )
+            ):
                 sums[k] += term
         total, mean = sums[0], sums[1] / sums[0]
         squares, products = max(sums[2] - sums[1] * mean, 1e-300), eta * (sums[4] - sums[3] * mean)
@@ -158,7 +179,9 @@ def _around(peak: Peak, row: Array, points: Array, rule: Array, n: float, work: 
                 products[node] *= 1 + precision * (thetas[node] * z + levels[node] + offset) ** 2
         else:
             for node in range(count * count):
-                logs[node] -= row[1] * weight * log(1 + precision * (thetas[node] * z + levels[node] + offset) ** 2)
+                logs[node] -= (
+                    row[1] * weight * log(1 + precision * (thetas[node] * z + levels[node] + offset) ** 2)
+                )
         if held == 6 or i == points.shape[1] - 1:
             held = 0
             for node in range(count * count):

@@ -142,11 +142,11 @@ class TTest(EffectStudy):
 
     @classmethod
     def _from_statistic(cls, t: Number, df: Number, n_effective: Number) -> Self:
-        """For the likelihood ratio alone, of observations that need not weigh alike."""
+        """For the likelihood ratio alone, of two samples whose variances are in a known ratio."""
         study = cls.__new__(cls)
         study.t, study.df, study.n_effective = t, df, n_effective
-        study.n = study.n1 = df + 1
-        study.n2 = None
+        study.n = df + 2
+        study.n1 = study.n2 = study.n / 2
         study._set_shape()
         return study
 

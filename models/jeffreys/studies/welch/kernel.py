@@ -18,12 +18,22 @@ from jeffreys.hypotheses.priors import PROPORTION, Beta, log_beta_kernel
 from jeffreys.numerics.adaptive import edges_around, integrate
 from jeffreys.studies.ttest.study import TTest
 
-# A trapezoid rule in sinh that reaches 12 standard deviations. The last two columns of its weights pick out a
-# frequency that the grid only just resolves, which an integrand must lack for the sum to be accurate.
-_GRID = np.linspace(-8.25, 8.25, 31)
-_OFFSETS = 5 * np.sinh(_GRID / 5)
-_WEIGHTS = (0.55 * np.cosh(_GRID / 5) * [np.ones_like(_GRID), np.cos(5.2 * _GRID), np.sin(5.2 * _GRID)]).T
 _FURTHEST, _ROWS_AT_ONCE = 300.0, 512
+
+
+def _rule(step: float, half: int) -> tuple[Array, Array]:
+    """A trapezoid rule in sinh, for a peak of unit width.
+
+    The last two columns of its weights pick out a frequency that the grid only just resolves, which an integrand
+    must lack for the sum to be accurate.
+    """
+    grid = step * np.arange(-half, half + 1)
+    waves = np.array([np.ones_like(grid), np.cos(2.9 / step * grid), np.sin(2.9 / step * grid)])
+    return 5 * np.sinh(grid / 5), (step * np.cosh(grid / 5) * waves).T
+
+
+# They reach 12 and 27 widths.
+_RULES = _rule(0.55, 15), _rule(0.3, 40)
 
 
 class Kernel(Batched):
@@ -89,19 +99,27 @@ class Kernel(Batched):
         return plain(result.reshape(shape))
 
     def _log_evidence(self, piece: PointPrior | DensityPrior, rows: Rows) -> Array:
-        kernel = self.take(rows)
-        centre, width = kernel.peak()
-        values, bound = kernel._terms(centre + width * _OFFSETS + np.zeros((len(rows), 1)), piece.take(rows))
-        top = values.max(1)
-        total, *ripples = (np.exp(values - top[:, None]) @ _WEIGHTS).T
-        result: Array = top + np.log(total * np.ravel(width))
-        is_rough = (np.hypot(*ripples) > 2e-5 * total) | (np.maximum(bound[:, 0], bound[:, -1]) > top - 22)
-        if (rough := rows[is_rough]).size:
-            edges = edges_around(self.take(rough)._peaks(), -_FURTHEST, _FURTHEST)
-            result[is_rough] = integrate(
-                lambda z, which: self.take(rough[which])._terms(z, piece.take(rough[which]))[0],
-                np.broadcast_to(edges, (len(rough), edges.shape[1])),
-            ).log_value
+        result, left = np.empty(len(rows)), np.arange(len(rows))
+        for offsets, weights in _RULES:
+            kernel = self.take(rows[left])
+            centre, width = kernel.peak()
+            values, bound = kernel._terms(
+                centre + width * offsets + 0 * left[:, None], piece.take(rows[left])
+            )
+            top = values.max(1)
+            total, *ripples = (np.exp(values - top[:, None]) @ weights).T
+            result[left] = top + np.log(total * np.ravel(width))
+            left = left[
+                (np.hypot(*ripples) > 2e-5 * total) | (np.maximum(bound[:, 0], bound[:, -1]) > top - 22)
+            ]
+            if not left.size:
+                return result
+        rough = rows[left]
+        edges = edges_around(self.take(rough)._peaks(), -_FURTHEST, _FURTHEST)
+        result[left] = integrate(
+            lambda z, which: self.take(rough[which])._terms(z, piece.take(rough[which]))[0],
+            np.broadcast_to(edges, (len(rough), edges.shape[1])),
+        ).log_value
         return result
 
     def _peaks(self) -> list[tuple[Number, Number]]:
