@@ -15,6 +15,7 @@ COMMANDS = {
     **dict.fromkeys(["ttest", "binomial", "correlation"], "effects"),
     **dict.fromkeys(["proportions", "rate", "estimate"], "effects"),
     **dict.fromkeys(["outcomes", "correlations"], "many"),
+    **dict.fromkeys(["welch", "mann-whitney", "signed-rank", "kendall"], "samples"),
     "multinomial": "multinomial",
     **{name: name for name in ["regression", "anova", "glm", "contingency", "replicate", "plan"]},
 }
@@ -26,7 +27,7 @@ def same(facts, result):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_example_in_the_help_runs(terminal, data, command):
-    function = getattr(import_module(f"jeffreys.cli.commands.{COMMANDS[command]}"), command)
+    function = getattr(import_module(f"jeffreys.cli.commands.{COMMANDS[command]}"), command.replace("-", "_"))
     examples = re.findall(r"^\s*jeffreys (.*)", function.__doc__, re.MULTILINE)
     assert len(examples) >= 2
     assert f"jeffreys {examples[0]}"[:40] in terminal.text(f"{command} --help")
@@ -288,3 +289,20 @@ def test_a_test_from_summaries_loads_nothing_heavy():
     loaded = set(re.findall(r"\| +(\w+)", done.stderr))
     assert "numpy" in loaded
     assert not loaded & {"pandas", "scipy", "matplotlib", "pymc", "numba", "xarray", "rich"}
+
+
+def test_the_tests_without_equal_variances_or_normal_errors(terminal, data):
+    first, second = (data.score[data.arm == each] for each in ("placebo", "drug"))
+    for line, study in [
+        ("welch data.csv --value score --group arm --order placebo drug", jf.Welch(first, second)),
+        (
+            "mann-whitney data.csv --value score --group arm --order placebo drug",
+            jf.MannWhitney(first, second),
+        ),
+        ("signed-rank data.csv --paired after before --mu 1", jf.SignedRank(data.after, data.before, mu=1)),
+        ("kendall data.csv --x age --y score", jf.Kendall(data.age, data.score)),
+    ]:
+        same(
+            terminal.json(f"{line} --direction less"),
+            jf.bayes_factor(study, study.default_alternative().less()),
+        )

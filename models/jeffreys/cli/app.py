@@ -27,6 +27,10 @@ jeffreys regression data.csv "score ~ . - id" --json
 """
 _COMMANDS = {
     "ttest": ("commands.effects", "One-sample, paired or two-sample t test."),
+    "welch": ("commands.samples", "t test for groups whose variances may differ."),
+    "mann-whitney": ("commands.samples", "Compare two groups by their ranks."),
+    "signed-rank": ("commands.samples", "Test one sample, or pairs, by signed ranks."),
+    "kendall": ("commands.samples", "Test Kendall's rank correlation."),
     "binomial": ("commands.effects", "Test a proportion."),
     "correlation": ("commands.effects", "Test a Pearson correlation."),
     "proportions": ("commands.effects", "Compare two proportions, as in an A/B test or a two-arm trial."),
@@ -85,7 +89,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         for position, (name, (module, summary)) in enumerate(_COMMANDS.items()):
             # The summary lists a command without loading it, but would replace its own, fuller help.
             listed = None if name in arguments[:1] else summary
-            app.command(f"jeffreys.cli.{module}:{name}", name=name, help=listed, sort_key=position)
+            app.command(
+                f"jeffreys.cli.{module}:{name.replace('-', '_')}", name=name, help=listed, sort_key=position
+            )
         app(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -78,31 +78,35 @@ class TTestDesign(Design):
         if self.file is None:
             second = {"mean2": self.mean2, "sd2": self.sd2, "n2": self.n2}
             return jf.call("TTest.from_summary", self.mean1, self.sd1, self.n1, **second, mu=self.mu)
-        numbers = list(self.paired or self.independent or [str(self.value)])
-        labels = [each for each in (self.group, self.subject) if each is not None]
-        data = analysis.read(self.file, name, numbers=numbers, labels=labels or None)
-        samples = [data.column(each) for each in numbers]
-        use = [f"Differences are {numbers[0]} minus {numbers[1]}."] if numbers[1:] else []
-        if self.independent:
-            # Columns of unequal length end in empty cells, which are not lost observations.
-            study = jf.call("TTest", *(sample.call("dropna") for sample in samples), mu=self.mu)
-            analysis.record(data, int(data.value.isna().all(axis=1).sum()), use)
-            return study
-        if self.group is None:
-            study = jf.call("TTest", *samples, paired=bool(self.paired) or None, mu=self.mu)
-        else:
-            order = read_order(data, self.group, self.order)
-            study = jf.call(
-                "TTest.from_frame",
-                data,
-                self.value,
-                self.group,
-                order=order,
-                subject=self.subject,
-                mu=self.mu,
-            )
-        analysis.record(data, study.value.dropped, use)
+        return read_samples(
+            self, analysis, name, "TTest", mu=self.mu, **({"paired": True} if self.paired else {})
+        )
+
+
+def read_samples(design: Any, analysis: Analysis, name: str, family: str, **settings: Any) -> Code:
+    """A study of one or two samples, from whichever of a t test's options for a file the design has."""
+    group, subject, paired, independent = (
+        getattr(design, each, None) for each in ("group", "subject", "paired", "independent")
+    )
+    numbers = list(paired or independent or [str(design.value)])
+    labels = [each for each in (group, subject) if each is not None]
+    data = analysis.read(design.file, name, numbers=numbers, labels=labels or None)
+    samples = [data.column(each) for each in numbers]
+    use = [f"Differences are {numbers[0]} minus {numbers[1]}."] if numbers[1:] else []
+    if independent:
+        # Columns of unequal length end in empty cells, which are not lost observations.
+        study = jf.call(family, *(sample.call("dropna") for sample in samples), **settings)
+        analysis.record(data, int(data.value.isna().all(axis=1).sum()), use)
         return study
+    if group is None:
+        study = jf.call(family, *samples, **settings)
+    else:
+        order = read_order(data, group, design.order)
+        study = jf.call(
+            f"{family}.from_frame", data, design.value, group, order=order, subject=subject, **settings
+        )
+    analysis.record(data, study.value.dropped, use)
+    return study
 
 
 @Parameter(name="*", group=DATA)

@@ -36,11 +36,11 @@ class WelchSampling(TSampling, family=Welch):
     def _pooled_sd(self, sizes: Sizes) -> Any:
         return ((self.sd_ratio**2 * sizes[0] + sizes[1]) / sum(sizes)) ** 0.5
 
-    def known(self, statistic: Number, sizes: Sizes) -> TTest:
-        test = TSampling().study(np.real(statistic), sizes)
+    def known(self, statistic: Any, sizes: Sizes) -> TTest:
+        test: Any = TSampling().study(np.real(statistic), sizes)
         return TTest._from_statistic(test.t, test.df, (self._pooled_sd(sizes) / self._error(sizes)) ** 2)
 
-    def study(self, statistic: Number, sizes: Sizes) -> Welch:
+    def study(self, statistic: Any, sizes: Sizes) -> Welch:
         (n1, n2), ratio = sizes, np.exp(np.imag(statistic))
         second = ((n1 + n2 - 2) / ((n1 - 1) * ratio + n2 - 1)) ** 0.5
         first = self.sd_ratio * second * ratio**0.5

@@ -28,7 +28,7 @@ def ttest(
     jeffreys ttest --t 0.4 --n 300 --null "IntervalNull(-0.1, 0.1)"
     ```
     """
-    _test(design, hypotheses, settings)
+    run_test(design, hypotheses, settings)
 
 
 def binomial(
@@ -45,7 +45,7 @@ def binomial(
     jeffreys binomial data.csv --value arm --success drug --alternative "Beta(2, 2)"
     ```
     """
-    _test(design, hypotheses, settings)
+    run_test(design, hypotheses, settings)
 
 
 def correlation(
@@ -63,7 +63,7 @@ def correlation(
     jeffreys correlation --r 0.05 --n 900 --null "PeriNull(0.05)"
     ```
     """
-    _test(design, hypotheses, settings)
+    run_test(design, hypotheses, settings)
 
 
 def proportions(
@@ -81,7 +81,7 @@ def proportions(
     jeffreys proportions data.csv --value improved --group arm --measure risk-difference --null "IntervalNull(-1, -0.1)"
     ```
     """
-    _test(design, hypotheses, settings, also=["risk_ratio"])
+    run_test(design, hypotheses, settings, also=["risk_ratio"])
 
 
 def rate(
@@ -97,7 +97,7 @@ def rate(
     jeffreys rate --events 31 --exposure 400 --test-value 0.05 --direction greater
     ```
     """
-    _test(design, hypotheses, settings)
+    run_test(design, hypotheses, settings)
 
 
 def estimate(
@@ -113,10 +113,12 @@ def estimate(
     jeffreys estimate --estimate 0.74 --lower 0.61 --upper 0.9 --ratio --alternative "Normal(-0.2, 0.15)"
     ```
     """
-    _test(design, hypotheses, settings)
+    run_test(design, hypotheses, settings)
 
 
-def _test(design: Design, hypotheses: EffectHypotheses, settings: Settings, also: Sequence[str] = ()) -> None:
+def run_test(
+    design: Design, hypotheses: EffectHypotheses, settings: Settings, also: Sequence[str] = ()
+) -> None:
     with delivered(design.title, settings) as analysis:
         study = analysis.let("study", design.study(analysis))
         weigh(

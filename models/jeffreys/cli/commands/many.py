@@ -18,6 +18,7 @@ _TESTS_IN_SENTENCE = 15
 _FAMILIES = {
     "ttest": "TTest",
     "welch": "Welch",
+    "robust-ttest": "RobustTTest",
     "mann-whitney": "MannWhitney",
     "signed-rank": "SignedRank",
     "pearson": "Correlation",
@@ -30,7 +31,7 @@ def outcomes(
     *,
     values: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
     test: Annotated[
-        Literal["ttest", "welch", "mann-whitney", "signed-rank"], Parameter(group=DATA)
+        Literal["ttest", "welch", "robust-ttest", "mann-whitney", "signed-rank"], Parameter(group=DATA)
     ] = "ttest",
     group: Annotated[str | None, Parameter(group=DATA)] = None,
     order: Annotated[tuple[str, str] | None, Parameter(group=DATA)] = None,
@@ -65,7 +66,7 @@ def outcomes(
         The test value: the mean, or difference of means, under H0. By default 0.
     """
     with delivered("Bayesian tests of several outcomes", settings) as analysis:
-        if group is None and (order or subject or test in ("welch", "mann-whitney")):
+        if group is None and (order or subject or test in ("welch", "robust-ttest", "mann-whitney")):
             raise ValueError("--order, --subject and the tests of two samples need --group")
         labels = [each for each in (group, subject) if each is not None]
         data = analysis.read(file, numbers=values, labels=labels or None)

@@ -18,9 +18,12 @@ from jeffreys.planning.scenario import goal_text, log_threshold, probability_tex
 
 _DESIGN = Parameter(group=Group("Design", sort_key=1))
 _LEAST_N = 4
-_Test = Literal["ttest", "binomial", "correlation", "proportions", "rate", "estimate", "regression", "anova"]
+_Test = Literal[
+    "ttest", "welch", "binomial", "correlation", "proportions", "rate", "estimate", "regression", "anova"
+]
 _FAMILIES = {
     "ttest": ("TTest", TTestDesign.prior),
+    "welch": ("Welch", TTestDesign.prior),
     "binomial": ("Binomial", BinomialDesign.prior),
     "correlation": ("Correlation", CorrelationDesign.prior),
     "proportions": ("TwoProportions", ProportionsDesign.prior),
@@ -46,6 +49,7 @@ def plan(
     measure: Annotated[Measure | None, _DESIGN] = None,
     log_odds_sd: Annotated[float | None, _DESIGN] = None,
     sd: Annotated[float | None, _DESIGN] = None,
+    sd_ratio: Annotated[float | None, _DESIGN] = None,
     threshold: Annotated[float, _DESIGN] = 10,
     probability: Annotated[float | None, _DESIGN] = None,
     ratio: Annotated[float | None, _DESIGN] = None,
@@ -66,6 +70,7 @@ def plan(
     jeffreys plan ttest --effect 0 --threshold 0.2
     jeffreys plan correlation --effect "Normal(0.3, 0.1)" --n 100
     jeffreys plan ttest --effect 0.5 --sequential --max-n 60
+    jeffreys plan welch --effect 0.5 --sd-ratio 2 --n 100
     jeffreys plan proportions --effect 1 --control 0.3 --n 100
     jeffreys plan estimate --effect 5 --sd 15 --groups 2 --scale 10
     jeffreys plan regression --effect 0.3 --predictors 4 --overlap 0.2
@@ -96,6 +101,8 @@ def plan(
         The SD of the prior on their mean log odds. By default 1.
     sd
         For an estimate, the SD of one observation, in the effect's units.
+    sd_ratio
+        For Welch's test, the first group's true SD over the second's. By default 1.
     threshold
         The BF10 to reach. Below 1, the aim is evidence for the null.
     probability
@@ -154,9 +161,10 @@ def plan(
             "overlap": overlap,
             "control": control,
             "sd": sd,
+            "sd_ratio": sd_ratio,
             **proportions.settings,
         }
-        if test == "proportions" and groups is None:
+        if test in ("proportions", "welch") and groups is None:
             groups = 2
         if sequential:
             if max_n is None:

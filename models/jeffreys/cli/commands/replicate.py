@@ -11,8 +11,16 @@ from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDe
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
+from jeffreys.cli.sample_designs import (
+    KendallDesign,
+    MannWhitneyDesign,
+    RobustDesign,
+    SignedRankDesign,
+    WelchDesign,
+)
 from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
+from jeffreys.data.names import require_known
 
 _DESIGNS: list[Any] = [
     TTestDesign,
@@ -22,6 +30,14 @@ _DESIGNS: list[Any] = [
     RateDesign,
     EstimateDesign,
 ]
+# These share their options with the others, so a study asks for one with test=.
+_NAMED: dict[str, Any] = {
+    "welch": WelchDesign,
+    "robust-ttest": RobustDesign,
+    "mann-whitney": MannWhitneyDesign,
+    "signed-rank": SignedRankDesign,
+    "kendall": KendallDesign,
+}
 
 
 def replicate(
@@ -37,10 +53,12 @@ def replicate(
     Each study takes the data options of `ttest`, `binomial`, `correlation`, `proportions`, `rate` or `estimate`,
     written as name=value. A file's groups need `order=`, unless the other study has the same labels;
     then both take the original's order.
+    For `welch`, `robust-ttest`, `mann-whitney`, `signed-rank` or `kendall`, give each study that name in `test=`.
 
     ```
     jeffreys replicate --original t=2 n1=47 n2=43 --new t=-0.4 n1=120 n2=118
     jeffreys replicate --original r=0.4 n=40 --new r=0.15 n=200 --direction greater
+    jeffreys replicate --original test=kendall tau=0.3 n=40 --new test=kendall tau=0.1 n=200
     jeffreys replicate --original successes=15 trials=20 --new successes=58 trials=100
     jeffreys replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo
     ```
@@ -79,15 +97,18 @@ def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:
 
 def _design(words: list[str], option: str) -> Design:
     """Read name=value pairs as the options of whichever kind of study knows most of them."""
-    tokens, names = [], set()
+    tokens, names, kinds = [], set(), _DESIGNS
     for word in (each for typed in words for each in re.split(r"[,\s]+(?=[\w-]+=)", typed.rstrip(","))):
         name, is_pair, value = word.partition("=")
         names.add(name.replace("-", "_"))
-        if name in ("order", "paired", "independent", "controls"):
+        if name == "test":
+            require_known(value, _NAMED, "test")
+            kinds = [_NAMED[value]]
+        elif name in ("order", "paired", "independent", "controls"):
             tokens += [f"--{name}", *value.split(",")]
         else:
             tokens.append(f"--{word}" if is_pair else word)
-    kind = max(_DESIGNS, key=lambda each: len(names & {field.name for field in fields(each)} - {"n"}))
+    kind = max(kinds, key=lambda each: len(names & {field.name for field in fields(each)} - {"n"}))
 
     def parsed(design: Design = kind()) -> Design:
         return design

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
 from jeffreys.numerics.jit import jit, ordered_jit
+from jeffreys.numerics.vector_maths import LOG_2, exp2_fraction, exp2_whole, log
 from jeffreys.studies.regression import g_table
 from jeffreys.studies.regression.g_table import KEPT, LEAST_UNEXPLAINED, LOG_REST, LOST, VARIANCE, Table
-from jeffreys.numerics.vector_maths import LOG_2, exp2_fraction, exp2_whole, log
 
 #: Rows of a node's labels: a bit for each optional term taken in, how many those are, and all its columns.
 MASK, SIZE, COLUMNS = range(3)

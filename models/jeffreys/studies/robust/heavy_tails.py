@@ -38,57 +38,54 @@ class HeavyTails:
         nodes = chebyshev.chebpts2(6 + math.ceil(2 * math.log10(n)))
         self._dfs = 2 * (self._most_df / 2) ** ((nodes + 1) / 2)
         self._to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1)).T
-        self._top = float(self._over_variances(np.arcsinh([self.eta[0]])).max())
+        self._top = float(self._over_variances(np.arcsinh([self.eta[0]]), self._inner).max())
         self.baseline = self._top - (n - 1) * math.log(self._inner.unit)
 
     def _tabulated(self, at: Array, inner: LocationScale | None = None) -> Array:
         """Falls from the top grow with ν, and so does their roughness, which must not spread to other ν."""
-        return (self._over_variances(at, inner) - self._top) * 3 / (self._dfs + 1)
+        return np.asarray((self._over_variances(at, inner or self._inner) - self._top) * 3 / (self._dfs + 1))
 
-    def _over_variances(self, at: Array, inner: LocationScale | None = None) -> Array:
+    def _over_variances(self, at: Array, inner: LocationScale) -> Array:
         """The log likelihood at each asinh η and each of the table's ν."""
-        integral, prior, eta = inner or self._inner, self._prior, np.sinh(at)[:, None]
-        if prior is None:
-            return integral(eta, self._dfs, np.zeros(1))
-        (centre, width), etas, dfs = self.log_odds, *map(np.ravel, np.broadcast_arrays(eta, self._dfs))
-        # A difference that η denies may be put down to either group's variance.
-        gap = (integral.gap * integral.unit) ** 2 * (1 + etas**2) if integral.gap else 0 * etas
+        if self._prior is None:
+            return inner(np.sinh(at)[:, None], self._dfs, np.zeros(1))
+        etas = track(np.sinh(at).tolist(), "Integrating over heavy tails", len(at))
+        return np.array([self._at_eta(eta, inner, self._prior) for eta in etas])
+
+    def _at_eta(self, eta: float, inner: LocationScale, prior: Beta) -> Array:
+        centre, width = self.log_odds
+        prior_centre, prior_width = map(float, prior.modes_and_scales(PROPORTION)[0])
+        # A difference that η denies may be put down to either group's variance, and a firm prior pulls too.
         ends = [
-            np.arcsinh(
-                (np.log1p(gap / each.scale**2 + etas**2) + 7 * width + 40 / each.n + abs(centre) * is_tight)
-                / (2 * width)
-            )
-            for is_tight in [prior.a + prior.b > 20]
-            for each in (integral.first, integral.second)
+            side
+            * (math.log1p((inner.gap * inner.unit / group.scale) ** 2 + eta**2) + 7 * width + 40 / group.n)
+            for side, group in ((-1, inner.first), (1, inner.second))
         ]
-        edges = np.stack([-ends[0], ends[1]], 1)
+        if prior_width < 0.5:
+            ends += [prior_centre - centre + side * 7 * prior_width for side in (-1, 1)]
+        edges = np.arcsinh(np.sort(ends) / (2 * width)) + np.zeros((len(self._dfs), 1))
 
         def log_integrand(stretched: Array, rows: Rows) -> Array:
             log_odds = centre + 2 * width * np.sinh(stretched)
             log_weight = prior.log_density(log_odds, PROPORTION) + np.log(2 * width * np.cosh(stretched))
-            return np.asarray(integral(etas[rows, None], dfs[rows, None], log_odds) + log_weight)
+            return np.asarray(inner(np.array(eta), self._dfs[rows, None], log_odds) + log_weight)
 
-        # The rule has twice the order of its estimate of error, so this leaves about 1e-7.
-        rounds = 1 + int(math.log(1 + 4 / width, 4))
-        parts = np.array_split(np.arange(len(etas)), len(at) // 4 + 1)
-        found = [
-            integrate(
-                lambda nodes, rows, part=part: log_integrand(nodes, part[rows]), edges[part], 0.03, rounds
-            ).log_value  # type: ignore[misc]
-            for part in track(parts, "Integrating over heavy tails", len(parts))
-        ]
-        return np.concatenate(found).reshape(len(at), -1)
+        # The rule has twice the order of its estimate of error, so this tolerance leaves about 1e-7. Far from the
+        # data the integrand is rough, and no finer than the narrowest peak is worth following.
+        rounds = 1 + int(math.log(1 + (1 + abs(inner.gap)) * 1.5 / min(width, prior_width), 4))
+        return integrate(log_integrand, edges, 0.03, rounds).log_value
 
     @cached_property
     def _table(self) -> GrowingTable:
         """It has an edge at 0, where it is therefore exact."""
-        (centre, width), side = self.eta, math.copysign(1, self.eta[0])
-        far, near = (
-            math.asinh(abs(centre) + 6 * width),
-            math.asinh(max(5 * width - abs(centre), min(width, 1))),
-        )
-        table = GrowingTable(self._tabulated, *sorted([0, side * far]), _tolerance)
-        table.add(*sorted([0, -side * near]))
+        centre, width = self.eta
+        far, near = np.arcsinh(
+            [abs(centre) + 6 * width, max(5 * width - abs(centre), min(width, 1))]
+        ).tolist()
+        # The side of the peak comes first, so that the other is known to matter less.
+        ranges = [(0, far), (-near, 0)] if centre > 0 else [(-far, 0), (0, near)]
+        table = GrowingTable(self._tabulated, *ranges[0], _tolerance)
+        table.add(*ranges[1])
         for side in (-1, 1):
             while table.fall(side) < 5 and table.grow(side, _FURTHEST, 0):
                 pass
@@ -110,20 +107,18 @@ class HeavyTails:
         return np.asarray(found * (1 + excess / 3) + log_excess - excess)
 
     def log_ratio(self, effect: Number) -> Number:
-        effects, found = np.reshape(effect, (-1, 1)), []
-        (centre, width), most = self.eta, math.log(self._most_df - 2)
-        for part in np.array_split(effects, len(effects) // _POINTS_AT_ONCE + 1):
-            # A δ that is too small still fits the data at one ν near 2.
-            share = np.clip(np.abs(part) / (abs(centre) + 1e-9), 1e-15, 0.7)
-            fitting = np.log(2 * share**2 / (1 - share**2)) + np.array([-1, 1]) * 18 * width / (
-                abs(centre) + 1e-9
-            )
-            edges = np.hstack([0 * part + [-80, -16, -2, most], np.clip(fitting, -80, most)])
-            panels = integrate(
-                lambda at, rows, part=part: self._given_df(part[rows], at), np.sort(edges), 1e-4
-            )  # type: ignore[misc]
-            found.append(panels.log_value)
-        return plain(np.concatenate(found).reshape(np.shape(effect)))
+        parts = np.array_split(np.reshape(effect, (-1, 1)), np.size(effect) // _POINTS_AT_ONCE + 1)
+        return plain(np.concatenate([self._over_df(part) for part in parts]).reshape(np.shape(effect)))
+
+    def _over_df(self, effects: Array) -> Array:
+        size, most = abs(self.eta[0]) + 1e-9, math.log(self._most_df - 2)
+        edges = 0 * effects + [-80, -15, most]
+        if size > 3 * self.eta[1]:  # A δ that is far too small still fits the data at one ν near 2.
+            share = np.clip(np.abs(effects) / size, 1e-15, 0.7)
+            fitting = np.log(2 * share**2 / (1 - share**2)) + np.array([-14, 14]) * self.eta[1] / size
+            edges = np.hstack([edges, np.clip(fitting, -80, most)])
+        edges = np.sort(np.hstack([edges, 0 * effects - 2]))
+        return integrate(lambda at, rows: self._given_df(effects[rows], at), edges, 1e-3).log_value
 
     @cached_property
     def error(self) -> float:

@@ -46,16 +46,16 @@ def summarise(sample: Array) -> Group:
     nodes, points, weights = legendre.leggauss(_BIN_NODES)[0], [], []
     to_weights = np.linalg.inv(legendre.legvander(nodes, _BIN_NODES - 1))
     for part in np.split(np.arange(len(values)), np.flatnonzero(np.diff(bins)) + 1):
-        own, times = values[part], counts[part]
+        own, times = values[part], counts[part].astype(float)
         if len(part) > _BIN_NODES:
             middle, half = (own[-1] + own[0]) / 2, (own[-1] - own[0]) / 2
             times = times @ legendre.legvander((own - middle) / half, _BIN_NODES - 1) @ to_weights
             own = middle + half * nodes
         elif times.sum() <= 2 * _BIN_NODES:
-            own, times = np.repeat(own, times), np.ones(times.sum())
+            own, times = np.repeat(own, counts[part]), np.ones(counts[part].sum())
         points.append(own)
         weights.append(times)
-    return Group(float(len(sample)), centre, scale, np.concatenate(points), np.concatenate(weights) * 1.0)
+    return Group(float(len(sample)), centre, scale, np.concatenate(points), np.concatenate(weights))
 
 
 class LocationScale:
