@@ -103,7 +103,7 @@ class Diagnostics:
             (
                 self.divergences <= (0 if self.loose else MAX_DIVERGENT_SHARE * self.draws),
                 f"{self.divergences} of {self.draws} transitions diverged "
-                "(raise target_accept, or use a non-centred parameterisation, as is tried when no trace is passed)",
+                "(raise target_accept, or use a non-centred parameterisation)",
             ),
             (
                 not self.unsettled,

@@ -106,6 +106,17 @@ def test_where_the_search_finds_nothing_it_changes_nothing():
         marginal_likelihood(model, search="yes")
 
 
+def test_a_swap_and_its_undoing_are_no_symmetry():
+    with pm.Model() as model:
+        pm.Normal(
+            "y", pm.Normal("a", shape=2)[:, None] + pm.Normal("b", shape=2), observed=Y[:4].reshape(2, 2)
+        )
+    covariance = np.kron(np.eye(2), np.ones((2, 2))) + np.kron(np.ones((2, 2)), np.eye(2)) + np.eye(4)
+    assert_right(
+        marginal_likelihood(model, random_seed=1), stats.multivariate_normal.logpdf(Y[:4], cov=covariance)
+    )
+
+
 def test_a_step_in_the_density_with_progress(capsys):
     with pm.Model() as model:
         after = np.arange(6) > pm.Uniform("at", 0, 5)

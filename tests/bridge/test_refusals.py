@@ -199,15 +199,18 @@ def test_a_trace_with_a_variable_missing_or_not_finite(trace):
         marginal_likelihood(regression(), posterior)
 
 
-def test_centred_eight_schools_is_not_reliable():
+def test_a_divergent_trace_of_centred_eight_schools_is_replaced_or_not_reliable():
     with pm.Model() as model:
         effects = pm.Normal("effects", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
         pm.Normal("y", effects, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
-    estimate = marginal_likelihood(
-        model, pm.sample(model=model, chains=4, cores=1, random_seed=1, quiet=True)
-    )
+    trace = pm.sample(model=model, chains=4, cores=1, random_seed=1, quiet=True)
+    estimate = marginal_likelihood(model, trace, search=False)
     assert not estimate.reliable
     assert "non-centred" in str(estimate.diagnostics)
+    estimate = marginal_likelihood(model, trace, random_seed=1)
+    assert estimate.reliable
+    # By quadrature over tau, as in test_modes.py.
+    assert estimate.log_marginal == pytest.approx(-31.3113, abs=4 * estimate.error)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 9])

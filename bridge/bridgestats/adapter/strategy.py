@@ -68,7 +68,7 @@ class Strategy:
         fitter = self._fitter(form)
         estimate = self.precision.pursue(lambda count: fitter.bridge(run.points, run.divergences, count))
         fit = Fit(form, estimate, run)
-        if self.search and estimate.reliable and (other := self._noncentred(fit)):
+        if self.search and not estimate.diagnostics.foreign_draws and (other := self._noncentred(fit)):
             return other
         return self._completed(fit, None)
 
@@ -116,7 +116,7 @@ class Strategy:
     def _within_walls(self, fit: Fit) -> Fit | None:
         """A reliable fit by tempering, if NUTS diverged where the density drops to zero."""
         form, points = fit.form, fit.run.points
-        if not (fit.run.divergences and _is_cheap_to_temper(form) and form.meets_a_wall(points)):
+        if not (fit.run.divergences and _can_temper(form) and form.meets_a_wall(points)):
             return None
         other = self._tempered(form, self._target(form, points), None, points[0])
         return other if other.estimate.reliable else None
@@ -164,15 +164,20 @@ class Strategy:
             return fit.noting(unresolved=reason, searched=SEARCHES[:2])
         insists = self.search == "thorough" or found.thin_mass > _MAX_THIN_MASS
         # Climbs cannot be trusted to find the modes of a density with steps.
+        is_wanted = found.found_more or form.has_steps(chains[0, -8:])
+        separated = None
         if not (
             (insists and len(form.start) <= population.MAX_SIZE)
-            or (_is_cheap_to_temper(form) and (found.found_more or form.has_steps(chains[0, -8:])))
+            or (is_wanted and _can_temper(form, _MAX_CHEAP_SIZE))
         ):
-            return self._separated(fit, target, found).noting(searched=SEARCHES)
+            separated = self._separated(fit, target, found)
+            if separated.estimate.reliable or not (_can_temper(form) and is_wanted):
+                return separated.noting(searched=SEARCHES)
         best = self._tempered(form, target, found, found.domain.fold(chains[0]))
         if not best.estimate.reliable or (fit.estimate.reliable and fit.exceeds(best)):
-            other = self._separated(fit, target, found)
-            best = other if other.estimate.reliable and not best.exceeds(other) else best
+            separated = separated or self._separated(fit, target, found)
+            if not (separated.estimate.reliable and best.exceeds(separated)):
+                best = separated
         return best.noting(searched=(*SEARCHES, "tempering"))
 
     def _tempered(self, form: Form, target: Target, found: Survey | None, chain: Floats | None) -> Fit:
@@ -212,5 +217,5 @@ class Strategy:
         return Fit(form, estimate, Run(points, {"diverging": np.zeros(points.shape[:2], bool)}))
 
 
-def _is_cheap_to_temper(form: Form) -> bool:
-    return len(form.start) <= _MAX_CHEAP_SIZE and form.density.graph.width <= _MAX_TEMPERED_WIDTH
+def _can_temper(form: Form, size: int = population.MAX_SIZE) -> bool:
+    return len(form.start) <= size and form.density.graph.width <= _MAX_TEMPERED_WIDTH

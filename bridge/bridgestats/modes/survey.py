@@ -112,7 +112,7 @@ def _climb(
     scales = draws.std(axis=0) + 1e-12 * np.abs(homes[0]) + 1e-150
     # A vague prior scatters its points too widely to find what lies near.
     nearby = homes[0] + np.geomspace(3, 100, _STARTS)[:, None] * scales * rng.normal(size=(_STARTS, size))
-    along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], rng), draws)
+    along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], scales, rng), draws)
     starts = np.concatenate([homes, starts, nearby, along_axes])
     ends, values, slopes = ascend(
         target.log_density, target.gradient, starts, _whitening(draws, scales), steps
@@ -159,18 +159,25 @@ def _far_and_high(points: Floats, values: Floats, draws: Floats) -> Floats:
     return points[np.union1d(order[far[order]][:_STARTS], order[:1])]
 
 
-def _peaks_along_axes(target: Target, home: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The local maxima met as one parameter at a time crosses its prior, with the others as in a draw."""
+def _peaks_along_axes(
+    target: Target, home: Floats, scales: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The local maxima met as one parameter at a time crosses its prior, with the others as in a draw.
+
+    The narrower a parameter's posterior is beside its prior, the more finely it is scanned.
+    """
     size = len(home)
-    axes = rng.permutation(size)[:_MAX_SCANS]
-    count = max(min(_SCANNED, _MAX_ELEMENTS // size) // len(axes), 16)
-    scores = ndtri((np.arange(count) + rng.uniform(0.01, 0.99)) / count)
-    grid = target.reference.generate(np.tile(scores, (size, 1)))[0]
-    lines = np.tile(home, (len(axes), count, 1))
-    lines[np.arange(len(axes)), :, axes] = grid[axes]
-    values = target.log_density(lines.reshape(-1, size)).reshape(len(axes), count)
-    peaks = (values[:, 1:-1] > values[:, :-2]) & (values[:, 1:-1] > values[:, 2:])
-    return lines[:, 1:-1][peaks], values[:, 1:-1][peaks]
+    ratios = np.ptp(target.reference.generate(np.tile([-1.0, 1.0], (size, 1)))[0], axis=1) / scales
+    axes = np.argsort(-ratios)[:_MAX_SCANS]
+    shares = np.sqrt(ratios[axes]) / np.sqrt(ratios[axes]).sum()
+    counts = np.maximum(np.nan_to_num(shares) * min(_SCANNED, _MAX_ELEMENTS // size), 16).astype(int)
+    scores = ndtri(np.concatenate([(np.arange(count) + rng.uniform(0.01, 0.99)) / count for count in counts]))
+    scanned = axes.repeat(counts)
+    grid = target.reference.generate(np.tile(scores, (size, 1)))[0].T
+    lines = np.where(scanned[:, None] == np.arange(size), grid, home)
+    values = target.log_density(lines)
+    peaks = (values[1:-1] > values[:-2]) & (values[1:-1] > values[2:]) & (scanned[:-2] == scanned[2:])
+    return lines[1:-1][peaks], values[1:-1][peaks]
 
 
 def _shallowest_valley(

@@ -102,6 +102,7 @@ def find_symmetries(
     probes = np.vstack([probes, labels.extend(chains[0, 0] + noise * np.maximum(chains[0].std(axis=0), 1))])
     expected = log_density(probes[:, :size])
     maps = np.concatenate(list(labels.candidates()))
+    maps = maps[np.any(maps != np.arange(1, maps.shape[1] + 1), axis=1)]  # Two changes may cancel.
     if not len(maps):
         return [], np.empty((0, size)), np.empty(0)
     images = apply(maps, probes[0])[:, :size]
