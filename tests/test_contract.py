@@ -64,6 +64,9 @@ def cases():
         yield jf.MetaAnalysis(poses.d, poses.se), hypothesis
     third_level = {"clusters": [1, 1, 2, 2, 2, 3], "heterogeneity": jf.Normal(0, 0.3)}
     yield jf.MetaAnalysis(poses.d, poses.se, moderators={"x": X[:6]}, **third_level), jf.Cauchy()
+    with pm.Model() as own:
+        pm.StudentT("y", nu=4, mu=pm.Cauchy("shift", 0, 0.5), sigma=pm.HalfNormal("sigma"), observed=X)
+    yield from about_one_effect(jf.ModelStudy(own, "shift"))[::2]
     crime = jf.datasets.us_crime()
     for prior in (
         jf.ZellnerSiow(),

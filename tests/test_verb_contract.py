@@ -26,6 +26,12 @@ class BridgeOnly(jf.EffectStudy):
         pm.Normal("y", effect * sigma, sigma, observed=self.data[0])
 
 
+def own_model(rows):
+    with pm.Model() as model:
+        pm.StudentT("y", nu=4, mu=pm.Normal("slope") * rows.x, sigma=pm.HalfNormal("sigma"), observed=rows.y)
+    return jf.ModelStudy(model, "slope")
+
+
 #: Each family's study of some rows.
 FAMILIES = {
     "TTest": lambda rows: jf.TTest.from_frame(rows, "y", "group"),
@@ -42,6 +48,7 @@ FAMILIES = {
     "Joint": lambda rows: jf.Joint([jf.TTest(rows.y[at : at + 8]) for at in range(0, len(rows), 8)]),
     "MetaAnalysis": lambda rows: jf.MetaAnalysis(rows.y / 4, 0.2 + rows.unit / 20),
     "BridgeOnly": lambda rows: BridgeOnly(rows.y),
+    "ModelStudy": own_model,
     "Regression": lambda rows: jf.Regression("y ~ x + group", rows),
     "weighted": lambda rows: jf.Regression("y ~ x", rows.assign(w=rows.unit + 1.5), weights="w"),
     "Anova": lambda rows: jf.Anova("y ~ group + x", rows),
@@ -53,7 +60,7 @@ FAMILIES = {
         rows[["group", "won"]], "group", "won", fixed="rows"
     ),
 }
-_ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly"]
+_ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "BridgeOnly", "ModelStudy"]
 _ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions", "partial"]
 _FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
 _ONE_EFFECT += ["Welch", "MannWhitney", "SignedRank", "Kendall"]
@@ -62,6 +69,9 @@ _UNOBSERVED = ["Contingency", "MannWhitney", "SignedRank"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.
 MEANINGLESS = {
+    ("sequential", "ModelStudy"): ("a model's data cannot be split into rows", "each batch"),
+    ("predict", "ModelStudy"): ("a model's data cannot be extended", "all the data"),
+    ("replication", "ModelStudy"): ("two models can share only their effect", "all the data"),
     ("sequential", "PoissonRate"): ("one count has no order", "order collected"),
     ("predict", "weighted"): ("a row's variance depends on its weight", "its weight"),
     ("predict", "Kendall"): ("only its statistic has a likelihood", "not of the observations"),
@@ -89,7 +99,9 @@ def log_bf(study, *hypotheses):
 
 def near(value, study):
     """Within the error of the bridge or of a lattice rule, and else to rounding."""
-    return pytest.approx(value, abs=0.01 if isinstance(study, (BridgeOnly, jf.Anova, jf.GLM)) else 1e-7)
+    return pytest.approx(
+        value, abs=0.01 if isinstance(study, (BridgeOnly, jf.ModelStudy, jf.Anova, jf.GLM)) else 1e-7
+    )
 
 
 def comparison(study):

@@ -73,5 +73,6 @@ from .studies.regression.study import Regression as Regression
 from .studies.reported_estimate import ReportedEstimate as ReportedEstimate
 from .studies.ttest.study import TTest as TTest
 from .studies.welch.study import Welch as Welch
+from .user_model.study import ModelStudy as ModelStudy
 
 __version__: str

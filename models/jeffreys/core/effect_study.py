@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, final
 import numpy as np
 
 from jeffreys.arrays import Array, Number, broadcast, magnitude, plain, require
+from jeffreys.core.curves import Curve, curve_integral, curve_peak, curve_posterior
 from jeffreys.core.group_order import Groups, is_opposite
 from jeffreys.core.study import Pieces, Steps, Study, given_study
 from jeffreys.hypotheses.base import Hypothesis
@@ -138,7 +139,7 @@ class EffectStudy(Study[Piece], Likelihood):
         if type(piece) is PointPrior:
             return PointMass(float(piece.value))
         if type(piece) is not DensityPrior or not self._integrates(piece):
-            return None
+            return curve_posterior(piece, self)
         found = piece.distribution(self)
         return with_lost_moments(found) if self.levels_off else found
 
@@ -171,6 +172,9 @@ class EffectStudy(Study[Piece], Likelihood):
 
     # The rest is the same for every family.
 
+    #: For a study with no `log_likelihood`, estimated likelihoods whose product stands in for it.
+    curves: Sequence[Curve] = ()
+
     @cached_property
     def test_value(self) -> float:
         return self.parameter.test_value
@@ -192,11 +196,9 @@ class EffectStudy(Study[Piece], Likelihood):
         """The usual point estimate of the effect."""
         return plain(self.parameter.value(self.mode_and_scale()[0]))
 
-    @final
     def bind(self, hypothesis: Hypothesis) -> WeightedPieces:
         return self._checked(hypothesis).pieces(self.space)
 
-    @final
     def describe(self, hypothesis: Hypothesis) -> str:
         return self._checked(hypothesis).describe(self.space)
 
@@ -209,18 +211,18 @@ class EffectStudy(Study[Piece], Likelihood):
             )
         return hypothesis
 
-    @final
     def build(self, pieces: Pieces[Piece]) -> pm.Model:
         from jeffreys.modelling.effect_model import effect_model
 
         return effect_model(self, pieces)
 
-    @final
     def fit_options(self, model: pm.Model, *, is_checked: bool) -> dict[str, Any]:
         """A family's flat priors and Potentials are the same under every hypothesis, and so cancel."""
         from jeffreys.modelling.variables import shared_improper_terms
 
-        budget = {"chains": 4, "draws": 1000, "max_evaluations": 2**14} if is_checked else {}
+        # A curve comes from draws too, and might have missed the same mode.
+        quick = {"chains": 4, "draws": 1000, "max_evaluations": 2**14}
+        budget = quick if is_checked and self.is_integrated else {"search": True}
         return {"allow_improper": shared_improper_terms(model), **budget}
 
     def _integrates(self, piece: DensityPrior) -> bool:
@@ -228,7 +230,7 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @final
     def integrate(self, piece: Piece) -> Integral | None:
-        found = self._integrate(piece)
+        found = self._integrate(piece) if self.is_integrated else curve_integral(piece, self)
         if found is None or not self.is_approximate:
             return found
         error = self._mean_error(piece)
@@ -253,7 +255,7 @@ class EffectStudy(Study[Piece], Likelihood):
         return plain(np.maximum(errors, 0))
 
     def _integrate(self, piece: Piece) -> Integral | None:
-        if type(piece) is PointPrior and self.is_integrated:
+        if type(piece) is PointPrior:
             if (value := self.closed_form(piece)) is None:
                 at = self.parameter.coordinate(piece.value)
                 while self.is_lazy and self.cover(float(np.min(at)), float(np.max(at))):
@@ -311,7 +313,7 @@ class EffectStudy(Study[Piece], Likelihood):
     def best_point(self) -> Point | None:
         """Golden-section search, around the highest peak."""
         if not self.is_integrated:
-            return None
+            return curve_peak(self)
         centre, width = self.mode_and_scale()
         low, high = centre - 40 * width, centre + 40 * width
         if not self.shape and len(peaks := self.modes_and_scales()) > 1:
@@ -328,10 +330,12 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @final
     def require_same_effect(self, other: object, verb: str, advice: str = "") -> None:
+        if isinstance(other, EffectStudy) and other.parameter.name == self.parameter.name:
+            advice = ": it must have the same name and range in each"
         if not isinstance(other, EffectStudy) or other.parameter != self.parameter:
             raise ValueError(
                 f"{verb} needs studies of one kind of effect, but a {type(self).__name__} tests the "
-                f"{self.parameter.name} and a {type(other).__name__} does not{advice}"
+                f"{self.parameter.name} {self.parameter.symbol} and a {type(other).__name__} does not{advice}"
             )
         if other.test_value != self.test_value:
             raise ValueError(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, exp, require
+from jeffreys.core.curves import Curve
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.heterogeneity import TAU_SCALE, log_random_effects
 from jeffreys.core.study import Steps, Study, given_study
@@ -104,6 +105,12 @@ class Joint(EffectStudy):
     @property
     def baseline(self) -> Number:  # type: ignore[override]
         return sum(study.baseline for study in self.studies)
+
+    @property
+    def curves(self) -> Sequence[Curve]:  # type: ignore[override]
+        if not all(study.curves for study in self.studies):
+            return ()
+        return tuple(curve for study in self.studies for curve in study.curves)
 
     def log_ratio(self, coordinate: Number) -> Number:
         return sum(study.log_ratio(coordinate) for study in self.studies)

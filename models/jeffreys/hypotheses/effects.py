@@ -128,7 +128,7 @@ class DensityHypothesis(EffectHypothesis, Density):
 
     def pieces(self, space: Space) -> WeightedPieces:
         parameter = space.parameter
-        if self.only_for is not None and self.only_for != parameter:
+        if self.only_for and (self.only_for.lower, self.only_for.upper) != (parameter.lower, parameter.upper):
             raise ValueError(
                 f"{self} is a prior on a {self.only_for.name}, but this study tests the {parameter.name} "
                 f"{parameter.symbol}; use a prior such as {space.default or 'Normal(0, 1)'}"

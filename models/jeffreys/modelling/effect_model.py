@@ -72,7 +72,7 @@ def _prior(study: Any, piece: Piece, suffix: str) -> Any:
     for number, earlier in enumerate(piece.earlier, 1):
         with pm.Model(f"original_{number}{suffix}") as scope:
             earlier.observe(effect)
-        found.vouched |= {name for name in model.named_vars if name.startswith(scope.prefix)}
+        found.vouched |= {name for name in model.named_vars if name.startswith(scope.prefix)} - found.written
     found.roles, found.observations, found.discrete = own
     found.log_constant -= float(log_evidence + sum(earlier.baseline for earlier in piece.earlier))
     return effect

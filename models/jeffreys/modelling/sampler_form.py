@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.traversal import toposort
 
 import bridgestats
 from jeffreys.modelling.variables import notes
@@ -20,8 +21,8 @@ from jeffreys.modelling.variables import notes
 
 def copy_graph(variable: Any, copies: dict[Any, Any]) -> Any:
     """Copy a graph down to the variables in `copies`, which `clone_replace` would copy once more."""
-    if variable not in copies and (node := variable.owner):
-        copied = node.clone_with_new_inputs([copy_graph(each, copies) for each in node.inputs])
+    for node in list(toposort([variable], blockers=copies)):
+        copied = node.clone_with_new_inputs([copies.get(each, each) for each in node.inputs])
         copies.update(zip(node.outputs, copied.outputs, strict=True))
     return copies.get(variable, variable)
 

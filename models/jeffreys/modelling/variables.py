@@ -27,6 +27,9 @@ class Notes:
     vouched: set[str] = field(default_factory=set)
     #: The variables of a user's own prior on the effect.
     custom: set[str] = field(default_factory=set)
+    #: The priors and Potentials of a user's own model, and those of its terms to take as they stand.
+    written: set[str] = field(default_factory=set)
+    allowed: set[str] = field(default_factory=set)
     #: The raw data that observed statistics stand for, and whether they are counts.
     observations: list[Array | str] = field(default_factory=list)
     discrete: bool = False
@@ -62,7 +65,8 @@ def flat(name: str, role: str, start: Number) -> Any:
 def shared_improper_terms(model: pm.Model) -> list[str]:
     """The flat priors and Potentials that a family wrote in plain PyMC."""
     flats = [each for each in model.free_RVs if isinstance(each.owner.op, (pm.Flat, pm.HalfFlat))]
-    return [each.name for each in (*flats, *model.potentials) if each.name not in notes(model).custom]
+    names = [each.name for each in (*flats, *model.potentials) if each.name not in notes(model).custom]
+    return [*names, *notes(model).allowed]
 
 
 def observe_mean(name: str, mean: Number, weight: Number, centre: Any, sigma: Any) -> Any:

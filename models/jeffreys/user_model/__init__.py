@@ -1,0 +1,1 @@
+"""A model that the user wrote, as a study of one of its parameters."""

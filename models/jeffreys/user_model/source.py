@@ -1,0 +1,122 @@
+"""A private copy of the user's model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
+
+from bridgestats.adapter import bambi_models, terms
+from bridgestats.adapter.declarations import as_names, declaration_of
+from bridgestats.adapter.graphs import graph_work
+from jeffreys.hypotheses.pickling import HoldsGraphs
+from jeffreys.modelling.variables import notes
+from jeffreys.user_model.copying import Copy
+from jeffreys.user_model.elements import Element
+from jeffreys.user_model.hierarchies import Hierarchy, hierarchies
+
+FLAT = (pm.Flat, pm.HalfFlat)
+
+
+class Source(HoldsGraphs):
+    """The model as it was when the study was made, with what the user said of its terms.
+
+    Attributes
+    ----------
+    renamed : dict
+        The new names of variables whose own would mislead or clash.
+    """
+
+    def __init__(self, given: Any, allow_improper: Iterable[str]) -> None:
+        given = bambi_models.built(given)
+        original, allowed = bambi_models.as_model(given), as_names(allow_improper)
+        if not all(isinstance(each, pt.TensorVariable) for each in original.basic_RVs):
+            raise ValueError(
+                "a ModelStudy cannot take pymc.dims: use PyMC's usual distributions, or compare_models"
+            )
+        with graph_work():
+            terms.require_supported(original, allowed)
+        self.allowed = {
+            name for name, each in original.named_vars.items() if terms.is_named(original, each, allowed)
+        }
+        self.constraints = {each.name for each in terms.constraints(original, allowed)}
+        self.declaration = declaration_of(original)
+        self.renamed = {name: f"{name}_centered" for name in _centred_intercepts(given)}
+        self.renamed |= {
+            name: f"model_{name}" for name in ("effect", "piece", "log_joint") if name in original.named_vars
+        }
+        self.allowed = {self.renamed.get(name, name) for name in self.allowed}
+        # Bambi keeps each observation's mean, which would fill the memory of every trace.
+        rows = [
+            each
+            for each in original.deterministics
+            if "__obs__" in original.named_vars_to_dims.get(each.name, ())
+        ]
+        with pm.Model(model=None) as self.model:
+            Copy(original, self.renamed).add(
+                [each for each in original.named_vars.values() if each not in rows]
+            )
+        sizes = [
+            math.prod(_observed_shape(original, each))
+            for each in terms.unvouched(original, original.observed_RVs)
+        ]
+        declared = self.declaration.observations
+        self.observations = sum(sizes) + (declared.size if isinstance(declared, np.ndarray) else 0)
+
+    @cached_property
+    def hierarchies(self) -> dict[Any, Hierarchy]:
+        return hierarchies(self.model)
+
+    def copier(self, given: Mapping[Element, Any], effect: Element | None) -> Copy:
+        """For a model that is to be fitted to the data."""
+        return Copy(self.model, {}, given, effect and self.model[effect.name], self.hierarchies)
+
+    def parents(self, expressions: Iterable[Any], blockers: Collection[Any] = ()) -> set[Any]:
+        """The random variables that these expressions rest on, down to the blockers."""
+        return set(ancestors(expressions, blockers)) & set(self.model.basic_RVs)
+
+    def likelihood(self, without: Collection[str] = ()) -> list[Any]:
+        """The observed variables, and the Potentials other than those named."""
+        return [
+            *self.model.observed_RVs,
+            *(each for each in self.model.potentials if each.name not in without),
+        ]
+
+    def restate(self, copy: Copy, wanted: Iterable[Any], *, deterministics: bool = True) -> None:
+        """Add these terms, and what they rest on, to the current model, with what is known of them."""
+        model, found, declaration = pm.modelcontext(None), notes(), self.declaration
+        names = set(copy.add(wanted, deterministics=deterministics))
+        vouched = {self.renamed.get(name, name) for name in declaration.vouched} & names
+        observed = {each.name for each in self.model.observed_RVs}
+        found.vouched |= set(map(model.name_for, vouched))
+        found.written |= set(map(model.name_for, names - vouched - observed))
+        found.allowed |= set(map(model.name_for, self.allowed & names))
+        flats = [name for name in sorted(vouched) if isinstance(self.model[name].owner.op, FLAT)]
+        found.roles |= dict(zip(map(model.name_for, flats), declaration.roles, strict=False))
+        if declaration.observations is not None and names & {each.name for each in self.likelihood()}:
+            found.observations.append(declaration.observations)
+            found.discrete |= declaration.discrete and np.size(declaration.observations) > 0
+            found.log_constant += declaration.log_constant
+
+
+def _observed_shape(model: Any, variable: Any) -> tuple[int, ...]:
+    shape = terms.observed_values(model, [variable])[variable.name].shape
+    return tuple(shape[: len(shape) - (getattr(variable.owner.op, "ndim_supp", 0) or 0)])
+
+
+def _centred_intercepts(model: Any) -> list[str]:
+    """Bambi gives these their prior at the predictors' means, but reports them where the predictors are zero."""
+    if not getattr(model, "center_predictors", False):
+        return []
+    parts = [each.component for each in model.backend.distributional_components.values()]
+    return [
+        each.intercept_term.alias or each.intercept_term.name
+        for each in parts
+        if each.intercept_term and each.common_terms
+    ]

@@ -1,0 +1,212 @@
+"""A user's own model as a study. Expected values are closed forms, grids, or the built-in t test's quadrature."""
+
+import math
+import pickle
+
+import bambi
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import special, stats
+
+import bridgestats
+import jeffreys as jf
+
+pytestmark = pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Bambi's own use of xarray.
+
+RNG = np.random.default_rng(0)
+X, Z, GROUP = RNG.normal(size=30), RNG.normal(size=30), np.arange(30) % 6
+Y = 0.5 * X + RNG.normal(0, 1.5, 6)[GROUP] + RNG.normal(size=30)
+XX, ZZ, SAME = np.outer(X, X), np.outer(Z, Z), GROUP[:, None] == GROUP
+
+
+def normal(covariance, mean=0):
+    """With normal priors and unit noise, the data are multivariate normal."""
+    return stats.multivariate_normal.logpdf(Y - mean, cov=covariance + np.eye(30))
+
+
+def over_scale(covariance, mean=0):
+    """The same, with a half-normal prior on a scale that the covariance is a function of."""
+    scales = (np.arange(120) + 0.5) / 20
+    return special.logsumexp([normal(covariance(s), mean) for s in scales], b=stats.halfnorm.pdf(scales) / 20)
+
+
+def agrees(result, truth):
+    assert np.all(np.abs(result.log_bf10 - truth) <= np.minimum(4 * result.error + 1e-9, 0.01))
+
+
+def t_test(y):
+    with pm.Model() as model:
+        sigma = pm.math.exp(pm.Flat("log_sigma"))
+        pm.Normal("y", pm.Cauchy("delta", 0, 2**-0.5) * sigma, sigma, observed=y)
+    return jf.ModelStudy(model, "delta", allow_improper=["log_sigma"])
+
+
+@pytest.fixture(scope="module")
+def pair():
+    return t_test(X + 0.3), jf.TTest(X + 0.3)
+
+
+def test_a_hand_written_t_test_under_every_hypothesis_of_the_demo(pair):
+    for each in [
+        *(None, jf.PeriNull(0.05), jf.PeriPointNull(0.05), jf.IntervalNull(-0.1, 0.1), jf.Normal(0, 0.5)),
+        *(jf.Cauchy().outside(-0.1, 0.1), jf.Cauchy().greater(), jf.StudentT(0.35, 0.102, df=3).greater()),
+        *(jf.Custom(lambda: pm.Gamma("effect", alpha=2, beta=4)), jf.Normal(-5, 0.01)),
+    ]:
+        agrees(jf.bayes_factor(pair[0], each, method="quadrature"), jf.bayes_factor(pair[1], each).log_bf10)
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        lambda study, _: jf.robustness(study).values,
+        lambda study, _: jf.max_bayes_factor(study).log_bf10,
+        lambda study, _: jf.posterior(study).interval(),
+        lambda study, _: jf.peri_null_decomposition(study, null=jf.PeriNull(0.1)).correction.log_bf10,
+        lambda study, _: jf.bayes_factor(pickle.loads(pickle.dumps(study)), jf.Point(0.123)).log_bf10,
+        lambda study, make: jf.replication(study, make(Z + 0.4)).log_bf10,
+        lambda study, make: jf.bayes_factor(make(Z + 0.4), jf.posterior(study)).log_bf10,
+        lambda study, make: (
+            jf.bayes_factor(jf.Joint([study, make(Z)]), method="bridge", random_seed=1).log_bf10
+        ),
+    ],
+)
+def test_the_verbs_give_the_t_tests_numbers(pair, verb):
+    assert verb(pair[0], t_test) == pytest.approx(verb(pair[1], jf.TTest), abs=0.003)
+
+
+def test_a_labelled_element_far_from_its_null_in_a_model_that_is_left_alone():
+    with pm.Model(coords={"term": ["dose", "age"]}) as model:
+        pm.Normal("y", pm.Data("x", np.c_[Z, X]) @ pm.Normal("beta", 0, [2, 1], dims="term"), observed=Y)
+    before = model.str_repr()
+    study = jf.ModelStudy(model, "beta[age]")
+    model.set_data("x", np.zeros((30, 2)))
+    nulls = np.array([0, 1, -3, 40])
+    agrees(
+        jf.bayes_factor(study, null=jf.Point(nulls)),
+        [normal(XX + 4 * ZZ) - normal(4 * ZZ, at * X) for at in nulls],
+    )
+    assert model.str_repr() == before
+
+
+def test_the_other_priors_may_depend_on_the_effect():
+    with pm.Model() as model:
+        slope = pm.Normal("slope")
+        pm.Normal("y", slope * X + pm.Normal("other", 3 * slope, 0.1) * Z, observed=Y)
+    truth = normal(0.25 * np.outer(X + 3 * Z, X + 3 * Z) + 0.01 * ZZ) - normal(0.01 * ZZ)
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "slope"), jf.Normal(0, 0.5)), truth)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_hyperprior_drops_out_unless_it_is_shared(is_shared):
+    with pm.Model() as model:
+        scale = pm.HalfNormal("scale")
+        pm.Normal(
+            "y",
+            pm.Normal("slope", 0, scale) * X + pm.Normal("other", 0, scale if is_shared else 1) * Z,
+            observed=Y,
+        )
+    study = jf.ModelStudy(model, "slope")
+    assert ("scale" in study.model(jf.Normal(0, 1)).named_vars) == is_shared
+    own, null = (over_scale(lambda s, k=k: k * s**2 * XX + s ** (2 * is_shared) * ZZ) for k in (1, 0))
+    agrees(jf.bayes_factor(study, random_seed=1), own - null)
+
+
+@pytest.mark.parametrize("method", ["quadrature", "bridge"])
+def test_a_variance_of_zero_in_a_centred_hierarchy(method):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("unit", pm.Normal("mu"), pm.HalfNormal("tau"), shape=6)[GROUP], observed=Y)
+    found = jf.bayes_factor(jf.ModelStudy(model, "tau"), method=method, random_seed=1)
+    agrees(found, over_scale(lambda tau: 1 + tau**2 * SAME) - normal(1))
+
+
+def test_a_bambi_model_whose_group_effects_form_a_ridge():
+    wide, unit = (bambi.Prior("Normal", mu=0, sigma=s) for s in (10, bambi.Prior("HalfNormal", sigma=1)))
+    rows = pd.DataFrame({"x": X, "g": pd.Categorical(GROUP), "y": Y})
+    model = bambi.Model("y ~ x + (1|g)", rows, priors={"Intercept": wide, "x": wide, "1|g": unit, "sigma": 1})
+    slope = np.outer(X - X.mean(), X - X.mean())
+    own, null = (over_scale(lambda tau, k=k: 100 + k * slope + tau**2 * SAME) for k in (100, 0))
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "x")), own - null)
+    assert not model.built
+    with pytest.raises(ValueError, match="predictors' means"):
+        jf.ModelStudy(model, "Intercept")
+
+
+def test_a_constant_that_pymc_leaves_out_and_a_given_trace():
+    with pm.Model() as model:  # The likelihood is the same for either order, so the order changes nothing.
+        ends = pm.Normal("ends", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
+        pm.Normal("y", pm.Normal("slope") * X + ends.sum(), observed=Y)
+    study = jf.ModelStudy(model, "slope", trace=bridgestats.marginal_likelihood(model, random_seed=1).trace)
+    found = jf.evidence(study, jf.PointNull(), method="quadrature")
+    assert found.log_marginal == pytest.approx(normal(2), abs=4 * found.error)
+
+
+def test_another_mode_that_takes_over_at_the_null():
+    with pm.Model() as model:
+        other = pm.NormalMixture("other", w=[1 - 1e-12, 1e-12], mu=[0, 3], sigma=0.1)
+        pm.Normal("y", pm.Normal("shift", 3, 0.3) + other, 0.1, observed=3.0)
+    weights, means = np.log([1 - 1e-12, 1e-12]), np.array([0, 3])
+    own, null = (
+        special.logsumexp(weights + stats.norm.logpdf(3, means + at, sd))
+        for at, sd in [(3, 0.11**0.5), (0, 0.02**0.5)]
+    )
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "shift"), random_seed=1), own - null)
+
+
+@pytest.mark.parametrize(
+    ("prior", "name", "words"),
+    [
+        (lambda: pm.Flat("p"), "p", "improper"),
+        (lambda: pm.Normal("p", 0, pm.HalfFlat("scale")), "p", "improper"),
+        (lambda: pm.Normal("p", 0.5, 1), "p", "undefined"),
+        (lambda: pm.Deterministic("p", pm.Uniform("u") / 2), "p", "no prior of its own"),
+        (lambda: pm.Uniform("p", shape=2)[0], "p", "name one"),
+        (lambda: pm.Dirichlet("p", [1, 1])[0], "p[0]", "joint prior"),
+        (lambda: pm.Uniform("p", 0.2, 1), "p", "test_value"),
+        (lambda: pm.Uniform("rate"), "rates", "did you mean"),
+    ],
+)
+def test_refusals(prior, name, words):
+    with pm.Model() as model:
+        pm.Binomial("k", 1000, prior(), observed=530)
+    with pytest.raises(ValueError, match=words):
+        jf.ModelStudy(model, name, allow_improper=["p", "scale"])
+
+
+def means(y, prior_means=(0, 0, 0)):
+    with pm.Model() as model:
+        variables = [pm.Normal(name, mean) for name, mean in zip("abc", prior_means, strict=True)]
+        pm.Normal("y", pm.math.stack(variables), 0.5, observed=y)
+    return (
+        jf.ModelStudy(model),
+        (np.array(prior_means), 1),
+        ((np.array(prior_means) + 4 * np.array(y)) / 5, 0.2**0.5),
+    )
+
+
+def chain(mean, sd):
+    return stats.multivariate_normal.logcdf(-np.diff(mean), cov=sd**2 * np.array([[2, -1], [-1, 2]]))
+
+
+def fork(mean, sd):
+    return stats.multivariate_normal.logcdf(mean[0] - mean[1:], cov=sd**2 * np.array([[2, 1], [1, 2]]))
+
+
+def tie(mean, sd):
+    above = stats.norm.logcdf(mean[0] - mean[1:].mean(), 0, sd * math.sqrt(1.5))
+    return above + stats.norm.logpdf(mean[1] - mean[2], 0, sd * math.sqrt(2))
+
+
+@pytest.mark.parametrize(
+    ("order", "log_mass", "y", "prior_means"),
+    [
+        ("a > b > c", chain, [1, 0.5, 0], (0, 0, 0)),
+        ("a > (b, c)", fork, [1, 0.5, 0], (0, 1, 0)),
+        ("a > b = c", tie, [1, 0.5, 0], (0, 1, 0)),
+        ("a > b = c", tie, [-6, 0, 3], (0, 0, 0)),
+    ],
+)
+def test_an_order_is_its_posterior_mass_over_its_prior_mass(order, log_mass, y, prior_means):
+    study, prior, posterior = means(y, prior_means)
+    agrees(jf.bayes_factor(study, jf.Order(order), random_seed=1), log_mass(*posterior) - log_mass(*prior))
