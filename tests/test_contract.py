@@ -100,6 +100,14 @@ def cases():
             jf.GLM("npreg ~ glu + bmi", pima, family="poisson", exposure="age", allow_overdispersion=True),
             terms,
         )
+    yield jf.GLM("type ~ glu + bmi", pima, family="binomial"), jf.CCH(1, 4, 10)
+    counts = {"y": [0, 3, 9, 1, 7, 12, 2, 10], "x": np.arange(8.0), "unit": [*"aabbccdd"]}
+    for study in (
+        jf.GLM("y ~ x", counts, family="beta_binomial", trials=12),
+        jf.GLM("y ~ x + (1 | unit)", counts, family="negative_binomial"),
+    ):
+        yield study, jf.ZellnerSiow()
+    yield study.effect("x"), jf.Cauchy().greater()
     for fixed in (None, "total", "rows", "columns", "both"):
         for hypothesis in (jf.PointNull(), jf.Dirichlet(2)):
             yield jf.Contingency([[12, 7], [5, 14]], fixed=fixed), hypothesis

@@ -54,6 +54,8 @@ FAMILIES = {
     "Anova": lambda rows: jf.Anova("y ~ group + x", rows),
     "mixed Anova": lambda rows: jf.Anova("y ~ group + (1 | unit)", rows),
     "GLM": lambda rows: jf.GLM("count ~ x", rows, family="poisson"),
+    "mixed GLM": lambda rows: jf.GLM("won ~ x + (1 | unit)", rows, family="binomial"),
+    "dispersed GLM": lambda rows: jf.GLM("count ~ x", rows, family="negative_binomial"),
     "contrast": lambda rows: jf.Anova("y ~ group + x", rows).effect("group[a] - group[b]"),
     "GLM contrast": lambda rows: jf.GLM("count ~ group", rows, family="poisson").effect("group"),
     "Contingency": lambda rows: jf.Contingency.from_frame(
@@ -66,6 +68,7 @@ _FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
 _ONE_EFFECT += ["Welch", "MannWhitney", "SignedRank", "Kendall"]
 # Their models state the data as a Potential.
 _UNOBSERVED = ["Contingency", "MannWhitney", "SignedRank"]
+_FORMULA += ["mixed GLM", "dispersed GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.
 MEANINGLESS = {
@@ -77,6 +80,7 @@ MEANINGLESS = {
     ("predict", "Kendall"): ("only its statistic has a likelihood", "not of the observations"),
     ("predict", "mixed Anova"): ("a new row's unit has no place among the fitted ones", "random terms"),
     ("max_bayes_factor", "Multinomial"): ("no one number measures misfit", "single tested parameter"),
+    ("predict", "mixed GLM"): ("a new row's unit has no place among the fitted ones", "random terms"),
     ("max_bayes_factor", "Contingency"): ("no one number measures association", "single tested parameter"),
     **{
         ("max_bayes_factor", family): ("each term has a g of its own", "single tested parameter")

@@ -28,6 +28,7 @@ from .hypotheses.custom import Custom as Custom
 from .hypotheses.dirichlet import Dirichlet as Dirichlet
 from .hypotheses.effects import Mixture as Mixture
 from .hypotheses.effects import Point as Point
+from .hypotheses.g_priors import CCH as CCH
 from .hypotheses.g_priors import GPrior as GPrior
 from .hypotheses.g_priors import HyperG as HyperG
 from .hypotheses.g_priors import HyperGN as HyperGN

@@ -156,6 +156,13 @@ def test_an_order_takes_no_evidence_from_other_terms(terminal):
     assert facts["bf10"] < 0.1
 
 
+def test_glm_with_a_random_term_and_a_dispersion(terminal, data):
+    formula = "visits ~ age + (1 | arm)"
+    facts = terminal.json(f"glm data.csv '{formula}' --family negative_binomial --random-sd-scale 2 --null 1")
+    study = jf.GLM(formula, data, family="negative_binomial", random_sd_scale=2)
+    assert facts["log_bf10"] == pytest.approx(jf.bayes_factor(study).log_bf10, abs=0.01)
+
+
 def test_glm_with_an_offset(terminal, data):
     facts = terminal.json("glm data.csv 'visits ~ arm' --family poisson --offset 'log(age)' --null 1")
     same(facts, jf.bayes_factor(jf.GLM("visits ~ arm", data, family="poisson", offset="log(age)")))

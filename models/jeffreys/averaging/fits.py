@@ -54,7 +54,7 @@ def _fit(study: TermStudy[Any], hypothesis: Terms, method: Method, seed: int, mo
         count = variables.sizes["chain"] * variables.sizes["draw"]
         draws = {
             name: np.reshape(values.values, (count, *values.shape[2:]))[:: -(-count // most_draws)].copy()
-            for name in ("intercept", "coefficients", "sigma")
+            for name in ("intercept", "coefficients", "sigma", "dispersion")
             if (values := variables.get(name)) is not None
         }
     return Fit(float(found.log_ratio), float(found.raw_error), found.check, draws)

@@ -23,7 +23,7 @@ EFFECTS = (
     "Mixture",
 )
 NULLS = ("PointNull", "PeriNull", "PeriPointNull", "ShrinkingPeriNull", "IntervalNull")
-PRIORS_ON_G = ("ZellnerSiow", "HyperG", "HyperGN", "GPrior")
+PRIORS_ON_G = ("ZellnerSiow", "HyperG", "HyperGN", "CCH", "GPrior")
 MODEL_PRIORS = ("BetaBinomial", "Bernoulli")
 _CUTS = ("greater", "less", "between", "outside", "independent", "ordered")
 _OPTIONAL_NUMBERS = ("Cauchy", "Normal", "StudentT", "PeriPointNull")

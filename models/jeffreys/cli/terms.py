@@ -40,7 +40,7 @@ def _spelt(name: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class ModelHypotheses:
     g_prior: str | None = None
-    "The prior on coefficients: `ZellnerSiow(scale)` (the default), `HyperG(a)`, `HyperGN(a)` or `GPrior(g)`."
+    "On coefficients: `ZellnerSiow(scale)` by default, `HyperG(a)`, `HyperGN(a)`, `CCH(a, b, s)`, `GPrior(g)`."
     model_prior: str | None = None
     "`BetaBinomial(a, b)` or `Bernoulli(p)`. By default the first, but all of an ANOVA's models are equal."
     always: list[str] | None = None

@@ -227,7 +227,10 @@ class Design:
 
     def _name_columns(self) -> None:
         if self._parsed.bars:
-            raise ValueError("a term with a bar is random, and only Anova has random terms")
+            raise ValueError("a term with a bar is random, and only Anova and GLM have random terms")
+        self._code_terms()
+
+    def _code_terms(self) -> None:
         self._codings: dict[str, list[Array | None]] = {}
         self._centres: dict[str, list[Array | float]] = {}
         total = 0
@@ -257,7 +260,8 @@ class Design:
         That is done only where the formula's other terms make up the difference, so no model's fit changes.
         """
         self.weights = weights
-        for term, names in self.terms.items():
+        for term in self._codings:
+            names = self.terms[term]
             movable = tuple(name for name in names if self._has(set(names) - {name}))
             fixed = [name for name in names if name not in movable]
             is_free = len(names) > 1 and all(self._has([*fixed, *kept]) for kept in margins(movable))
@@ -358,7 +362,8 @@ class Design:
     def _assemble(self, values: Mapping[str, Any], length: int) -> Array:
         matrix = np.empty((length, len(self.column_names)), order="F")
         filled = iter(matrix.T)
-        for term, names in self.terms.items():
+        for term in self._codings:
+            names = self.terms[term]
             blocks = [
                 values[name] if coding is None else coding[values[name]]
                 for name, coding in zip(names, self._codings[term], strict=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, maths, positive, require
+from jeffreys.arrays import Number, finite, maths, plain, positive, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter, softplus
@@ -68,8 +68,40 @@ class _Lomax(GDensity):
         return [(self.log_unit - maths(self.tail).log(self.tail), 1.5)]
 
 
+class _Confluent(GDensity):
+    """u = 1 / (1 + g) has a beta density with shapes `tail` and `head`, times exp(−`rate` · u)."""
+
+    batched = ("tail", "head", "rate", "log_constant")
+
+    def __init__(self, tail: Number, head: Number, rate: Number) -> None:
+        from scipy.special import betaln, hyp1f1
+
+        self.tail, self.head, self.rate = tail, head, rate
+        self.log_constant = plain(betaln(tail, head) + np.log(hyp1f1(tail, tail + head, -rate)))
+        self._set_shape()
+
+    def log_density(self, coordinate: Number, parameter: Parameter) -> Number:
+        growth = softplus(coordinate)
+        powers = self.tail * growth + self.head * softplus(-coordinate)
+        return -powers - self.rate * np.exp(-growth) - self.log_constant
+
+    def logp(self, value: Any) -> Any:
+        tail, head, rate, constant = np.array([self.tail, self.head, self.rate, self.log_constant])
+        return (
+            -(tail + 1) * np.log1p(value) - (head - 1) * np.log1p(1 / value) - rate / (1 + value) - constant
+        )
+
+    def modes_and_scales(self, parameter: Parameter) -> ModesAndScales:
+        half = (self.head + self.rate - self.tail) / (2 * self.tail)
+        mode = np.log(half + np.sqrt(half**2 + self.head / self.tail))
+        return [(plain(mode), plain(np.minimum(np.sqrt(1 / self.tail + 1 / self.head), 1.5)))]
+
+
 class PriorOnG(Hypothesis):
     """A prior on g. As a hypothesis by itself, it means the model with all the terms."""
+
+    #: Whether, in a GLM, g scales the inverse of each model's observed information, and not of XᵀX.
+    scales_information = False
 
     @abstractmethod
     def piece(self, n: Number) -> PointPrior | DensityPrior:
@@ -167,6 +199,45 @@ class HyperGN(HyperG):
 
     def piece(self, n: Number) -> DensityPrior:
         return DensityPrior(_Lomax(self.a / 2 - 1, maths(n).log(n)), G)
+
+
+class CCH(PriorOnG):
+    """The confluent hypergeometric prior of Li and Clyde (2018). The defaults are JASP's for logistic regression.
+
+    The density of u = 1 / (1 + g) is proportional to u^(a/2 − 1) (1 − u)^(b/2 − 1) exp(−s u / 2). In a `GLM`,
+    the coefficients' prior covariance is g times the inverse of each model's observed information.
+
+    Parameters
+    ----------
+    a, b, s : float or array
+        A smaller `a`, or a larger `b` or `s`, favours larger effects.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> study = jf.GLM("type ~ bmi", jf.datasets.pima(), family="binomial")
+    >>> print(f"{jf.bayes_factor(study, jf.CCH(0.5, 2, 0)).log_bf10:.1f}")
+    5.6
+    """
+
+    scales_information = True
+
+    def __init__(self, a: Number = 0.5, b: Number = 2, s: Number = 0) -> None:
+        self.a, self.b, self.s = finite(a, "a"), finite(b, "b"), finite(s, "s")
+        for name, value, least, most in (
+            ("a", self.a, 0.01, 50),
+            ("b", self.b, 1, 1e8),
+            ("s", self.s, 0, 1e6),
+        ):
+            require(
+                (value >= least) & (value <= most), f"{name} must lie between {least} and {most:g}", value
+            )
+
+    def __str__(self) -> str:
+        return f"CCH(a={show(self.a)}, b={show(self.b)}, s={show(self.s)})"
+
+    def piece(self, n: Number) -> DensityPrior:
+        return DensityPrior(_Confluent(self.a / 2, self.b / 2, self.s / 2), G)
 
 
 class GPrior(PriorOnG):

@@ -65,4 +65,6 @@ def term_names(names: str | Iterable[str]) -> tuple[str, ...]:
 def checked_g_prior(g_prior: object) -> PriorOnG | None:
     if g_prior is None or isinstance(g_prior, PriorOnG):
         return g_prior
-    raise ValueError(f"g_prior must be ZellnerSiow(), HyperG(), HyperGN() or GPrior(g), not {g_prior!r}")
+    raise ValueError(
+        f"g_prior must be ZellnerSiow(), HyperG(), HyperGN(), CCH() or GPrior(g), not {g_prior!r}"
+    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,28 @@ from jeffreys.data.expressions import Expression
 from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.tables import frequency_column
 from jeffreys.numerics.least_squares import LeastSquares
-from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes
+from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes, find_modes
+from jeffreys.studies.glm.mixed.design import MixedDesign
 
 FAMILIES: dict[str, type[Outcomes]] = {
     "binomial": Successes,
     "logistic": Successes,
     "bernoulli": Successes,
     "poisson": Counts,
+    "negative_binomial": Counts,
+    "beta_binomial": Successes,
 }
 MAX_COLUMNS = 500
 MAX_OFFSET = 100
+
+
+class Coordinates(NamedTuple):
+    """Those of a model in which the prior on each slope is N(0, g c)."""
+
+    #: As (coordinate, row).
+    basis: Array
+    #: The matrix that takes them to the intercept and the coefficients.
+    to_parameters: Array
 
 
 class Observations:
@@ -32,8 +45,10 @@ class Observations:
 
     Attributes
     ----------
-    response : array
-        Each complete row's count.
+    response, sizes : array
+        Each complete row's count, and its trials.
+    is_dispersed : bool
+        Whether the `family` is the negative binomial or the beta-binomial. `outcomes` leave the dispersion out.
     ungrouped : (array, array, array)
         For each complete row that has any trials: its count, its trials, and its place among the `outcomes`.
     log_constant : float
@@ -43,13 +58,18 @@ class Observations:
     """
 
     def __init__(self, formula: str, data: Any, family: str, trials: Any, offset: Any, exposure: Any) -> None:
-        kind = FAMILIES.get(family.lower()) if isinstance(family, str) else None
-        if kind is None:
+        spelled = str(family).lower().replace("-", "_").replace(" ", "_")
+        if (kind := FAMILIES.get(spelled)) is None:
             raise ValueError(
-                f'family must be "binomial" (or "logistic", "bernoulli") or "poisson", not {family!r}'
+                'family must be "binomial" (or "logistic", "bernoulli"), "poisson", "negative_binomial" or '
+                f'"beta_binomial", not {family!r}'
             )
+        self.is_dispersed = spelled.endswith("_binomial")
+        self.family = spelled if self.is_dispersed else kind.family
         if kind is Counts and trials is not None:
-            raise ValueError("a Poisson model has no trials; give the time or size of each row as exposure=")
+            raise ValueError(
+                "a model of counts has no trials; give the time or size of each row as exposure="
+            )
         if exposure is not None:
             require(kind is Counts, "a binomial model has no exposure; give the attempts as trials=")
             require(offset is None, "give exposure= or offset=, not both: an offset is an exposure's log")
@@ -60,7 +80,7 @@ class Observations:
         read = [
             name for each in self.extras.values() if isinstance(each, Expression) for name in each.columns
         ]
-        self.design = design = Design(formula, frame, read)
+        self.design = design = MixedDesign(formula, frame, read)
         if trials is None and not is_as_written(frame):
             _refuse_frequencies(frame, design)
         rows, name = design.rows, f"the response {design.response.name}"
@@ -69,6 +89,10 @@ class Observations:
         _require_counts(sizes, "trials", rows)
         if kind is Successes:
             _require_each(self.response <= sizes, f"{name} must not exceed the trials", self.response, rows)
+            require(
+                not self.is_dispersed or sizes.max() > 1,
+                'a beta-binomial needs trials= above 1: for single trials use family="binomial"',
+            )
         shifts = _per_row(self._shift, self.extras[self._shift], design.data, rows, len(frame), 0)
         shifts = self._as_offset(shifts, rows)
         _require_each(
@@ -81,7 +105,7 @@ class Observations:
         width = len(design.column_names)
         require(width <= MAX_COLUMNS, f"a GLM may have at most {MAX_COLUMNS} columns", width)
 
-        seen = sizes > 0
+        self.sizes, seen = sizes, sizes > 0
         design.centre(sizes)
         table = np.column_stack([design.matrix(), shifts])[seen]
         groups = pd.DataFrame(table).groupby(list(range(width + 1)), sort=False).ngroup().to_numpy()
@@ -114,20 +138,32 @@ class Observations:
         self._columns = np.ascontiguousarray(((centred - shares @ centred) / self._norms).T)
         self._root = np.linalg.qr((self._columns * np.sqrt(self.outcomes.sizes)).T, mode="r")
 
-    def _inverse_root(self, columns: Rows) -> Array:
-        return np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
+    def coordinates(self, columns: Rows, *, by_information: bool = False) -> Coordinates:
+        """Of the model with these columns, or of each in a matrix of models."""
+        turn = np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
+        size, rows = columns.shape[-1] + 1, self._columns.shape[1]
+        basis, matrix = (
+            np.ones((*columns.shape[:-1], size, rows)),
+            np.zeros((*columns.shape[:-1], size, size)),
+        )
+        np.matmul(turn.mT, self._columns[columns], out=basis[..., 1:, :])
+        if by_information and size > 1:
+            count = math.prod(columns.shape[:-1])
+            fit = find_modes(self.outcomes, basis, np.full(count, 1e-10 / self.outcomes.n))
+            # Curvatures are taken before Newton's last step, which a second call makes negligible.
+            curvature = find_modes(
+                self.outcomes, basis, np.full(count, 1e-10 / self.outcomes.n), fit.point
+            ).curvature
+            information = (
+                curvature[:, 1:, 1:] - curvature[:, 1:, :1] * curvature[:, :1, 1:] / curvature[:, :1, :1]
+            )
+            root = np.linalg.inv(np.linalg.cholesky(self.outcomes.unit * information)).reshape(turn.shape)
+            basis[..., 1:, :], turn = root @ basis[..., 1:, :], turn @ root.mT
+        matrix[..., 0, 0], matrix[..., 1:, 1:] = 1, turn / self._norms[columns][..., None]
+        return Coordinates(basis, matrix)
 
     def basis(self, columns: Rows) -> Array:
-        """The basis (coordinate, row) of the model with these columns, or of each in a matrix of models."""
-        basis = np.ones((*columns.shape[:-1], columns.shape[-1] + 1, self._columns.shape[1]))
-        np.matmul(self._inverse_root(columns).mT, self._columns[columns], out=basis[..., 1:, :])
-        return basis
-
-    def to_parameters(self, columns: Rows) -> Array:
-        """The matrix that takes a model's coordinates to its intercept and coefficients."""
-        matrix = np.eye(len(columns) + 1)
-        matrix[1:, 1:] = self._inverse_root(columns) / self._norms[columns, None]
-        return matrix
+        return self.coordinates(columns).basis
 
     def new_rows(self, data: Any) -> tuple[Array, Array]:
         """The centred columns and the offset of rows to predict."""

@@ -14,7 +14,7 @@ from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
 #: As a likelihood ratio for one parameter, under 1 in 200 data sets from the family pass this.
 DECISIVE = math.log(30)
 # A log Bayes factor is too large by about the dispersion. Large samples reject a harmless excess too.
-_HARMLESS = 1.2
+HARMLESS = 1.2
 
 
 class FullFit:
@@ -43,7 +43,7 @@ class FullFit:
 
     def is_overdispersed(self) -> bool:
         """By the likelihood ratio, as Pearson's statistic is far from χ² when counts are sparse."""
-        if self.dispersion() <= _HARMLESS:
+        if self.dispersion() <= HARMLESS:
             return False
         largest = (self._sizes if self._is_binomial else self._means).max()
         precisions = np.exp(np.arange(-6, math.log(20 * largest + 1), 0.4))
@@ -55,17 +55,17 @@ class FullFit:
         if self._is_binomial:
             chance = np.clip(means, 1e-15, 1 - 1e-15)
             inflation = np.log((precision + sizes) / (precision + 1))
-            gain = _log_rise(precision * chance, counts) + _log_rise(precision * (1 - chance), sizes - counts)
-            gain -= _log_rise(precision, sizes)
+            gain = log_rise(precision * chance, counts) + log_rise(precision * (1 - chance), sizes - counts)
+            gain -= log_rise(precision, sizes)
         else:
             inflation = np.log1p(means / precision)
-            gain = _log_rise(precision, counts) - (counts + precision) * inflation + means
+            gain = log_rise(precision, counts) - (counts + precision) * inflation + means
         # Cox and Reid's (1987) allowance for the fitted means, scaled down in rows with hardly any events.
         fitted = self._leverages * self._variances / (1 + self._variances)
         return float(gain.sum() + fitted @ inflation / 2)
 
 
-def _log_rise(start: Array | float, steps: Array) -> Array:
+def log_rise(start: Array | float, steps: Array) -> Array:
     """log Γ(start + steps) / (Γ(start) start^steps), by the beta function to keep its digits."""
     some = np.maximum(steps, 1)
     rise: Array = gammaln(some) - betaln(start, some) - some * np.log(start)

@@ -12,16 +12,18 @@ from scipy.linalg import null_space
 from jeffreys.arrays import Array
 from jeffreys.core.term_effect import TabulatedEffect
 from jeffreys.hypotheses.pieces import PointPrior
+from jeffreys.numerics.lattice import LatticeEstimate
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.integral import importance_sample
-from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
+from jeffreys.studies.glm.likelihood import Successes, find_modes
+from jeffreys.studies.glm.separation import require_estimates
 
 if TYPE_CHECKING:
     from jeffreys.core.term_study import TermStudy
     from jeffreys.data.contrasts import Contrast
 
-# A normal prior with this g for each observation is flat, to far within the integral's error.
-_FLAT_G = 1e10
+#: A normal prior with this g for each observation is flat, to far within the integral's error.
+FLAT_G = 1e10
 
 
 class GLMEffect(TabulatedEffect):
@@ -38,9 +40,10 @@ class GLMEffect(TabulatedEffect):
         to_basis = basis[1:, groups] * sizes @ (matrix - matrix.mean(0))
         row = np.linalg.solve(to_basis.T, contrast.row)
         self._log_jacobian = -float(np.linalg.slogdet(to_basis)[1]) - math.log(np.linalg.norm(row))
-        best, curvature = _maximum(outcomes, basis)
-        self.unstandardised_estimate = float(row @ best[1:])
-        row *= contrast.unit / sigma if contrast.standardised else 1
+        way_out = "merge such levels, remove the term, or test terms with Terms([...])"
+        require_estimates(data, study.terms, f"under a flat prior: {way_out}")
+        (best,), _, (curvature,) = find_modes(outcomes, basis, np.array([1 / (FLAT_G * outcomes.n)]))
+        row *= (unit := contrast.unit / sigma if contrast.standardised else 1)
         self._others = np.vstack([basis[0], null_space(row[None]).T @ basis[1:]])
 
         # The other coefficients are measured from their best values, which to first order move with the effect.
@@ -50,19 +53,28 @@ class GLMEffect(TabulatedEffect):
         weights = outcomes.sizes * outcomes.cumulants(outcomes.offset + best @ basis)[2]
         self._curvature = self._others * weights @ self._others.T
         standard = 1 if contrast.standardised else sigma * math.sqrt(row @ row * outcomes.n)
-        self.tabulate(float(row @ best), math.sqrt(row @ spread), standard)
+        self._g = PointPrior(FLAT_G * outcomes.n)
+        centre, scale = self._locate(float(row @ best), math.sqrt(row @ spread))
+        self.unstandardised_estimate = centre / unit
+        self.tabulate(centre, scale, standard)
+
+    def _locate(self, estimate: float, error: float) -> tuple[float, float]:
+        """The likelihood's peak and width, from those of the fixed terms' fit."""
+        return estimate, error
+
+    def _estimate(self, effect: float, offset: Array) -> LatticeEstimate | None:
+        """The integral over all but the effect, which is part of the offset."""
+        outcomes = copy(self._data.outcomes)
+        outcomes.offset = offset
+        sample = importance_sample(outcomes, self._others, self._g, np.arange(len(self._others) - 1))
+        return sample and sample.estimate
 
     def log_integral(self, effect: float) -> tuple[float, float] | None:
-        outcomes, columns = copy(self._data.outcomes), len(self._others) - 1
-        outcomes.offset, g = self._offset + effect * self._column, _FLAT_G * outcomes.n
-        if np.abs(outcomes.offset).max() > 250:
+        offset, variance = self._offset + effect * self._column, self._g.value * self._data.outcomes.unit
+        if np.abs(offset).max() > 250 or (found := self._estimate(effect, offset)) is None:
             return None
-        sample = importance_sample(outcomes, self._others, PointPrior(g), np.arange(columns))
-        log_constant = columns / 2 * math.log(math.tau * g * outcomes.unit) + self._log_jacobian
-        return sample and (
-            sample.estimate.log_value + log_constant + self._data.log_constant,
-            sample.estimate.error,
-        )
+        log_constant = (len(self._others) - 1) / 2 * math.log(math.tau * variance) + self._log_jacobian
+        return found.log_value + log_constant + self._data.log_constant, found.error
 
     def observe(self, effect: Any) -> None:
         import pymc as pm
@@ -79,14 +91,3 @@ class GLMEffect(TabulatedEffect):
             self._data, self._offset + effect * self._column + pt.dot(self._others.T @ axes, others)
         )
         notes().log_constant += self._log_jacobian
-
-
-def _maximum(outcomes: Outcomes, basis: Array) -> tuple[Array, Array]:
-    """The likelihood's mode and curvature. Without a mode, a weaker ridge lets the fit run further out."""
-    modes = find_modes(outcomes, basis, np.array([1, 1e3]) / (_FLAT_G * outcomes.n))
-    if np.abs((modes.point[0] - modes.point[1]) @ basis).max() > 0.5:
-        raise ValueError(
-            "the data are separated, as when a level has no events, so a coefficient has no finite estimate under a "
-            "flat prior: merge such levels, remove the term, or test terms with Terms([...])"
-        )
-    return modes.point[0], modes.curvature[0]

@@ -13,18 +13,19 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import gammaln, softmax
 
-from jeffreys.arrays import Rows
-from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
+from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.modelling.priors import named_prior
 from jeffreys.modelling.sampler_form import declared
 from jeffreys.modelling.variables import flat, notes, standardise, stands_for
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.laplace import Expansion, expand
-from jeffreys.studies.glm.likelihood import Successes
+from jeffreys.studies.glm.likelihood import Outcomes, Successes
+from jeffreys.studies.glm.piece import GeneralisedModel
 
 
-def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPrior) -> pm.Model:
-    outcomes, basis = data.outcomes, data.basis(columns)
+def build_model(data: Observations, piece: GeneralisedModel) -> pm.Model:
+    outcomes, columns, prior = data.outcomes, piece.columns, piece.g
+    basis, to_parameters = piece.coordinates(data)
     is_binomial = isinstance(outcomes, Successes)
     expansion = expand(outcomes, basis[None], prior)
     nodes, masses = expansion.over_g(prior)
@@ -45,7 +46,7 @@ def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPr
             slopes = pm.Normal("orthonormal_coefficients", 0, pt.sqrt(variance), shape=len(columns))
             precision = expansion.information[0] + 1 / variance
             standardise(slopes, expansion.score[0] / precision, precision**-0.5)
-            to_coefficients = data.to_parameters(columns)[1:, 1:] @ axes
+            to_coefficients = to_parameters[1:, 1:] @ axes
             pm.Deterministic("coefficients", pt.dot(to_coefficients, slopes), dims="coefficient")
             centre -= pt.sum(expansion.tilt[0] @ axes * slopes)
             predictors = predictors + pt.dot(basis[1:].T @ axes, slopes)
@@ -55,9 +56,11 @@ def build_model(data: Observations, columns: Rows, prior: PointPrior | DensityPr
     return declared(model)
 
 
-def observe_counts(data: Observations, predictors: Any) -> None:
-    totals, sizes = data.outcomes.totals, data.outcomes.sizes
-    if isinstance(data.outcomes, Successes):
+def observe_counts(data: Observations, predictors: Any, outcomes: Outcomes | None = None) -> None:
+    """At the data's distinct rows, or at `outcomes` that group the same counts more finely."""
+    outcomes = outcomes or data.outcomes
+    totals, sizes = outcomes.totals, outcomes.sizes
+    if isinstance(outcomes, Successes):
         seen = pm.Binomial("successes", sizes.astype(int), logit_p=predictors, observed=totals.astype(int))
         cumulants, orders = pt.softplus(predictors), gammaln(sizes + 1) - gammaln(sizes - totals + 1)
     else:

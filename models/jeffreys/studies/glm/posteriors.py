@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -26,14 +27,26 @@ def _growing_with_g(draws: Draws, power: float, decay: float) -> Component:
 
 
 class WeightedPosterior:
-    """One model's joint posterior, kept as no more points than it takes to be worth `size` draws."""
+    """One model's joint posterior, kept as no more points than it takes to be worth `size` draws.
 
-    def __init__(self, sample: ImportanceSample, to_parameters: Array, size: int) -> None:
+    `others` are further parameters at the sample's points.
+    """
+
+    def __init__(
+        self,
+        sample: ImportanceSample,
+        to_parameters: Array,
+        size: int,
+        others: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._others = dict(others or {})
         points, self._weights, proposal = sample.points, sample.estimate.weights, sample.first_proposal
         if 4 * (size := max(size, _FEWEST_KEPT)) < sample.estimate.effective_size:
             # Seeded by the model's own result, so that the errors of models average out.
             rng = np.random.default_rng(np.float64(sample.estimate.log_value).view(np.uint64))
-            points, self._weights = points[self._picks(2 * size, rng)], np.full(2 * size, 0.5 / size)
+            picks = self._picks(2 * size, rng)
+            points, self._weights = points[picks], np.full(2 * size, 0.5 / size)
+            self._others = {name: values[picks] for name, values in self._others.items()}
         self._values, self._squares = points @ to_parameters.T, np.vecdot(points[:, 1:], points[:, 1:])
         self._range = proposal.log_g[[0, -1]]
         self._decay, self._powers = math.inf, np.zeros(len(to_parameters))
@@ -59,14 +72,15 @@ class WeightedPosterior:
         ]
 
     def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
-        values = self._values[self._picks(size, rng)]
-        return {"intercept": values[:, 0], "coefficients": values[:, 1:]}
+        picks = self._picks(size, rng)
+        named = {"intercept": self._values[:, 0], "coefficients": self._values[:, 1:], **self._others}
+        return {name: values[picks] for name, values in named.items()}
 
     def g(self, prior: PointPrior | DensityPrior, unit: float) -> Component:
         """The points' average of g's posterior given the coefficients, which needs only their norm."""
         if isinstance(prior, PointPrior):
             return PointMass(float(prior.value))
-        log_g, columns = np.linspace(self._range[0] - 1, self._range[1] + 1, 4000), self._values.shape[1] - 1
+        log_g, columns = np.linspace(self._range[0] - 5, self._range[1] + 5, 4000), self._values.shape[1] - 1
         shares, edges = np.histogram(np.log(self._squares / unit), 1000, weights=self._weights)
         squares = np.exp((edges[1:, None] + edges[:-1, None]) / 2 - log_g)
         given = prior.log_density(log_g) - (columns * log_g + squares) / 2

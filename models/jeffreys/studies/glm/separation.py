@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from jeffreys.arrays import Array
 from jeffreys.studies.glm.data import Observations
-from jeffreys.studies.glm.likelihood import Successes, find_modes
+from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
 
 
 def is_separated(data: Observations, terms: Sequence[str]) -> bool:
@@ -26,6 +28,20 @@ def is_separated(data: Observations, terms: Sequence[str]) -> bool:
     best = find_modes(plain, basis, np.array([1e-24 / outcomes.n])).point
     # One observation on the wrong side has a probability of at most a half.
     return bool(plain.log_likelihood(basis, best)[0] > -math.log(2))
+
+
+def unbounded_rows(outcomes: Outcomes, basis: Array) -> NDArray[np.bool_]:
+    """The rows, such as those of a level with no events, whose fit runs further out as a ridge weakens."""
+    modes = find_modes(outcomes, basis, np.array([1e-10, 1e-7]) / outcomes.n)
+    return np.asarray(np.abs((modes.point[0] - modes.point[1]) @ basis) > 0.5)
+
+
+def require_estimates(data: Observations, terms: Sequence[str], purpose: str) -> None:
+    """Refuse a model whose likelihood has no maximum. `purpose` says what needs one, and the way out."""
+    if unbounded_rows(data.outcomes, data.basis(data.design.positions(terms))).any():
+        raise ValueError(
+            f"the data are separated, as when a level has no events, so a coefficient has no finite estimate {purpose}"
+        )
 
 
 def separation_error(data: Observations, terms: Sequence[str]) -> ValueError:

@@ -1,32 +1,36 @@
-"""Logistic and Poisson regression with the g-prior of Sabanés Bové and Held (2011)."""
+"""Generalised linear models, mixed or not, with the g-prior of Sabanés Bové and Held (2011)."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Batched, Rows, magnitude, plain
+from jeffreys.arrays import Array, Rows, magnitude, plain, positive, require
 from jeffreys.core.study import Pieces
 from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.g_priors import GDensity, GPrior, PriorOnG
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral, edges_around, integrate
 from jeffreys.numerics.distributions import Component, PointMass
+from jeffreys.numerics.lattice import LatticeEstimate
 from jeffreys.progress import track
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.dispersion import overdispersion
 from jeffreys.studies.glm.integral import importance_sample
 from jeffreys.studies.glm.laplace import expand
-from jeffreys.studies.glm.likelihood import Successes, find_modes
+from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
+from jeffreys.studies.glm.mixed.models import MixedModels
 from jeffreys.studies.glm.offset import require_right_scale
+from jeffreys.studies.glm.piece import GeneralisedModel
 from jeffreys.studies.glm.posteriors import WeightedPosterior
-from jeffreys.studies.glm.separation import is_separated, separation_error
+from jeffreys.studies.glm.separation import is_separated, require_estimates, separation_error, unbounded_rows
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -35,21 +39,12 @@ if TYPE_CHECKING:
     from jeffreys.data.contrasts import Contrast
 
 _POSTERIOR_POINTS = 2**15
+_NAMES = {"negative_binomial": "Negative binomial", "beta_binomial": "Beta-binomial"}
 _SCREENED_AT_ONCE = 2**19  # Numbers in the bases of one batch of models.
 
 
-class Model(Batched):
-    """A hypothesis bound to a GLM: its terms, their columns and the prior on g."""
-
-    batched = ("g",)
-
-    def __init__(self, terms: tuple[str, ...], columns: Rows, g: PointPrior | DensityPrior) -> None:
-        self.terms, self.columns, self.g = terms, columns, g
-        self._set_shape()
-
-
-class GLM(TermStudy[Model]):
-    """A logistic or Poisson regression, with a flat prior on the intercept.
+class GLM(TermStudy[GeneralisedModel]):
+    """A regression of successes or counts, with any random terms and a flat prior on the intercept.
 
     On centred predictors the coefficients have the prior N(0, g c (XᵀX)⁻¹), with c = 4 for logistic and 1
     for Poisson regression. The intercept is the linear predictor at the predictors' means, less any offset.
@@ -57,10 +52,12 @@ class GLM(TermStudy[Model]):
     Parameters
     ----------
     formula, data
-        As for `Regression`.
-    family : {"binomial", "poisson"}
+        As for `Regression`. Bars such as ``(cue | subject) + (1 | item)`` add independent random intercepts
+        and slopes, which every model has.
+    family : {"binomial", "poisson", "negative_binomial", "beta_binomial"}
         "logistic" and "bernoulli" also mean "binomial". Its response is 0 or 1, boolean, or two labels, of
-        which the later (in category order, or else sorted) is the success.
+        which the later (in category order, or else sorted) is the success. The last two families are the
+        Poisson and the binomial with a dispersion.
     trials : str, int or array, optional
         The trials of each row, if a binomial response counts successes. The Bayes factors are those of one
         row for each trial.
@@ -71,6 +68,9 @@ class GLM(TermStudy[Model]):
     allow_overdispersion : bool
         Counts that vary decisively more than the family allows are refused, as they overstate the evidence
         for every term. True fits them anyway, and the printed study says so.
+    random_sd_scale : float, optional
+        The scale of the half-t prior, on 3 degrees of freedom, on each random term's SD. By default 1 for log
+        odds and 0.5 for log rates.
 
     References
     ----------
@@ -96,55 +96,81 @@ class GLM(TermStudy[Model]):
         exposure: Any = None,
         offset: Any = None,
         allow_overdispersion: bool = False,
+        random_sd_scale: float | None = None,
     ) -> None:
         self._data = Observations(formula, data, family, trials, offset, exposure)
         require_right_scale(self._data)
-        self._overdispersion = overdispersion(self._data)
-        if self._overdispersion and not allow_overdispersion:
+        data, self._sd_scale = self._data, _sd_scale(random_sd_scale, self._data)
+        self._mixed = MixedModels(data, self._sd_scale) if data.design.random or data.is_dispersed else None
+        if not allow_overdispersion and self._overdispersion:
+            better = "beta_binomial" if isinstance(data.outcomes, Successes) else "negative_binomial"
             raise ValueError(
                 f"the counts are overdispersed: with every term fitted, their variance is {self._overdispersion:.3g} "
-                f"times what the {family} family allows, which overstates the evidence for every term. Add any "
-                "missing predictor or exposure, analyse a transformed response by linear regression, or insist "
+                f"times what the {family} family allows, which overstates the evidence for every term. Use "
+                f'family="{better}", add any missing predictor, exposure or random term, or insist '
                 "with allow_overdispersion=True"
             )
         named, columns = self._data.options()
-        options = {"family": self._data.outcomes.family, "allow_overdispersion": True, **named}
-        super().__init__(self._data.design, options, columns)
-        self._outcomes, self.n = self._data.outcomes, self._data.outcomes.n
+        options = {"family": data.family, "allow_overdispersion": True, "random_sd_scale": random_sd_scale}
+        super().__init__(data.design, options | named, columns)
+        self._outcomes: Outcomes = data.outcomes
+        self.n = data.outcomes.n
+        self._variances = self._mixed.parameters if self._mixed else []
+        self.parameters = {
+            **self.parameters,
+            **{name: Parameter(name, name, lower=0) for name in self._variances},
+        }
+
+    @cached_property
+    def _overdispersion(self) -> float | None:
+        return self._mixed.overdispersion() if self._mixed else overdispersion(self._data)
 
     def __str__(self) -> str:
         data = self._data
-        details = [f"{self._outcomes.name} regression {self.design.formula}"]
+        details = [f"{_NAMES.get(data.family, self._outcomes.name)} regression {self.design.formula}"]
         if data.success is not None:
             details.append(f"for {self.design.response.name} = {data.success}")
         for name in ("exposure", "offset"):
             if (given := data.extras[name]) is not None:
                 details.append(f"with {name} {given.text}" if hasattr(given, "text") else f"with an {name}")
+        if random := data.design.random:
+            details.append(f"random {' + '.join(random)} (half-t SD, scale {self._sd_scale:g})")
+            for units in dict.fromkeys(units for units, _ in random.values()):
+                details.append(f"{data.design.cells(units).max() + 1} levels of {':'.join(units)}")
         if self._overdispersion:
             details.append(f"ignoring overdispersion by a factor of {self._overdispersion:.3g}")
         trials = "" if data.extras["trials"] is None else f" trials in {self.design.n} rows"
         return f"{', '.join(details)}, n = {self.n:.0f}{trials}"
 
-    def bind(self, hypothesis: Hypothesis) -> Pieces[Model]:
+    def bind(self, hypothesis: Hypothesis) -> Pieces[GeneralisedModel]:
         terms = self.resolve(hypothesis)
         if terms.order is not None:
             raise ValueError("a GLM has no order hypotheses: use Anova")
         assert terms.g_prior is not None
-        g = terms.g_prior.piece(self.n)
-        self._require_finite(terms.names, g)
-        return [(0.0, Model(terms.names, self.design.positions(terms.names), g))]
+        self._require_finite(terms.names, prior := terms.g_prior)
+        columns, g = self.design.positions(terms.names), prior.piece(self.n)
+        return [(0.0, GeneralisedModel(terms.names, columns, g, by_information=prior.scales_information))]
 
     @cached_property
     def _separated(self) -> bool:
         return is_separated(self._data, self.terms)
 
-    def _require_finite(self, terms: tuple[str, ...], g: PointPrior | DensityPrior) -> None:
+    @cached_property
+    def _unbounded(self) -> bool:
+        return bool(unbounded_rows(self._outcomes, self._data.basis(self.design.positions(self.terms))).any())
+
+    def _require_finite(self, terms: tuple[str, ...], prior: PriorOnG) -> None:
         """Under separation, the range of intercepts that fit grows as √g, and the prior must fall faster."""
+        g = prior.piece(self.n)
         heavy = (
             isinstance(g, DensityPrior) and isinstance(g.density, GDensity) and np.any(g.density.tail <= 0.5)
         )
         if heavy and self._separated and is_separated(self._data, terms):
             raise separation_error(self._data, terms)
+        if prior.scales_information and self._unbounded:
+            require_estimates(
+                self._data, terms, f"at which to take the information for {prior}: use ZellnerSiow()"
+            )
 
     @cached_property
     def _null(self) -> Integral:
@@ -163,29 +189,35 @@ class GLM(TermStudy[Model]):
     def baseline(self) -> float:  # type: ignore[override]
         return float(self._null[0] + self._data.log_constant)
 
-    def integrate(self, piece: Model) -> Integral | None:
+    def integrate(self, piece: GeneralisedModel) -> Integral | None:
         null, null_error = self._null
-        if not len(piece.columns):
+        if not len(piece.columns) and not self._mixed:
             return plain(np.zeros(piece.shape)), plain(np.full(piece.shape, null_error))
-        results, basis = np.empty((2, *piece.shape)), self._data.basis(piece.columns)
-        for index in track(np.ndindex(piece.shape), "Varying the prior", math.prod(piece.shape)):
-            sample = importance_sample(self._outcomes, basis, piece.g.at(index, piece.shape), piece.columns)
-            if sample is None:
+        results, indices = np.empty((2, *piece.shape)), list(np.ndindex(piece.shape))
+        estimates = self._estimates(piece, [piece.g.at(index, piece.shape) for index in indices])
+        for index, estimate in zip(track(indices, "Varying the prior", len(indices)), estimates, strict=True):
+            if estimate is None:
                 return None
-            results[:, *index] = (
-                sample.estimate.log_value - null,
-                sample.estimate.error + ROUNDING * magnitude(null),
-            )
+            results[:, *index] = estimate.log_value - null, estimate.error + ROUNDING * magnitude(null)
         return plain(results[0]), plain(results[1])
+
+    def _estimates(
+        self, piece: GeneralisedModel, priors: list[PointPrior | DensityPrior]
+    ) -> Iterator[LatticeEstimate | None]:
+        if self._mixed:
+            return self._mixed.estimates(piece, priors)
+        basis = piece.coordinates(self._data).basis
+        samples = (importance_sample(self._outcomes, basis, g, piece.columns) for g in priors)
+        return (sample and sample.estimate for sample in samples)
 
     def weigh_models(self, fitter: Any) -> Any:
         from jeffreys.averaging.fits import fit_models
 
-        return fit_models(fitter, self._screen)
+        return None if self._mixed else fit_models(fitter, self._screen)
 
     def _screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array]:
         prior = g_prior.piece(self.n)
-        self._require_finite(self.terms, prior)
+        self._require_finite(self.terms, g_prior)
         present = included.repeat([len(names) for names in self.design.columns.values()], axis=1)
         widths, batches = present.sum(1), []
         for width in np.unique(widths[widths > 0]):
@@ -194,22 +226,28 @@ class GLM(TermStudy[Model]):
             batches += np.split(alike, range(step, len(alike), step))
         values, errors = np.full(len(included), self._null[0]), np.zeros(len(included))
         for models in track(batches, "Screening models", len(batches)):
-            bases = self._data.basis(present[models].nonzero()[1].reshape(len(models), -1))
+            columns = present[models].nonzero()[1].reshape(len(models), -1)
+            bases = self._data.coordinates(columns, by_information=g_prior.scales_information).basis
             values[models], errors[models] = expand(self._outcomes, bases, prior).screened(prior)
         return values - self._null[0], errors
 
-    def build(self, pieces: Pieces[Model]) -> pm.Model:
+    def build(self, pieces: Pieces[GeneralisedModel]) -> pm.Model:
         from jeffreys.studies.glm.model import build_model
 
         ((_, piece),) = pieces
-        return build_model(self._data, piece.columns, piece.g)
+        return self._mixed.build(piece) if self._mixed else build_model(self._data, piece)
 
-    def joint_posterior(self, piece: Model, size: int) -> WeightedPosterior | None:
-        g = piece.g if len(piece.columns) else PointPrior(1.0)
-        sample = importance_sample(self._outcomes, self._data.basis(piece.columns), g, piece.columns, size)
-        return sample and WeightedPosterior(sample, self._data.to_parameters(piece.columns), size)
+    def joint_posterior(self, piece: GeneralisedModel, size: int) -> WeightedPosterior | None:
+        if self._mixed:
+            return self._mixed.joint_posterior(piece, size)
+        g, (basis, to_parameters) = (
+            piece.g if len(piece.columns) else PointPrior(1.0),
+            piece.coordinates(self._data),
+        )
+        sample = importance_sample(self._outcomes, basis, g, piece.columns, size)
+        return sample and WeightedPosterior(sample, to_parameters, size)
 
-    def posterior(self, piece: Model, parameter: str) -> Component | None:
+    def posterior(self, piece: GeneralisedModel, parameter: str) -> Component | None:
         columns = piece.columns.tolist()
         if parameter == "g":
             if not columns:
@@ -218,7 +256,9 @@ class GLM(TermStudy[Model]):
                 )
             joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
             return joint.g(piece.g, self._outcomes.unit) if joint else None
-        column = self._column(parameter, ["g"])
+        if self._mixed and parameter in self._variances:
+            return self._mixed.variance(piece, parameter)
+        column = self._column(parameter, ["g", *self._variances])
         if column is not None and column not in columns:
             return PointMass(0.0)
         joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
@@ -227,7 +267,10 @@ class GLM(TermStudy[Model]):
 
     def effect_study(self, contrast: Contrast) -> EffectStudy:
         from jeffreys.studies.glm.effect import GLMEffect
+        from jeffreys.studies.glm.mixed.effect import MixedGLMEffect
 
+        if self._mixed:
+            return MixedGLMEffect(self, contrast, self._mixed)
         return GLMEffect(self, contrast, self._data)
 
     def best_point(self) -> Hypothesis:
@@ -239,15 +282,33 @@ class GLM(TermStudy[Model]):
                 raise self._lacks("oracle bound", "the data are separated or too sparse to find the best g")
             return -float(found[0])
 
-        best = minimize_scalar(loss, bounds=(-6, 40), method="bounded", options={"xatol": 1e-3})
-        return GPrior(math.exp(best.x)) if best.fun < 0 else self.defaults[1]
+        best = minimize_scalar(
+            loss, bounds=(-6, 40), method="bounded", options={"xatol": 0.1 if self._mixed else 1e-3}
+        )
+        null = self.integrate(self.bind(self.defaults[1])[0][1])
+        return self.defaults[1] if null and -best.fun <= null[0] else GPrior(math.exp(best.x))
 
     def response(self, data: Any, draws: Mapping[str, Array], *, as_observed: bool = False) -> Any:
-        from scipy.stats import binom, poisson
+        from scipy.stats import betabinom, binom, nbinom, poisson
 
         centred, offset = self._data.new_rows(data)
         predictors = draws["intercept"][:, None] + draws["coefficients"] @ centred.T + offset
         mean = self._outcomes.cumulants(predictors)[1]
+        precision = 1 / np.maximum(draws["dispersion"][:, None], 1e-9) if self._data.is_dispersed else None
         if isinstance(self._outcomes, Successes):
-            return binom(self._data.extra("trials", data, 1) if as_observed else 1, mean)
-        return poisson(np.minimum(mean, 1e18))
+            trials = self._data.extra("trials", data, 1) if as_observed else 1
+            if precision is None or not as_observed:
+                return binom(trials, mean)
+            return betabinom(trials, precision * mean, precision * self._outcomes.cumulants(-predictors)[1])
+        mean = np.minimum(mean, 1e18)
+        return poisson(mean) if precision is None else nbinom(precision, precision / (precision + mean))
+
+
+def _sd_scale(given: float | None, data: Observations) -> float:
+    if given is None:
+        return math.sqrt(data.outcomes.unit) / 2
+    require(bool(data.design.random), "random_sd_scale needs a random term, such as (1 | subject)")
+    require(np.ndim(given) == 0, "random_sd_scale must be one number")
+    scale = float(positive(given, "random_sd_scale"))
+    require(0.001 <= scale <= 10, "random_sd_scale must lie between 0.001 and 10", scale)
+    return scale

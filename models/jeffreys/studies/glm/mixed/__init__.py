@@ -1,0 +1,1 @@
+"""Generalised linear models with random terms or a dispersion, and so with variances beside g."""
