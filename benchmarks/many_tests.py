@@ -29,28 +29,22 @@ pingouin.pairwise_corr(data.iloc[:, :3])
 theirs, peer = once(lambda: pingouin.pairwise_corr(data)), "pingouin pairwise_corr"
 print_row("100 × 100 correlation matrix, first call", first, peer, theirs, 10)
 print_row("The same, again", seconds(lambda: jf.correlation_matrix(data), repeat=2), peer, theirs, 10)
-ours, their_gappy = (
-    seconds(lambda: jf.correlation_matrix(gappy), repeat=2),
-    once(lambda: pingouin.pairwise_corr(gappy)),
-)
-print_row("With 5% missing", ours, peer, their_gappy, 10)
+ours = seconds(lambda: jf.correlation_matrix(gappy), repeat=2)
+print_row("With 5% missing", ours, peer, once(lambda: pingouin.pairwise_corr(gappy)), 10)
 with tempfile.TemporaryDirectory() as folder:
     data.to_csv(file := Path(folder, "data.csv"), index=False)
     ours = process_seconds([sys.executable, "-m", "jeffreys", "correlations", file], repeat=1)
 print_row("From a file, by the command line", ours, f"{peer}, already loaded", theirs)
 
 grouped = data.assign(arm=["a", "b"] * 100)
-ours = seconds(lambda: jf.each_outcome(jf.TTest, grouped, list(data), "arm"), repeat=2)
-theirs = seconds(lambda: [pingouin.ttest(data[name][::2], data[name][1::2]) for name in data], repeat=2)
-print_row("100 two-sample t tests", ours, "pingouin ttest", theirs, 1)
-
 stresses = jf.Multinomial([15, 11, 14, 17, 5, 11, 10, 4, 8, 10, 7, 9, 11, 3, 6, 1, 1, 4])
 falling = jf.Order(" > ".join(stresses.categories))
-times = {
-    "Two proportions take": seconds(lambda: jf.bayes_factor(jf.TwoProportions(249, 500, 269, 500))),
-    "an order of 18 categories": once(lambda: jf.bayes_factor(stresses, falling)),
-    "and the size of a trial with 111 in each arm": once(
-        lambda: jf.sample_size(jf.TwoProportions, 1, control=0.3)
-    ),
+calls = {
+    "t tests of 100 outcomes": lambda: jf.each_outcome(jf.TTest, grouped, list(data), "arm"),
+    "Two proportions": lambda: jf.bayes_factor(jf.TwoProportions(249, 500, 269, 500)),
+    "An order of 18 categories": lambda: jf.bayes_factor(stresses, falling),
+    "The sample size for two proportions": lambda: jf.sample_size(jf.TwoProportions, 1, control=0.3),
 }
-print(f"\n{', '.join(f'{name} {readable(each)}' for name, each in times.items())}.")
+print("\n| Case without a peer | jeffreys |\n|---|--:|")
+for case, call in calls.items():
+    print(f"| {case} | {readable(seconds(call, repeat=1))} |")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any, Protocol, Self, cast
 
@@ -196,22 +196,6 @@ class Batched:
     def take(self, rows: Rows | slice) -> Self:
         """These rows of a flat batch, as a column that broadcasts against nodes."""
         return self.map(lambda array: array[rows, None])
-
-
-def stacked(items: Sequence[Any]) -> Any:
-    """Single problems as one batch. It has the first one's other attributes, whether or not the rest agree."""
-    first = items[0]
-    if isinstance(first, float):
-        return np.array(items, dtype=float)
-    if type(first) is tuple:
-        return tuple(map(stacked, zip(*items, strict=True)))
-    if not isinstance(first, Batched):
-        return first
-    batch = copy(first)
-    for name in first.batched:
-        setattr(batch, name, stacked([getattr(each, name) for each in items]))
-    batch._set_shape()
-    return batch
 
 
 def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:

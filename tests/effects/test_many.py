@@ -42,18 +42,6 @@ def test_outcomes_of_one_sample():
     assert list(table.loc["lost", NUMBERS]) == alone(jf.Binomial.from_outcomes(ROWS.lost))
 
 
-def test_a_family_whose_arrays_do_not_hold_all_its_data_is_not_stacked():
-    class Level(jf.EffectStudy):
-        parameter, batched = jf.Parameter("μ", "mean", default=jf.Normal()), ("n",)
-
-        def observe(self, effect): ...
-
-        def log_ratio(self, coordinate):
-            return -self.n * (coordinate - self.data[0].mean()) ** 2 / 2
-
-    assert list(jf.each_outcome(Level, ROWS, ["a", "b"]).loc["b", NUMBERS]) == alone(Level(ROWS.b))
-
-
 @pytest.mark.parametrize("controls", [[], ["won", "c"]])
 def test_a_correlation_matrix(controls):
     table = jf.correlation_matrix(ROWS, controls=controls)

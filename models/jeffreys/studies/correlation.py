@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -107,6 +108,32 @@ class Correlation(EffectStudy):
         if type(study.r) is not float or type(study.n) is not float or type(study.controls) is not float:
             study._set_shape()
         require(study._size >= 3, "n must exceed the number of controls by at least 3", study.n)
+        return study
+
+    @classmethod
+    def each_pair(cls, columns: Sequence[Array]) -> Self | None:
+        """Every pair of these columns, each on its own complete rows, as one array of studies.
+
+        None if the sums for some pair would lose digits, so that the pairs must be taken one at a time.
+        """
+        present = ~np.isnan(columns)
+        units, held = np.zeros(present.shape), present.astype(float)
+        for unit, column, rows in zip(units, columns, present, strict=True):
+            if rows.sum() < 3:
+                return None
+            margin, unit[rows] = standardised(column[rows])
+            if margin.spread < 1e6 * rounding_noise(column[rows]) * margin.n**0.5:
+                return None
+        # Element (i, j) is a sum of column i over the rows that column j has.
+        n, sums, pairs = held @ held.T, units @ held.T, np.triu_indices(len(units), 1)
+        squares = units**2 @ held.T - sums**2 / np.maximum(n, 1)
+        if n.min() < 3 or squares.min() < 1e-4:
+            return None
+        r = ((units @ units.T - sums * sums.T / n) / np.sqrt(squares * squares.T))[pairs]
+        if np.abs(r).max() > 1 - 1e-6:
+            return None
+        study = cls.from_r(r, n[pairs])
+        study.dropped = (present.shape[1] - n[pairs]).astype(int)
         return study
 
     def __str__(self) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from inspect import signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jeffreys.arrays import Seed, require, stacked
+from jeffreys.arrays import Seed, require
 from jeffreys.comparison.bayes_factors import bayes_factor
 from jeffreys.comparison.evidences import Method
 from jeffreys.core.effect_study import EffectStudy
@@ -23,8 +23,7 @@ from jeffreys.progress import quiet_on_request, track
 from jeffreys.studies.correlation import Correlation
 
 _MOST_TESTS = 500_000
-_PROBE = 0.37  # Any effect at which two studies' likelihoods would differ.
-_ROWS_AT_ONCE = 2e6  # Each study holds a copy of its rows.
+_STATISTICS = ("r", "tau")
 
 
 @quiet_on_request
@@ -88,7 +87,9 @@ def each_outcome(
         own[name] = frame[name]
         return family.from_frame(own, name, group, **settings)
 
-    return _table(study, pd.Index(names, name="outcome"), level, alternative, null, method, random_seed)
+    index = pd.Index(names, name="outcome")
+    test = {"alternative": alternative, "null": null, "method": method, "random_seed": random_seed}
+    return _table(_each(study, index), index, level, test)
 
 
 @quiet_on_request
@@ -115,7 +116,7 @@ def correlation_matrix(
     controls : sequence of str
         Columns to hold constant, for partial correlations.
     family : type
-        A study of two paired columns, such as `Kendall`.
+        A study of two paired columns, such as `Kendall`. One that has `each_pair` is tested as an array.
     alternative, null, level, method, random_seed, progressbar
         As for `each_outcome`.
 
@@ -155,7 +156,11 @@ def correlation_matrix(
     def study(pair: tuple[str, str]) -> Any:
         return family(read[pair[0]], read[pair[1]], **settings)
 
-    return _table(study, pairs, level, alternative, null, method, random_seed, statistics=("r", "tau"))
+    together = None
+    if hasattr(family, "each_pair") and not held:
+        together = family.each_pair([read_sample(read[name], f"column {name!r}") for name in names])
+    test = {"alternative": alternative, "null": null, "method": method, "random_seed": random_seed}
+    return _table([together] if together else _each(study, pairs), pairs, level, test)
 
 
 def _names(frame: pd.DataFrame, given: Sequence[str]) -> list[str]:
@@ -172,61 +177,37 @@ def _column(frame: pd.DataFrame, name: str) -> Any:
 
 
 def _table(
-    make: Callable[[Any], Any],
-    index: pd.Index,
-    level: float,
-    alternative: Hypothesis | None,
-    null: Hypothesis | None,
-    method: Method,
-    random_seed: Seed,
-    statistics: Sequence[str] = (),
+    studies: Iterable[EffectStudy], index: pd.Index, level: float, test: dict[str, Any]
 ) -> pd.DataFrame:
-    """A row for the study of each label, with a column for each of these `statistics` that the studies have."""
-
-    def study(label: Any) -> EffectStudy:
-        try:
-            found = make(label)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"testing {label!r}: {error}") from None
-        if not isinstance(found, EffectStudy) or found.shape:
-            raise ValueError("the family must make one study of one effect from its columns, as TTest does")
-        return found
-
-    rng, tables, methods = np.random.default_rng(random_seed), [], set()
-    size = int(np.clip(_ROWS_AT_ONCE // study(index[0]).n, 1, 1000))
-    blocks = [index[first : first + size] for first in range(0, len(index), size)]
-    for block in track(blocks, "Testing", len(blocks)):
-        studies = [study(label) for label in block]
-        batches = studies if method == "bridge" else _batches(studies)
-        results = [
-            bayes_factor(each, alternative, null, method=method, random_seed=rng)
-            for each in track(batches, "Testing", len(batches))
-        ]
-        table = pd.concat([each.to_frame(level) for each in results], ignore_index=True)
-        require(len(table) == len(block), "the hypotheses must have single numbers, not arrays")
-        facts = [
-            dict(zip(("first", "second"), each.groups or (), strict=False))
-            | {"n": int(each.n), "dropped": each.dropped}
-            | {name: getattr(each, name) for name in statistics if hasattr(each, name)}
-            for each in studies
-        ]
-        tables.append(pd.DataFrame(facts).join(table))
-        methods |= {each.method for each in results}
-    table, last = pd.concat(tables).set_axis(index), results[-1]
-    effect = studies[0].parameter
-    table.attrs = {
-        "alternative": last.study.describe(last.alternative),
-        "null": last.study.describe(last.null),
-        "effect": f"{effect.name} {effect.symbol}",
-        "method": max(methods, key=lambda each: each == "bridge"),
-    }
+    """A row for each study, or for each element of an array of them. `test` is for `bayes_factor`."""
+    parts, rng, is_sampled = [], np.random.default_rng(test.pop("random_seed")), False
+    for study in studies:
+        result = bayes_factor(study, **test, random_seed=rng)
+        require(
+            np.shape(result.log_bf10) == study.shape, "the hypotheses must have single numbers, not arrays"
+        )
+        facts = dict(zip(("first", "second"), study.groups or (), strict=False))
+        facts |= {"n": np.asarray(study.n, int)[()], "dropped": study.dropped}
+        facts |= {name: getattr(study, name) for name in _STATISTICS if hasattr(study, name)}
+        found = result.to_frame(level)
+        parts.append(pd.DataFrame(facts | {name: found[name].to_numpy() for name in found}))
+        is_sampled |= result.method == "bridge"
+    table = pd.concat(parts).set_axis(index)
+    # A hypothesis that depends on n is stated for no one test.
+    sizes = np.unique(table["n"].to_numpy(float))
+    space = study.space._replace(n=sizes if len(sizes) > 1 else float(sizes[0]))
+    texts = {name: getattr(result, name).describe(space) for name in ("alternative", "null")}
+    effect = f"{study.parameter.name} {study.parameter.symbol}"
+    table.attrs.update(texts, effect=effect, method="bridge" if is_sampled else "quadrature")
     return table
 
 
-def _batches(studies: list[EffectStudy]) -> list[EffectStudy]:
-    """The studies as one array of them, if the numbers that may be arrays are all that their likelihoods differ in."""
-    batch = stacked(studies) if studies[0].batched and studies[0].is_integrated else None
-    if batch is None or not batch.shape:
-        return studies
-    together, apart = batch.log_ratio(_PROBE), np.array([each.log_ratio(_PROBE) for each in studies])
-    return [batch] if np.allclose(together, apart, rtol=1e-9, atol=1e-9) else studies
+def _each(make: Callable[[Any], Any], index: pd.Index) -> Iterator[EffectStudy]:
+    for label in track(index, "Testing", len(index)):
+        try:
+            study = make(label)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"testing {label!r}: {error}") from None
+        if not isinstance(study, EffectStudy) or study.shape:
+            raise ValueError("the family must make one study of one effect from its columns, as TTest does")
+        yield study

@@ -74,8 +74,10 @@ class Shares(Batched):
 
         a, sizes, totals = self.a - self.lost, self.sizes, np.bincount(self.group, counts)
         if not self.pairs:
-            shares = pm.Dirichlet("group_shares", a) if len(a) > 1 else pt.ones(1)
-            return (shares / sizes)[self.group]
+            # A Dirichlet as the breaks of a stick, which stay independent in the posterior however unequal the counts.
+            breaks = pm.Beta("breaks", a[:-1], np.cumsum(a[::-1])[-2::-1]) if len(a) > 1 else pt.ones(0)
+            left = pt.exp(pt.cumsum(pt.concatenate([pt.zeros(1), pt.log1p(-breaks)])))
+            return (left * pt.concatenate([breaks, pt.ones(1)]) / sizes)[self.group]
         # Shares are independent gamma variables over their sum, and each exceeds those below it by a gap. The
         # sum has no bearing on the shares, so it gets the spread that leaves the variables nearly independent.
         usual = (a + totals) / sizes

@@ -83,7 +83,7 @@ class Multinomial(Study[Batched]):
         )
         self.counts, self.expected = found, shares / shares.sum()
         self.parameters = {
-            f"shares[{name}]": Parameter("θ", f"share of {name}", lower=0, upper=1)
+            f"shares[{name}]": Parameter(name, f"share of {name}", lower=0, upper=1)
             for name in self.categories
         }
 
@@ -117,8 +117,11 @@ class Multinomial(Study[Batched]):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         if not isinstance(hypothesis, PointNull | Independence):
-            return (
-                f"shares ~ {Dirichlet().ordered(hypothesis) if isinstance(hypothesis, Order) else hypothesis}"
+            ((_, piece),) = self.bind(hypothesis)
+            prior = Dirichlet().ordered(hypothesis) if isinstance(hypothesis, Order) else hypothesis
+            is_product = isinstance(piece, Shares) and piece.lost.any()
+            return f"shares ~ {prior}" + " (equalities times inequalities, as in multibridge)" * bool(
+                is_product
             )
         listed = [
             f"{name} = {show(share, 4)}" for name, share in zip(self.categories, self.expected, strict=True)
