@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import jeffreys as jf
 from jeffreys.cli import main
 
 
@@ -63,4 +64,8 @@ def data(terminal):
     frame["score"] = (100 + 6 * frame["arm"].eq("drug") + 3 * frame["dose"] + rng.normal(0, 8, n)).round(2)
     frame.loc[5, "score"] = np.nan
     frame.to_csv("data.csv", index=False)
+    studies = jf.datasets.power_pose().assign(n=[94, 108, 200, 200, 200, 269], lab=[*"aabbcc"])
+    studies.assign(r=(studies.d / 2).round(2), age=[20, 31, 25, 22, 40, 28]).to_csv(
+        "studies.csv", index=False
+    )
     return frame

@@ -17,7 +17,7 @@ COMMANDS = {
     **dict.fromkeys(["outcomes", "correlations"], "many"),
     **dict.fromkeys(["welch", "mann-whitney", "signed-rank", "kendall"], "samples"),
     "multinomial": "multinomial",
-    **{name: name for name in ["regression", "anova", "glm", "contingency", "replicate", "plan"]},
+    **{name: name for name in ["regression", "anova", "glm", "contingency", "meta", "replicate", "plan"]},
 }
 
 

@@ -30,6 +30,7 @@ def python_in(page):
         "anova data.csv 'score ~ arm * dose' --effect 'linear(dose)' --direction greater",
         "proportions data.csv --value improved --success no --group arm --direction less",
         "multinomial --counts 'a=9, b=3, c=4' --expected '2, 1, 1'",
+        "meta studies.csv --estimate d --error se --names study --moderators age --direction greater",
         "plan --effect 0.5 --groups 2",
         "plan correlation --effect 0.3 --n 20",
         "plan --effect 0.5 --sequential --max-n 20",

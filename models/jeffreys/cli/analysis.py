@@ -30,6 +30,7 @@ class Figure(NamedTuple):
     #: The name of a function in `jf.plots`, and its argument.
     plot: str
     subject: Code
+    inches_high: float = 5.0
 
 
 class Analysis(Script):

@@ -43,13 +43,14 @@ _COMMANDS = {
     "regression": ("commands.regression", "Linear regression, averaged over models."),
     "anova": ("commands.anova", "ANOVA, ANCOVA and repeated measures."),
     "glm": ("commands.glm", "Logistic or Poisson regression."),
+    "meta": ("commands.meta", "Meta-analysis, with heterogeneity, publication bias and moderators."),
     "replicate": ("commands.replicate", "The evidence that a replication adds to an original study."),
     "plan": ("commands.plan", "Find a sample size, or see what evidence one will give."),
     "demo": ("demo", "A tour of the package on published examples."),
 }
 # The library's messages name Python's arguments, which have other spellings here.
 _SPELLINGS = {
-    r'\b(method|share|strategy)="(\w+)"': r"--\1 \2",
+    r'\b(method|share|strategy|bias)="(\w+)"': r"--\1 \2",
     r"\b(always|random|trials|offset|exposure)=(?=[\w\"])": r"--\1 ",
     r"\b(always|random|trials|offset|exposure)=": r"--\1",
     r"\ballow_overdispersion=True": "--allow-overdispersion",

@@ -67,7 +67,7 @@ def page(analysis: Analysis) -> str:
 
 
 def _figure(figure: Figure) -> str:
-    canvas, image = Canvas(figsize=(7.5, 5), layout="constrained"), io.BytesIO()
+    canvas, image = Canvas(figsize=(7.5, figure.inches_high), layout="constrained"), io.BytesIO()
     getattr(plots, figure.plot)(figure.subject.value, canvas.subplots())
     canvas.savefig(image, format="svg", metadata={"Date": None})
     source, caption = base64.b64encode(image.getvalue()).decode(), escape(figure.caption)

@@ -31,7 +31,7 @@ class Code:
     def attribute(self, name: str) -> Code:
         return Code(f"{self.source}.{name}", getattr(self.value, name))
 
-    def column(self, name: str) -> Code:
+    def column(self, name: str | list[str]) -> Code:
         return Code(f"{self.source}[{name!r}]", self.value[name])
 
 

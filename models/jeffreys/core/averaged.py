@@ -12,6 +12,7 @@ import numpy as np
 from jeffreys.arrays import Array, Number, plain
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.hypotheses.pieces import ModesAndScales
+from jeffreys.progress import track
 
 
 class AveragedStudy(EffectStudy):
@@ -56,7 +57,9 @@ class AveragedStudy(EffectStudy):
     @cached_property
     def _peaks(self) -> ModesAndScales:
         """Those of the studies, the highest first, without any that an integral around another would find."""
-        found = [(weight, each, *each.mode_and_scale()) for weight, each in self._weighted]
+        # This is each likelihood's first use, and so where any long work is done.
+        studies = track(self._weighted, "Integrating models", len(self._weighted))
+        found = [(weight, each, *each.mode_and_scale()) for weight, each in studies]
         found.sort(key=lambda peak: -float(peak[0] + peak[1].log_ratio(peak[2])))
         kept: list[Any] = []
         for _, _, centre, width in found:

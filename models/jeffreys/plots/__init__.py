@@ -3,9 +3,12 @@
 from jeffreys.plots.curves import robustness, sequential
 from jeffreys.plots.densities import posterior, prior_posterior
 from jeffreys.plots.designs import planning, sampling_distribution, sequential_design
+from jeffreys.plots.meta import forest, funnel
 from jeffreys.plots.rows import inclusion, models, routes
 
 __all__ = [
+    "forest",
+    "funnel",
     "inclusion",
     "models",
     "planning",

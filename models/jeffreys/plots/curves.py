@@ -87,7 +87,8 @@ def robustness(
     along = max(grids, key=lambda name: evidence.sizes[name])
     is_map = evidence.ndim == len(grids) == 2 and min(evidence.shape) > len(SERIES)
     varied = " and ".join(_GRIDS[name].split()[1] for name in _GRIDS if name in evidence.coords)
-    name = label or hypotheses(evidence.attrs, f" with its {varied} varied")
+    other = evidence.attrs.get("varied")  # A parameter whose prior was varied in place of the effect's.
+    name = label or hypotheses(evidence.attrs, "" if other else f" with its {varied} varied")
     if is_map:
         along, frame = "scale", Frame.of(ax, "robustness map")
         _map(frame, evidence)
@@ -95,7 +96,7 @@ def robustness(
     else:
         curves = _curves(evidence, along, name)
         frame = Frame.of(ax, "robustness", overlays=True)
-        evidence_axis(frame, _GRIDS[along])
+        evidence_axis(frame, _GRIDS[along] + f" for {other}" * bool(other))
         for words, curve in curves:
             _draw(frame, curve, words)
         if len(curves) > 1 and (label or evidence.ndim == len(grids)):

@@ -16,12 +16,15 @@ from jeffreys.comparison.comparisons import Comparison
 from jeffreys.comparison.evidences import Evidence
 from jeffreys.plots.frame import Frame
 from jeffreys.plots.style import BLUE, GREY, PALE, SKY, factor, minus, number
+from jeffreys.studies.meta.average import MetaAverage
+
+type Average = ModelAverage | MetaAverage
 
 _MOST_TERMS, _MOST_MODELS = 40, 1000
 _LEGIBLE_ROW = 7.0  # points
 
 
-def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None = None) -> Axes:
+def inclusion(result: Average, ax: Axes | None = None, *, top: int | None = None) -> Axes:
     """Each term's posterior and prior probability of being in the model, and its inclusion Bayes factor.
 
     With interactions the Bayes factors are over matched models, as in the printed result.
@@ -68,7 +71,7 @@ def inclusion(result: ModelAverage, ax: Axes | None = None, *, top: int | None =
     return ax
 
 
-def models(result: ModelAverage, ax: Axes | None = None, *, top: int = 10) -> Axes:
+def models(result: Average, ax: Axes | None = None, *, top: int = 10) -> Axes:
     """The most probable models: a column for each, as wide as its probability and filled for its terms.
 
     Parameters
@@ -192,10 +195,13 @@ def _gap(bridge: Number, quadrature: Number | None, error: Number, gap: Any) -> 
     return (bridge - quadrature, error, minus(f"{gap:+.1f}")) if error else (0.0, 0.0, "exact")
 
 
-def _optional_terms(result: ModelAverage, plot: str) -> Any:
+def _optional_terms(result: Average, plot: str) -> Any:
     """The inclusion table of the terms that a model may lack, the most probable first."""
-    require(isinstance(result, ModelAverage), f"plots.{plot} takes the result of jeffreys.average(study)")
-    table = result.inclusion().iloc[1:].drop(list(result.reference))
+    require(
+        isinstance(result, ModelAverage | MetaAverage),
+        f"plots.{plot} takes the result of jeffreys.average(study)",
+    )
+    table = result.inclusion().loc[result.term_evidence().index]
     return table.sort_values(["p_incl", "log_bf_incl"], ascending=False, kind="stable")
 
 
@@ -208,7 +214,7 @@ def _legible(frame: Frame) -> int:
     return max(int((frame.room()[1] - 7 * frame.size) / _LEGIBLE_ROW), 3)
 
 
-def _remarks(frame: Frame, result: ModelAverage, shown: int, terms: int) -> None:
+def _remarks(frame: Frame, result: Average, shown: int, terms: int) -> None:
     always: Sequence[str] = result.reference
     if not result.reliable:
         frame.header.key("Not reliable: see the result's notes")

@@ -24,6 +24,7 @@ def read_table(
     *,
     numbers: Sequence[str] = (),
     labels: Sequence[str] = (),
+    text: Sequence[str] = (),
     formula: str | None = None,
     most_codes: int = 0,
     missing: Sequence[str] = (),
@@ -40,8 +41,10 @@ def read_table(
         Its path. The suffix gives the format; any unknown one is read as delimited text.
     numbers, labels
         Columns that must hold numbers, and columns to read as categories. Names match in any letter case.
+    text
+        Columns to keep as written, such as names that are only shown.
     formula
-        Read its columns too, each as whichever it holds. With none of these three, every column is read.
+        Read its columns too, each as whichever it holds. With none of these four, every column is read.
     most_codes
         A formula's column of numbers is read as categories if it has no more distinct values than this.
     missing
@@ -76,7 +79,7 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
-    wanted = [*numbers, *labels]
+    wanted = [*numbers, *labels, *text]
     if len(set(map(tidy, wanted))) < len(wanted):
         raise ValueError(f"one column cannot play two parts, as it does among {', '.join(map(repr, wanted))}")
     roles = dict.fromkeys(numbers, "numbers") | dict.fromkeys(labels, "labels")

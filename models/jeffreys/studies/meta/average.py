@@ -35,6 +35,9 @@ class MetaAverage(VariantAverage):
         "bridge" if any model was sampled.
     parts : list of str
         What some models have and others lack: the rows of `inclusion`.
+    reference : tuple of str
+        The parts that were to be `always` in.
+    n_models : int
 
     Examples
     --------
@@ -45,11 +48,30 @@ class MetaAverage(VariantAverage):
     0.971
     """
 
+    # These and the next three are what the plots and reports ask of any average.
+    reliable, has_interactions = True, False
+
+    @property
+    def reference(self) -> tuple[str, ...]:
+        return self.always
+
+    @property
+    def n_models(self) -> int:
+        return len(self._models)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.method == "quadrature"
+
     def _parts(self) -> list[str]:
         return ["heterogeneity", "bias", *self.study.rows.moderators]
 
     def _variant_has(self, variant: Any, part: str) -> bool:
         return bool(variant.form.has(part))
+
+    def term_evidence(self) -> pd.DataFrame:
+        """For each part, its `log_bf_incl` and the `error` of that."""
+        return self.inclusion()[["log_bf_incl", "error"]]
 
     def models(self, top: int | None = 10) -> pd.DataFrame:
         """The most probable models, with their parts, probabilities and log marginal likelihoods.
@@ -64,6 +86,7 @@ class MetaAverage(VariantAverage):
         """
         forms = [each.evidence.study.form for each in self._models]
         columns = {
+            "terms": [tuple(part for part in self._has if self._has[part][at]) for at in range(len(forms))],
             "effect": self._has["effect"],
             "heterogeneity": self._has["heterogeneity"],
             "bias": [form.bias.name for form in forms],
@@ -91,7 +114,7 @@ class MetaAverage(VariantAverage):
             [] if not share else self._taus if owner == "heterogeneity" else [(1.0, self._slabs[parameter])]
         )
         parts = [(1 - share, PointMass(0.0)), *((share * weight, part) for weight, part in slab)]
-        return Posterior(Distribution(parts), parameter)
+        return Posterior(Distribution(parts), "τ" if owner == "heterogeneity" else parameter)
 
     @cached_property
     def _taus(self) -> list[tuple[float, Component]]:
@@ -198,10 +221,10 @@ class MetaAverage(VariantAverage):
         if self._is_cut:
             uncut = _estimates([self.posterior(conditional=True).uncut()], 0.95)
             given = pd.concat([uncut.set_axis(["effect, uncut prior"]), conditional])
-        always = f", all with {', '.join(self.always)}" * bool(self.always)
+        always = f", all with {', '.join(self.reference)}" * bool(self.reference)
         facts = [
             Fact("Study", str(self.study), ""),
-            Fact("Models", f"{len(self._models):,} models{always}, by {self.method}", "\n"),
+            Fact("Models", f"{self.n_models:,} models{always}, by {self.method}", "\n"),
             Fact("Prior on the effect", self.study.describe(self.prior)),
         ]
         factors = inclusion.drop(columns="log_bf_incl")
@@ -220,7 +243,7 @@ class MetaAverage(VariantAverage):
             "conditional": given.to_dict("index"),
             "prediction": new.iloc[0].to_dict(),
             "models": models.to_dict("records"),
-            "n_models": len(self._models),
+            "n_models": self.n_models,
             "method": self.method,
             "study": str(self.study),
             "prior": self.study.describe(self.prior),
@@ -235,7 +258,7 @@ class MetaAverage(VariantAverage):
             **words, moderators=[" + ".join(each) or "none" for each in models["moderators"]]
         )
         unused = ["bias"] * (not self.study.bias) + ["moderators"] * (not self.study.rows.moderators)
-        return table.drop(columns=["log_bf", *unused]).set_axis(models.index + 1)
+        return table.drop(columns=["terms", "log_bf", *unused]).set_axis(models.index + 1)
 
 
 def _estimates(distributions: Sequence[Any], level: float) -> pd.DataFrame:

@@ -75,11 +75,7 @@ class Estimates:
             "ReportedEstimate",
         )
         require(len(self) <= MAX_STUDIES, f"a meta-analysis takes at most {MAX_STUDIES:,} studies", len(self))
-        values, errors, _ = self.effects
-        require(
-            (errors >= 1e-12) & (errors <= 1e12), "standard errors must lie between 1e-12 and 1e12", errors
-        )
-        require(np.abs(values) <= 1e6 * errors, "each estimate must lie within 1e6 errors of 0", values)
+        _require_usable(self.effects)
         if self.cluster is not None:
             require(
                 self.cluster.any(), "all the estimates are from one cluster: a third level needs two or more"
@@ -93,6 +89,13 @@ class Estimates:
                     f"the moderator {name!r} is collinear with {', '.join(names[: count - 1])}, so their effects "
                     "cannot be told apart: remove one"
                 )
+
+
+def _require_usable(effects: Effects) -> None:
+    values, errors, _ = effects
+    require(~(errors <= 0), "each standard error must be above zero", errors)
+    require(~((errors < 1e-12) | (errors > 1e12)), "standard errors must lie between 1e-12 and 1e12", errors)
+    require(~(np.abs(values) > 1e6 * errors), "each estimate must lie within 1e6 errors of 0", values)
 
 
 def _coded(name: str, values: Any, sd: float) -> Moderator:
@@ -127,6 +130,7 @@ class Columns(NamedTuple):
 
     def complete(self, effects: Effects, scale: Scale) -> tuple[Estimates, int]:
         """The rows that lack nothing, given their effect sizes, and how many were dropped."""
+        _require_usable(effects)  # Before rows are dropped, so that a refusal names the right one.
         missing = np.isnan(effects.values) | np.isnan(effects.errors)
         for values in self.covariates.values():
             missing |= np.isnan(values) if isinstance(values, np.ndarray) else values.isna()

@@ -87,7 +87,6 @@ class MetaAnalysis(AveragedStudy):
     ) -> None:
         columns = read({"estimates": estimates, "errors": errors}, moderators, labels, clusters)
         values, errors = columns[:2]
-        require(~(errors <= 0), "each standard error must be above zero", errors)
         effects = Effects(values, errors, scales.normal_cutoffs(errors))
         self._start(columns, effects, scales.checked_scale(scale), heterogeneity=heterogeneity, bias=bias)
 

@@ -1,0 +1,173 @@
+"""Meta-analysis."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from jeffreys.arrays import require
+from jeffreys.cli.analysis import Analysis, Figure
+from jeffreys.cli.hypotheses import EFFECTS, read_hypothesis
+from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings, require_one_form
+from jeffreys.cli.output import delivered
+from jeffreys.cli.script import Code, jf
+from jeffreys.cli.terms import File
+from jeffreys.cli.verbs import effect_name, weigh
+
+type Measure = Literal["d", "z", "log_odds_ratio"]
+type Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+# Beyond these sizes, a sweep that refits the models at each step would hold up the report.
+_MOST_SWEPT_MODELS, _MOST_SWEPT_STUDIES = 8, 300
+
+
+@Parameter(name="*", group=DATA)
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    estimate: str | None = None
+    "The column of effect sizes."
+    error: str | None = None
+    "The column of their standard errors."
+    variance: str | None = None
+    "In place of --error: the column of their sampling variances, such as metafor's `vi`."
+    measure: Measure | None = None
+    "What the estimates are, which sets the default priors. By default, Cohen's d."
+    r: str | None = None
+    "In place of estimates: the column of correlations, which are analysed as Fisher's z."
+    n: str | None = None
+    "The column of the correlations' sample sizes."
+    convert: Measure | None = None
+    "Convert to this measure first. RoBMA analyses d as z."
+    moderators: Names = None
+    "Columns of numbers or labels, each of which a model may have or lack."
+    factors: Names = None
+    "Further moderators, whose numbers are codes for groups."
+    clusters: str | None = None
+    "The column of papers or labs, where one may give several estimates."
+    names: str | None = None
+    "The column of the studies' names, for the forest plot."
+
+    def study(self, analysis: Analysis, file: File, **options: object) -> Code:
+        given = {name: getattr(self, name) for name in ("estimate", "error", "variance", "measure", "r", "n")}
+        require_one_form(given, "estimate error [measure]", "estimate variance [measure]", "r n")
+        numbers = [each for each in (self.estimate, self.error, self.variance, self.r, self.n) if each]
+        moderators = [*(self.moderators or ()), *(self.factors or ())]
+        require(len({*numbers, *moderators}) == len(moderators) + 2, "one column cannot play two parts")
+        labels = [*dict.fromkeys([*(self.factors or ()), *filter(None, [self.clusters])])]
+        data = analysis.read(
+            file,
+            numbers=numbers,
+            labels=labels or None,
+            # A formula's columns are read as whichever they hold.
+            formula=self.moderators and f"`{numbers[0]}` ~ " + " + ".join(f"`{e}`" for e in self.moderators),
+            text=[self.names] if self.names and self.names not in (*numbers, *labels, *moderators) else None,
+        )
+        first, second = map(data.column, numbers)
+        options |= {
+            "moderators": data.column(moderators) if moderators else None,
+            "labels": self.names and data.column(self.names),
+            "clusters": self.clusters and data.column(self.clusters),
+        }
+        try:
+            if self.variance:
+                require(
+                    ~(second.value.to_numpy() <= 0),
+                    "each variance must be above zero",
+                    second.value.to_numpy(),
+                )
+                second = second.call("pow", 0.5)
+            constructor = "MetaAnalysis.from_correlations" if self.r else "MetaAnalysis"
+            study = jf.call(constructor, first, second, scale=self.measure, **options)
+        except ValueError as error:
+            rows = data.value.index
+            in_file = re.sub(r"at index \[(\d+)\]", lambda at: f"in row {rows[int(at[1])]}", str(error))
+            raise ValueError(in_file) from None
+        analysis.record(data, study.value.dropped)
+        return study.call("to_scale", self.convert) if self.convert else study
+
+
+def meta(
+    file: File,
+    *,
+    columns: Columns = Columns(),
+    heterogeneity: Annotated[str | None, Parameter(group=HYPOTHESES)] = None,
+    bias: Annotated[Literal["positive", "negative"] | None, Parameter(group=HYPOTHESES)] = None,
+    hypotheses: EffectHypotheses = EffectHypotheses(),
+    settings: Settings = Settings(),
+) -> None:
+    """Meta-analysis, averaged over models with and without an effect, heterogeneity and each moderator.
+
+    For d the default priors are μ ~ Cauchy(0, 1/√2) and τ ~ InverseGamma(1, 0.15). With --null, the result is
+    one Bayes factor for the effect.
+
+    ```
+    jeffreys meta studies.csv --estimate d --error se --names study --report out.html
+    jeffreys meta studies.csv --estimate d --error se --bias positive --alternative "Normal(0, 1)"
+    jeffreys meta studies.csv --r r --n n --moderators age --clusters lab
+    jeffreys meta studies.csv --estimate d --error se --null "IntervalNull(-0.1, 0.1)"
+    ```
+
+    Parameters
+    ----------
+    heterogeneity
+        The prior on τ, in quotes, such as `InverseGamma(1, 0.3)`, or `Point(0)` for a fixed effect. By default
+        the fixed effect and random effects are equally likely.
+    bias
+        Allow for publication bias that favours estimates of this sign. By default, none is assumed.
+    """
+    with delivered("Bayesian meta-analysis", settings) as analysis:
+        study = columns.study(analysis, file, bias=bias)
+        if heterogeneity is not None:
+            study = study.call(
+                "with_heterogeneity", read_hypothesis(heterogeneity, "--heterogeneity", EFFECTS)
+            )
+        study = analysis.let("study", study)
+        width = None if study.value.scale == "d" else study.value.default_alternative().scale
+        alternative, null = hypotheses.read(analysis, "Cauchy", width)
+        is_quick = study.value.n <= _MOST_SWEPT_STUDIES and not study.value.is_approximate
+        is_quick &= len(study.value.variants()) <= _MOST_SWEPT_MODELS
+        if hypotheses.null is None:
+            _average(analysis, study, alternative, is_quick)
+        else:
+            sweeps = ["robustness", "sequential"][: 1 + is_quick]
+            effect = effect_name(study) if study.value.is_integrated else None
+            weigh(analysis, [study, alternative, null], effect=effect, sweeps=sweeps)
+
+
+def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> None:
+    found, seed = analysis.run("average", study, prior)
+    result = analysis.conclude(found, found.value.description(), None if found.value.is_exact else seed)
+    if analysis.settings.output.json:
+        table = found.value.studies().reset_index()
+        analysis.description = analysis.description.extended(values={"studies": table.to_dict("records")})
+
+    def figures() -> Iterator[Figure]:
+        from jeffreys.plots.meta import forest_inches
+
+        yield Figure("Forest plot", "forest", result, forest_inches(int(study.value.n)))
+        yield Figure("Funnel plot", "funnel", result)
+        yield Figure(
+            "Posterior of the mean effect, averaged over models", "posterior", result.call("posterior")
+        )
+        with suppress(ValueError):  # A fixed effect has no τ.
+            tau = result.call("posterior", "tau", conditional=True)
+            yield Figure("Posterior of τ, given heterogeneity", "posterior", tau)
+        with suppress(ValueError):  # A point has no width, and a sampled model would take too long.
+            curve = jf.call("robustness", study, prior, method="quadrature")
+            yield Figure("The evidence for the effect, over the width of its prior", "robustness", curve)
+        if is_quick:
+            with suppress(ValueError):
+                curve = study.call("tau_robustness", prior)
+                yield Figure(
+                    "The evidence for the effect, over the width of the prior on τ", "robustness", curve
+                )
+            with suppress(ValueError):
+                curve = jf.call("sequential", study, prior)
+                yield Figure(
+                    "Cumulative analysis: the evidence after the file's first n studies", "sequential", curve
+                )
+
+    analysis.figures = figures
