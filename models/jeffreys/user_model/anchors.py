@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logsumexp
 
 from bridgestats import sobol
 from bridgestats.mixing import mixing
@@ -24,17 +24,20 @@ type LogDensity = Callable[[Array], Array]
 
 _REPLICATES = 16
 _FIRST_POINTS = 2**8  # In each replicate.
-# The draws' weight in the bridge function of Meng and Wong (1996), against 1 for the proposal.
-_LOG_DRAWS_WEIGHT = math.log(0.02)
-# Draws whose weights leave a smaller effective share than this are too unlike the density to check it.
-_LEAST_SHARE = 0.7
+# The bridge function caps density / proposal at this many times its mean, and the draws tell of what lies above.
+# The smooth function of Meng and Wong (1996) would lean on the draws everywhere, and carried ones lack tails.
+_LOG_CAP = math.log(30)
 
 
 class Effort(NamedTuple):
-    """The standard error to aim for, and the most points in each replicate to spend on it."""
+    """The standard error to aim for, and the most points in each replicate to spend on it.
+
+    Draws whose weights leave a smaller effective share than `least_share` are too unlike a density to check it.
+    """
 
     target: float
     points: int
+    least_share: float
 
 
 class _Solution(NamedTuple):
@@ -58,10 +61,10 @@ def _solved(at_proposals: Array, at_draws: Array, weights: Array) -> _Solution:
     """The bridge equation, given log(density / proposal) at both kinds of point, and the draws' weights."""
     value = float(np.median(at_draws))
     for _ in range(100):
-        proposed = expit(at_proposals + _LOG_DRAWS_WEIGHT - value) + 1e-300
-        drawn = expit(value - _LOG_DRAWS_WEIGHT - at_draws) + 1e-300
+        proposed = np.exp(np.minimum(at_proposals - value, _LOG_CAP)) + 1e-300
+        drawn = np.exp(np.minimum(_LOG_CAP + value - at_draws, 0)) + 1e-300
         mean = np.mean(weights * drawn)
-        value += (gap := math.log(proposed.mean() / mean) - _LOG_DRAWS_WEIGHT)
+        value += (gap := math.log(proposed.mean() / mean))
         if abs(gap) < 1e-9:
             break
     return _Solution(value, proposed / proposed.mean(), weights * (drawn / mean - 1))
@@ -167,7 +170,7 @@ class Moved:
         log_weights = at_draws + anchor.at_draws.reshape(at_draws.shape) - anchor.log_source
         weights = np.exp(log_weights - log_weights.max())
         weights /= weights.mean()
-        if not 1 / np.mean(weights**2) > _LEAST_SHARE:
+        if not 1 / np.mean(weights**2) > anchor.effort.least_share:
             return None
         at_proposals, is_own = self._proposed(density, 0, _FIRST_POINTS), self is anchor.unmoved
         while True:
@@ -189,8 +192,11 @@ class Moved:
                         ratio.errors(),
                         anchor.estimate[1],
                     )
-            target, most = anchor.effort
+            target, most, _ = anchor.effort
             # The anchor's own error is passed on, and no points can make up for poor draws.
             if errors[0] <= max(target * (0.6 if is_own else 0.8), errors[1] / 2) or count == most:
-                return value, math.hypot(*errors, shared)
+                # Mass that the proposal finds above the cap, and the draws do not, may be beyond their reach.
+                unseen = float(logsumexp(at_proposals)) - math.log(at_proposals.size) - found.value
+                is_carried = np.ptp(log_weights) > 1e-6
+                return value, math.hypot(*errors, shared) + max(unseen, 0) * float(is_carried)
             at_proposals = np.hstack([at_proposals, self._proposed(density, count, 2 * count)])
