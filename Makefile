@@ -8,7 +8,7 @@ export PATH := $(PATH)$(subst $() :,:,$(foreach bin,$(PYENV_BINS),:$(bin)))
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench reference setup
+.PHONY: demo test lint bench site setup
 
 demo: setup
 	$(BIN)/jeffreys demo
@@ -27,8 +27,9 @@ bench: | $(UV)
 	$(UV) sync --locked --inexact --quiet --group benchmarks
 	$(BIN)/python benchmarks/run.py
 
-reference: setup
-	$(BIN)/python docs/build_reference.py
+site: setup
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs site
+	@echo Open site/index.html
 
 setup: | $(UV)
 	$(UV) sync --locked --inexact --quiet

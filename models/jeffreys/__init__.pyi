@@ -9,6 +9,7 @@ from .comparison.bayes_factors import bayes_factor as bayes_factor
 from .comparison.bayes_factors import max_bayes_factor as max_bayes_factor
 from .comparison.comparisons import Comparison as Comparison
 from .comparison.comparisons import compare as compare
+from .comparison.descriptives import descriptives as descriptives
 from .comparison.evidences import Evidence as Evidence
 from .comparison.evidences import UnreliableEstimate as UnreliableEstimate
 from .comparison.evidences import evidence as evidence
@@ -77,3 +78,4 @@ from .studies.welch.study import Welch as Welch
 from .user_model.study import ModelStudy as ModelStudy
 
 __version__: str
+from .data.wide import to_long as to_long

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import math
+import re
 import textwrap
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -11,6 +15,41 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_WIDTH = 100
+_NUMBER = re.compile(r"[-+~]?(\d[\d,]*\.?\d*(e[-+]\d+)?%?|∞|inf)")
+#: The words that head each column of a result's frames when it is shown.
+_HEADERS = {
+    **{
+        name: name.capitalize() for name in ("mean", "median", "lower", "upper", "minimum", "maximum", "rows")
+    },
+    **{name: name.capitalize() for name in ("prior", "posterior", "probability", "bridge", "quadrature")},
+    **{name: name.capitalize() for name in ("estimate", "difference", "test")},
+    "sd": "SD",
+    "error": "Numerical error",
+    "gap": "Gap (SE)",
+    "log_bf": "log BF",
+    "log_bf10": "log BF10",
+    "prior_incl": "Prior inclusion",
+    "p_incl": "Posterior inclusion",
+    "p_incl_error": "Numerical error",
+    "p_incl_quadrature": "By quadrature",
+    "BF_incl": "Inclusion BF",
+    "BF_matched": "Matched BF",
+}
+_LATEX = {
+    **{each: "\\" + each for each in "&%$#_{}"},
+    **{each: f"${each}$" for each in "<>|"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "−": "$-$",
+    "∞": r"$\infty$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "λ": r"$\lambda$",
+    "²": "$^2$",
+}
 
 
 class Fact(NamedTuple):
@@ -30,19 +69,77 @@ class Fact(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Cells that are already written as text, under a title that may be empty."""
+    """Cells that are already written as text, under a title that may be empty.
+
+    Columns are headed in words, unless their axis has a name, which marks them as the user's own labels.
+    """
 
     title: str
     cells: pd.DataFrame
     footnotes: Sequence[str] = ()
 
+    def _headed(self) -> pd.DataFrame:
+        return self.cells if self.cells.columns.name else self.cells.rename(columns=_HEADERS)
+
+    def _rows(self) -> list[list[str]]:
+        cells = self._headed()
+        rows = [[", ".join(map(str, filter(None, cells.index.names))), *cells.columns]]
+        rows += [
+            [", ".join(map(str, at)) if type(at) is tuple else at, *row] for at, *row in cells.itertuples()
+        ]
+        return [[str(cell).strip() for cell in row] for row in rows]
+
     def text(self) -> str:
-        footnotes = [textwrap.fill(note, 100, subsequent_indent="    ") for note in self.footnotes]
-        body = [line.rstrip() for line in self.cells.to_string().splitlines()]
+        footnotes = [textwrap.fill(note, _WIDTH, subsequent_indent="    ") for note in self.footnotes]
+        body = [line.rstrip() for line in self._headed().to_string().splitlines()]
         return "\n".join([self.title, *body, "", *footnotes]).strip("\n")
 
     def html(self) -> str:
-        return paragraph([self.title]) + self.cells.to_html(border=0) + paragraph(self.footnotes)
+        headers, *rows = ([escape(cell) for cell in row] for row in self._rows())
+        is_text = [
+            any(cell and not _NUMBER.fullmatch(cell) for cell in each[1:])
+            for each in zip(headers, *rows, strict=True)
+        ]
+        styles = [' style="text-align: left"' * (each or not at) for at, each in enumerate(is_text)]
+        head = "".join(
+            f'<th scope="col"{style}>{each}</th>' for each, style in zip(headers, styles, strict=True)
+        )
+        body = ""
+        for row in rows:
+            _, *cells = zip(headers, styles, row, strict=True)
+            body += f'<tr><th scope="row">{row[0]}</th>'
+            body += "".join('<td data-header="{}"{}>{}</td>'.format(*cell) for cell in cells) + "</tr>"
+        table = f'<table class="dataframe"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+        return paragraph([self.title]) + table + paragraph(self.footnotes)
+
+    def csv(self) -> str:
+        """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        csv.writer(file := io.StringIO(), lineterminator="\n").writerows(
+            ["'" * (cell[:1] in tuple("=+-@") and not _NUMBER.fullmatch(cell)) + cell for cell in row]
+            for row in self._rows()
+        )
+        return file.getvalue()
+
+    def latex(self) -> str:
+        """A table environment that needs the booktabs package."""
+        # The braces keep a row that starts with [ or * from being read as part of the line break before it.
+        head, *rows = ("{}" + " & ".join(map(_latex, row)) + r" \\" for row in self._rows())
+        columns = "l" + "r" * self.cells.shape[1]
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *rows, r"\bottomrule"]
+        lines += [r"\end{tabular}", *(rf"\par {_latex(note)}" for note in self.footnotes), r"\end{table}", ""]
+        return "\n".join(lines)
+
+
+def _latex(text: str) -> str:
+    def spelt(character: str) -> str:
+        if greek := re.fullmatch(
+            r"GREEK SMALL LETTER (?!OMICRON|LAMDA)(\w+)", unicodedata.name(character, "")
+        ):
+            return rf"$\{greek[1].lower()}$"
+        return _LATEX.get(character, character)
+
+    return "".join(map(spelt, " ".join(text.split())))
 
 
 class Description(NamedTuple):
@@ -53,7 +150,7 @@ class Description(NamedTuple):
     #: Caveats, which come before the tables so that a reader meets them first.
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
-    #: The result for a paper, if it has such a form. Reports and JSON show it.
+    #: The result as a paragraph for a paper, if it has such a form. It is shown first.
     sentence: str = ""
     #: The numbers unrounded, by their JSON keys.
     values: Mapping[str, Any] = {}
@@ -61,14 +158,28 @@ class Description(NamedTuple):
     def extended(self, facts: Sequence[Fact] = (), values: Mapping[str, Any] = {}) -> Description:
         return self._replace(facts=[*self.facts, *facts], values={**self.values, **values})
 
+    def fact_table(self) -> Table:
+        import pandas as pd
+
+        cells = pd.DataFrame(
+            {"Value": [fact.value for fact in self.facts]}, [fact.label for fact in self.facts]
+        )
+        return Table(" ".join(self.heading) or "The test", cells)
+
     def text(self) -> str:
         opening = "\n".join(self.heading) + "".join(fact.text() for fact in self.facts)
-        blocks = ["\n".join([opening, *self.notes]), *(table.text() for table in self.tables)]
+        lead = textwrap.fill(self.sentence, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        blocks = [lead, "\n".join([opening, *self.notes]), *(table.text() for table in self.tables)]
         return "\n\n".join(blocks).strip("\n")
 
     def html(self) -> str:
         rows = "".join(fact.html() for fact in self.facts)
-        parts = [paragraph(self.heading), rows and f"<table>{rows}</table>", paragraph(self.notes)]
+        parts = [
+            paragraph([self.sentence]),
+            paragraph(self.heading),
+            rows and f"<table>{rows}</table>",
+            paragraph(self.notes),
+        ]
         return f"<div>{''.join(parts)}{''.join(table.html() for table in self.tables)}</div>"
 
     def json(self) -> str:

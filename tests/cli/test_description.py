@@ -3,6 +3,7 @@
 import html
 import json
 import math
+import re
 
 import pandas as pd
 import pytest
@@ -17,7 +18,8 @@ def test_each_part_is_rendered_and_stays_text():
     description = Description(["<i>heading"], facts, ["<i>note"], [table])
     assert description.text().startswith("<i>heading\n<i>label: <i>value, n = <i>3\n<i>note\n\n<i>title\n")
     assert "<i>" not in description.html()
-    assert html.unescape(description.html()).count("<i>") == description.text().count("<i>") == 9
+    shown = re.sub("<[^>]*>", "", description.html())
+    assert html.unescape(shown).count("<i>") == description.text().count("<i>") == 9
 
 
 def test_json_is_strict():

@@ -44,7 +44,7 @@ def test_sentences_give_matched_models(terminal):
     facts = terminal.json("anova cross.csv 'y ~ a * b'")
     a, b, both = (jf.bayes_factor(jf.Anova("y ~ a * b", data), jf.Terms([*t])).bf10 for t in ("a", "b", "ab"))
     assert facts["terms"]["a"]["log_bf_matched"] == pytest.approx(np.log((a + both) / (1 + b)), abs=1e-3)
-    assert f"{(a + both) / (1 + b):.3f} for a" in facts["sentence"].partition("matched models")[2]
+    assert f"against a ({(a + both) / (1 + b):.3f}" in facts["sentence"].partition("matched models")[2]
 
 
 def test_counts_and_their_exposure(terminal):

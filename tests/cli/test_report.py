@@ -108,4 +108,5 @@ def test_in_a_browser(marked_up, tmp_path):
         f"--user-data-dir={tmp_path / 'profile'}",
     ]
     done = subprocess.run([*command, probe.as_uri()], capture_output=True, text=True, check=True, timeout=120)
-    assert f"3|0|true|Two-sample t test of {MARKUP} minus placebo" in html.unescape(done.stdout)
+    opening = f"We analysed score by arm with a Bayesian two-sample t test of {MARKUP} minus placebo"
+    assert f"3|0|true|{opening}" in html.unescape(done.stdout)

@@ -149,8 +149,8 @@ def test_categories_and_sentence():
     grades = [jf.evidence_category(math.log(value)) for value in (1, 2, 1 / 5, 20, 1 / 50, 1e9)]
     assert grades == ["no", "anecdotal", "moderate", "strong", "very strong", "extreme"]
     sentence = jf.bayes_factor(jf.TTest.from_t(0.716685, 65, 65), jf.Cauchy().greater()).sentence()
-    assert "2.81 times more likely under the null hypothesis (δ = 0)" in sentence
-    assert "Cauchy(0, 0.7071), δ > 0" in sentence
+    assert "2.81 times more likely under the null than" in sentence
+    assert "Cauchy prior with location 0 and scale 0.707, restricted to δ > 0" in sentence
 
 
 def test_names_stay_text_in_the_html_table():

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +14,9 @@ import pandas as pd
 from jeffreys.arrays import Array, Seed, count, require
 from jeffreys.averaging.matched import can_match, matched_inclusion
 from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.paragraph import paragraph
 from jeffreys.averaging.space import ModelSpace
-from jeffreys.averaging.tables import coefficients_table, models_table, term_factors, terms_table
+from jeffreys.averaging.tables import coefficients_table, models_table, terms_table
 from jeffreys.comparison.posteriors import Posterior
 from jeffreys.comparison.wording import dropped_note
 from jeffreys.core.term_study import TermStudy
@@ -27,7 +31,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _ESTIMATES = ["mean", "sd", "lower", "upper"]
-_TERMS_IN_SENTENCE = 15
 _RARE = 1e-4
 _STRATEGIES = {"enumeration": "Enumeration of all", "search": "MCMC search over", "screening": "Screening of"}
 
@@ -67,12 +70,13 @@ class ModelAverage(Described):
         g_prior: PriorOnG,
         model_prior: ModelPrior,
         found: Outcome,
+        again: Callable[[Any], ModelAverage] | None = None,
     ) -> None:
         self.study, self.g_prior, self.model_prior = study, g_prior, model_prior
         self.strategy, self.method, self.reliable = found.strategy, found.method, found.reliable
         self.n_models, self.reference, self.dropped = space.count, space.always, study.dropped
         self.has_interactions = any(space.needs)
-        self._space, self._found = space, found
+        self._space, self._found, self._again = space, found, again
         self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
         self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
         self._distributions: dict[tuple[int, bool], Distribution] = {}
@@ -210,7 +214,15 @@ class ModelAverage(Described):
             if len(names) != 1:
                 raise ValueError(f"{term} has {len(names)} coefficients: name one of {names[:20]}")
             (term,) = names
-        return Posterior(self._distribution(self._names.index(term), conditional), term)
+        position = self._names.index(term)
+        found = Posterior(self._distribution(position, conditional), term)
+        if np.isfinite(log_factor := self._log_factors.get(self._terms[position], math.nan)):
+            found.inclusion = self._terms[position], float(log_factor)
+        return found
+
+    @cached_property
+    def _log_factors(self) -> pd.Series[float]:
+        return self.term_evidence()["log_bf_incl"]
 
     def models(self, top: int | None = 10) -> pd.DataFrame:
         """The most probable models: terms, prior, probability, and log_bf against the `reference` model.
@@ -314,22 +326,20 @@ class ModelAverage(Described):
         return [*self._found.notes, matching]
 
     def sentence(self) -> str:
-        """The result in a sentence for a paper: the priors, the best model and the inclusion Bayes factors."""
-        best, evidence = self.models(1).iloc[0], self.term_evidence()
-        factors = term_factors(evidence, 3)
-        text = (
-            f"{self.study}; with the prior {self.g_prior} on coefficients and {self.model_prior} on models, the "
-            f"most probable model has {' + '.join(best['terms']) or 'the intercept only'} (posterior probability "
-            f"{best['probability']:.3g})"
-        )
-        if factors:
-            listed = ", ".join(f"{factors[term]} for {term}" for term in list(factors)[:_TERMS_IN_SENTENCE])
-            highest = "highest " * (len(factors) > _TERMS_IN_SENTENCE)
-            matched = " across matched models" * self.has_interactions
-            text += f", and the {highest}inclusion Bayes factors{matched} are {listed}"
-        if len(factors) < len(evidence):
-            text += "; the models were too many to match for interactions and their main effects"
-        return text + "."
+        """A paragraph for a paper: the design, the priors, the evidence for each term, and estimates.
+
+        It also says which conclusions hold with the prior's scale halved and doubled, if every model was weighed by
+        quadrature. The printed result leads with the rest, as that takes two more averages.
+        """
+        rescaled = {}
+        own = self.g_prior.settings(None).get("scale")
+        if own and self._again and (self.strategy, self.method) == ("enumeration", "quadrature"):
+            with suppress(ValueError):  # No term takes its scale from this prior.
+                for scale in (float(own) / 2, float(own) * 2):
+                    rescaled[scale] = self._again(self.g_prior.varied(scale=scale)).term_evidence()[
+                        "log_bf_incl"
+                    ]
+        return paragraph(self, rescaled)
 
     def description(self) -> Description:
         number = f"{self.n_models:,.0f}" if self.n_models < 1e12 else f"{self.n_models:.3g}"
@@ -359,6 +369,6 @@ class ModelAverage(Described):
             facts=facts,
             notes=self.notes + dropped_note(self.dropped),
             tables=[table for table in tables if len(table.cells)],
-            sentence=self.sentence(),
+            sentence=paragraph(self, {}),
             values=values,
         )

@@ -48,10 +48,8 @@ def terms_table(summary: pd.DataFrame, evidence: pd.DataFrame, *, matched: bool)
         summary = summary.sort_values("p_incl", ascending=False, kind="stable").head(_MOST_ROWS)
     table = formatted(summary.drop(columns=["log_bf_incl", "log_bf_incl_error"], errors="ignore"))
     factors = pd.Series(term_factors(evidence)).reindex(table.index, fill_value="")
-    if matched:
-        table.insert(0, "BF_matched", factors)
-    else:
-        table.insert(list(table).index("p_incl") + 1, "BF_incl", factors)
+    table.insert(0, "BF_matched" if matched else "BF_incl", factors)
+    table = table[sorted(table, key=lambda name: name in ("mean", "sd", "lower", "upper"))]
     return Table(title, table)
 
 
@@ -69,7 +67,7 @@ def models_table(models: pd.DataFrame, reference: tuple[str, ...]) -> Table:
     ]
     best.insert(2, "BF", best["log_bf"].map(format_bayes_factor))
     table, width = formatted(best.set_axis(best.index + 1)), max(map(len, labels))
-    table["terms".ljust(width)] = [label.ljust(width) for label in labels]
+    table["Terms".ljust(width)] = [label.ljust(width) for label in labels]
     return Table(f"Best models, with Bayes factors against: {_label(reference)}", table)
 
 

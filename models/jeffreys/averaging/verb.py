@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -14,7 +15,7 @@ from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
 from jeffreys.core.study import Study
-from jeffreys.core.term_study import TermStudy
+from jeffreys.core.term_study import MAX_LISTED, TermStudy
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.model_priors import ModelPrior
 from jeffreys.hypotheses.terms import checked_g_prior, term_names
@@ -123,7 +124,12 @@ def average(
     outcome = study.weigh_models(fitter) or fit_models(fitter)
     # The result may sample more models later, when the executor could be shut down.
     fitter.executor = None
-    return ModelAverage(study, space, g_prior, model_prior, outcome)
+    again = partial(
+        average, study, model_prior=model_prior, always=space.always, strategy=strategy, keep=keep
+    )
+    return ModelAverage(
+        study, space, g_prior, model_prior, outcome, again if space.count <= MAX_LISTED else None
+    )
 
 
 def _checked_priors(study: object, g_prior: object, model_prior: object) -> tuple[PriorOnG, ModelPrior]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jeffreys.cli.options import Settings, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.comparison.wording import dropped_note
-from jeffreys.description import Description
+from jeffreys.description import Description, Table
 
 
 class Source(NamedTuple):
@@ -30,7 +30,12 @@ class Figure(NamedTuple):
     #: The name of a function in `jf.plots`, and its argument.
     plot: str
     subject: Code
-    inches_high: float = 5.0
+    inches_high: float = 4.2
+    options: Mapping[str, Any] = {}
+
+    def source(self) -> str:
+        arguments = [self.subject.source, *(f"{name}={value!r}" for name, value in self.options.items())]
+        return f"jf.plots.{self.plot}({', '.join(arguments)})"
 
 
 class Analysis(Script):
@@ -39,6 +44,9 @@ class Analysis(Script):
     description: Description
     #: A function, so that only a report pays for them.
     figures: Callable[[], Iterable[Figure]]
+    #: Likewise, the tests that follow the main one: of pairs of levels, and of the model's assumptions.
+    follow_ups: Callable[[], Iterable[Table]] = tuple
+    result: Code
     #: None if nothing was sampled.
     seed: int | None = None
 
@@ -60,9 +68,8 @@ class Analysis(Script):
     def record(self, data: Code, dropped: int, use: Sequence[str] = ()) -> None:
         """Note how many of a file's rows were dropped and, if the study does not say, how columns were used."""
         about = data.value.attrs
-        self.sources.append(
-            Source(about["file"], len(data.value) - dropped, dropped, [*about["notes"], *use])
-        )
+        used = len(data.value) - dropped - about.get("left_out", 0)
+        self.sources.append(Source(about["file"], used, dropped, [*about["notes"], *use]))
 
     def conclude(self, found: Code, description: Description, seed: int | None = None) -> Code:
         """Take a verb's result, with its seed if it sampled."""
@@ -71,9 +78,9 @@ class Analysis(Script):
         self.description = description._replace(
             notes=[each for each in description.notes if each not in said]
         )
-        self.seed, result = seed, self.let("result", found.unseeded() if seed is None else found)
+        self.seed, self.result = seed, self.let("result", found.unseeded() if seed is None else found)
         self.lines.append("print(result)")
-        return result
+        return self.result
 
     def data_lines(self) -> list[str]:
         return [line for source in self.sources for line in source.lines()]

@@ -29,7 +29,7 @@ class ProportionsDesign(Design):
     group: str | None = None
     "The column that puts each row in one of two groups. Effects are first minus second."
     order: tuple[str, str] | None = None
-    "The first and the second group. By default they are sorted, or in the order of their SPSS codes."
+    "The first and the second group, which may be two of several. By default sorted, or by their SPSS codes."
     counts: str | None = None
     "A column that says how many trials each row of the file stands for."
     successes1: Whole = None

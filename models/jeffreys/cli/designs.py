@@ -11,6 +11,7 @@ from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
 from jeffreys.cli.options import DATA, EffectHypotheses, Whole, require_one_form
 from jeffreys.cli.script import Code, jf
+from jeffreys.data.raw import listed
 
 
 class Design(ABC):
@@ -39,7 +40,7 @@ class TTestDesign(Design):
     group: str | None = None
     "The column that puts each row in one of two groups. Differences are first minus second."
     order: tuple[str, str] | None = None
-    "The first and the second group. By default they are sorted, or in the order of their SPSS codes."
+    "The first and the second group, which may be two of several. By default sorted, or by their SPSS codes."
     subject: str | None = None
     "With --group, the column that pairs the rows."
     paired: tuple[str, str] | None = None
@@ -197,5 +198,13 @@ def read_successes(data: Code, column: str, success: str | None) -> tuple[Code, 
 
 
 def read_order(data: Code, group: str, order: tuple[str, str] | None) -> list[Any] | None:
-    groups = at_most_two_labels(data.value[group])
-    return None if order is None else [find_label(each, groups, "--order") for each in order]
+    """The two groups that were named, which may be two of several."""
+    column = data.value[group]
+    if order is None:
+        at_most_two_labels(column, "choose two with --order")
+        return None
+    chosen = [find_label(each, list(column.cat.categories), "--order") for each in order]
+    if len(others := column[column.notna() & ~column.isin(chosen)]):
+        data.value.attrs["left_out"] = len(others)
+        data.value.attrs["notes"].append(f"The {len(others)} rows of {listed(others.unique())} are left out.")
+    return chosen

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from jeffreys.cli.analysis import Analysis
 from jeffreys.cli.options import EffectHypotheses
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import effect_name, weigh
-from jeffreys.comparison.wording import format_bayes_factor
+from jeffreys.comparison.wording import conclusion, format_bayes_factor
 from jeffreys.description import Description, Fact, Table
+from jeffreys.hypotheses.effects import worded
 
-_PAIRS_IN_SENTENCE = 15
+_PAIRS_IN_SENTENCE, _MOST_UNASKED = 15, 28
 _SIDES = {"two-sided": "", "greater": ", δ > 0", "less": ", δ < 0"}
 
 
@@ -25,44 +29,67 @@ def weigh_effect(
         raise ValueError(
             'an unstandardised effect has no default prior: give one in its units, as in --alternative "Normal(0, 5)"'
         )
-    # Each step of a sequential analysis would be a fit of its own.
-    weigh(
-        analysis,
-        [effect, *hypotheses.read(analysis, "Cauchy", default)],
-        effect=effect_name(effect),
-        sweeps=["robustness"],
-    )
+    weigh(analysis, [effect, *hypotheses.read(analysis, "Cauchy", default)], effect=effect_name(effect))
 
 
 def compare_pairs(analysis: Analysis, study: Code, factor: str, **options: Any) -> None:
     if analysis.settings.computing.method == "bridge":
         raise ValueError("--post-hoc is by quadrature: for the bridge, name one pair with --effect")
-    found = jf.call("post_hoc", study, factor, **options)
-    pairs, direction = found.value, options["direction"]
-    prior = f"δ ~ {jf.value.Cauchy(0, options['scale'] or 2**-0.5)}{_SIDES[direction]}"
-    names = [f"{first} - {second}" for first, second in zip(pairs["first"], pairs["second"], strict=True)]
-    if "within" in pairs:
-        names = [f"{name} in {level}" for name, level in zip(names, pairs["within"], strict=True)]
-    odds = {"BF10": "log_bf10", "prior odds": "log_prior_odds", "posterior odds": "log_posterior_odds"}
-    cells = pairs[list(odds.values())].map(format_bayes_factor).set_axis(list(odds), axis=1)
-    estimates = pairs[["estimate", "lower", "upper", "difference"]].map("{:.4g}".format)
-    cells = cells.join([estimates, pairs["test"]]).set_axis(names)
-    notes = [
-        "BF10 is not corrected for the number of pairs; the prior and posterior odds are.",
-        "The estimate and its 95% interval are of δ, first minus second, under the two-sided prior. The "
-        "difference is in the data's units, or on a GLM's link scale.",
-    ]
-    listed = "; ".join(
-        f"{name}, {row['BF10']} ({row['posterior odds']})"
-        for name, row in cells[:_PAIRS_IN_SENTENCE].iterrows()
+    found, scale = jf.call("post_hoc", study, factor, **options), options["scale"] or 2**-0.5
+    side, prior = _SIDES[options["direction"]], jf.value.Cauchy(0, scale)
+    table = _pairs_table(found.value, factor, scale)
+    pairs = "; ".join(
+        f"{name}, {row['BF10']} ({row['Posterior odds']})"
+        for name, row in table.cells[:_PAIRS_IN_SENTENCE].iterrows()
     )
-    first = f"the first {_PAIRS_IN_SENTENCE} " * (len(cells) > _PAIRS_IN_SENTENCE)
+    first = f"the first {_PAIRS_IN_SENTENCE} " * (len(table.cells) > _PAIRS_IN_SENTENCE)
     description = Description(
-        facts=[Fact("Study", str(study.value), ""), Fact("H1", prior), Fact("H0", "δ = 0")],
-        tables=[Table(f"Post hoc tests of {factor}", cells, notes)],
-        sentence=f"{study.value}; for {first}pairs of {factor}, with {prior} against δ = 0, the uncorrected BF10 "
-        f"(and the posterior odds, corrected for the number of pairs) are: {listed}.",
-        values={"study": str(study.value), "alternative": prior, "pairs": pairs.to_dict("records")},
+        facts=[Fact("Study", str(study.value), ""), Fact("H1", f"δ ~ {prior}{side}"), Fact("H0", "δ = 0")],
+        tables=[table],
+        sentence=f"{study.value.introduction()} We compared {first}pairs of {factor}, testing {worded(prior)} on the "
+        f"effect size δ{side and f', restricted to {side[2:]},'} against δ = 0. The uncorrected BF10 (and the "
+        f"posterior odds, corrected for the number of pairs) were: {pairs}.",
+        values={
+            "study": str(study.value),
+            "alternative": f"δ ~ {prior}{side}",
+            "pairs": found.value.to_dict("records"),
+        },
     )
     analysis.conclude(found, description)
     analysis.figures = list
+
+
+def usual_pairs(analysis: Analysis, study: Code, result: Any) -> Iterator[Table]:
+    """For a report on an average: the levels of each factor of several, and those within a supported interaction."""
+    raw, evidence = study.value.raw, result.term_evidence()["log_bf_incl"]
+    if len(raw.units) > 1 or (raw.units and not study.value.has_normal_errors):
+        return  # Each pair would take as long as the whole average.
+    for term, names in raw.terms.items():
+        sizes = {name: len(study.value.design.variables[name].levels or ()) for name in names}
+        factor, *within = sorted(sizes, key=sizes.__getitem__)
+        pairs = math.comb(sizes[factor], 2) * math.prod(sizes[name] for name in within)
+        is_open = conclusion(evidence.get(term, 0)) > 0 if within else pairs > 1
+        if is_open and len(within) < 2 and 0 < pairs <= _MOST_UNASKED:
+            with suppress(ValueError):  # Such as a pair that has no variance.
+                found = jf.call("post_hoc", study, factor, within=within or None)
+                analysis.lines.append(f"print({found.source})")
+                yield _pairs_table(found.value, " within ".join([factor, *within]), 2**-0.5)
+
+
+def _pairs_table(pairs: Any, factor: str, scale: float) -> Table:
+    # A column of levels such as 0.5 and 1 holds them all as floats.
+    pairs = pairs.assign(
+        **pairs.filter(["first", "second", "within"]).select_dtypes(float).map("{:.15g}".format)
+    )
+    names = [f"{first} - {second}" for first, second in zip(pairs["first"], pairs["second"], strict=True)]
+    if "within" in pairs:
+        names = [f"{name} in {level}" for name, level in zip(names, pairs["within"], strict=True)]
+    odds = {"BF10": "log_bf10", "Prior odds": "log_prior_odds", "Posterior odds": "log_posterior_odds"}
+    cells = pairs[list(odds.values())].map(format_bayes_factor).set_axis(list(odds), axis=1)
+    estimates = pairs[["estimate", "lower", "upper", "difference"]].map("{:.3g}".format)
+    notes = [
+        "BF10 is not corrected for the number of pairs; the prior and posterior odds are.",
+        f"The estimate and its 95% interval are of δ, first minus second, under a two-sided Cauchy prior with scale "
+        f"{scale:.3g}. The difference is in the data's units, or on a GLM's link scale.",
+    ]
+    return Table(f"Post hoc tests of {factor}", cells.join([estimates, pairs["test"]]).set_axis(names), notes)

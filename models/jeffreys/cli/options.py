@@ -41,9 +41,11 @@ class Output:
     json: bool = False
     "Print JSON, and nothing else, on standard output."
     report: Path | None = None
-    "Write one HTML page with tables, plots, a sentence for a paper and the Python that reproduces it."
+    "Write one HTML page with a paragraph for a paper, descriptives, tests, plots and the Python that reproduces it."
+    export: Path | None = None
+    "Write the report's tables, as CSV and LaTeX, and its figures, as PDF and PNG, into this folder."
     force: bool = False
-    "Let --report replace a page that exists."
+    "Let --report and --export replace files that exist."
 
 
 @Parameter(name="*", group=COMPUTING)
@@ -84,6 +86,8 @@ class Settings:
     computing: Computing = Computing()
     output: Output = Output()
     reading: Reading = Reading()
+    sequential: Annotated[bool, Parameter(group=OUTPUT)] = False
+    "Also draw the evidence as the rows come in. The file must be in the order that they were collected."
 
 
 @Parameter(name="*", group=HYPOTHESES)

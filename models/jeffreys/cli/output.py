@@ -6,7 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.options import Settings
+from jeffreys.cli.options import Output, Settings
 
 
 @contextmanager
@@ -15,23 +15,46 @@ def delivered(title: str, settings: Settings) -> Iterator[Analysis]:
     output = settings.output
     if output.report:
         _require_writable(output.report, output.force)
+    if output.export:
+        _require_empty(output.export, output.force)
+    if settings.sequential and not (output.report or output.export):
+        raise ValueError("--sequential adds a plot to --report or --export: give one of those too")
     with redirect_stdout(sys.stderr):  # Samplers may chatter.
         yield (analysis := Analysis(title, settings))
     try:
         print(analysis.json() if output.json else analysis.text())
     finally:  # A reader that stops early, as `head` does, must not cost the report.
-        if output.report:
-            _write_report(analysis, output.report, output.force)
+        if output.report or output.export:
+            _write(analysis, output)
 
 
-def _write_report(analysis: Analysis, report: Path, force: bool) -> None:
-    from jeffreys.cli.report import page
+def _write(analysis: Analysis, output: Output) -> None:
+    from jeffreys.cli.page import page
+    from jeffreys.cli.report import Report
 
     with redirect_stdout(sys.stderr):
-        html = page(analysis)
-    with report.open("w" if force else "x", encoding="utf-8", errors="replace") as file:
-        file.write(html)
-    print(f"Wrote {report}", file=sys.stderr)
+        report = Report(analysis)
+        files = {output.export / name: content for name, content in report.files()} if output.export else {}
+        if output.report:
+            files[output.report] = page(report).encode("utf-8", "replace")
+    for path, content in files.items():
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb" if output.force else "xb") as file:
+            file.write(content)
+    print(
+        "Wrote", " and ".join(str(each) for each in (output.report, output.export) if each), file=sys.stderr
+    )
+
+
+def _require_empty(folder: Path, force: bool) -> None:
+    if folder.is_file() or not folder.parent.is_dir():
+        raise ValueError(
+            f"--export names a folder, or a new one within a folder that exists, unlike {folder}"
+        )
+    if not force and any(any(folder.glob(f"{kind}-*")) for kind in ("table", "figure")):
+        raise ValueError(
+            f"{folder} already has tables or figures; choose another, or add --force to replace them"
+        )
 
 
 def _require_writable(report: Path, force: bool) -> None:

@@ -1,77 +1,84 @@
-"""An analysis as one HTML page that needs no other file."""
+"""What a report holds, in the order of a paper's results section."""
 
 from __future__ import annotations
 
-import base64
 import io
-import platform
-import sys
-from html import escape
-from importlib.metadata import version
+from collections.abc import Iterator
+from contextlib import suppress
 
 from matplotlib.figure import Figure as Canvas
 
 from jeffreys import plots
+from jeffreys.averaging.results import ModelAverage
 from jeffreys.cli.analysis import Analysis, Figure
-from jeffreys.description import paragraph
+from jeffreys.cli.script import Code
+from jeffreys.comparison.descriptives import descriptives_table
+from jeffreys.data.raw import FormulaRows
+from jeffreys.description import Table
+from jeffreys.plots.observations import is_drawable
 
-_PACKAGES = ("jeffreys", "numpy", "scipy", "pandas", "formulaic", "numba", "pymc", "nutpie", "matplotlib")
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff; max-width: 54rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
-h1 { font-size: 1.7rem; } h2 { font-size: 1.15rem; margin-top: 2.2rem; }
-blockquote { margin: 0; padding: 0.7rem 1rem; background: #eef5fa; border-left: 4px solid #0072b2; }
-section { overflow-x: auto; }
-table { margin-block: 0.8rem; border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
-thead { border-bottom: 1px solid; }
-th, td { padding: 0.2rem 0.7rem; vertical-align: top; }
-tbody th { text-align: left; } .dataframe { font-size: 0.8rem; }
-.dataframe td { text-align: right; white-space: nowrap; }
-figure { margin: 2rem 0; break-inside: avoid; } figcaption { font-weight: 600; } img { max-width: 100%; }
-pre { background: #f4f5f6; padding: 0.8rem 1rem; font-size: 0.85rem; white-space: pre-wrap; }
-footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }
-"""
+_MOST_PICTURES = 4
 
 
-def page(analysis: Analysis) -> str:
-    figures = list(analysis.figures())
-    drawing = [f"jf.plots.{figure.plot}({figure.subject.source})" for figure in figures]
-    code = "\n".join([str(analysis), "", *drawing])
-    versions = [f"Python {platform.python_version()}"]
-    versions += [f"{name} {version(name)}" for name in _PACKAGES if name in sys.modules]
-    seed = "none needed, as nothing was sampled" if analysis.seed is None else analysis.seed
-    data = paragraph(analysis.data_lines())
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{escape(analysis.title)}</title>
-<style>{_STYLE}</style>
-</head>
-<body>
-<h1>{escape(analysis.title)}</h1>
-<blockquote id="sentence">{escape(analysis.description.sentence)}</blockquote>
-{data and "<h2>Data</h2>" + data}
-<h2>Results</h2>
-<section>{analysis.description.html()}</section>
-{"".join(map(_figure, figures))}
-<h2>Reproduce it in Python</h2>
-<pre><code id="python">{escape(code)}</code></pre>
-<footer><p>Seed: {seed}</p><p>Versions: {escape(", ".join(versions))}</p></footer>
-</body>
-</html>
-"""
+class Drawing:
+    def __init__(self, figure: Figure) -> None:
+        self.caption, self.source = figure.caption, figure.source()
+        self._canvas = Canvas(figsize=(6.5, figure.inches_high), layout="constrained")
+        getattr(plots, figure.plot)(figure.subject.value, self._canvas.subplots(), **figure.options)
+
+    def image(self, kind: str) -> bytes:
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+        self._canvas.savefig(image := io.BytesIO(), format=kind, dpi=300, metadata=undated)
+        return image.getvalue()
 
 
-def _figure(figure: Figure) -> str:
-    canvas, image = Canvas(figsize=(7.5, figure.inches_high), layout="constrained"), io.BytesIO()
-    getattr(plots, figure.plot)(figure.subject.value, canvas.subplots())
-    canvas.savefig(image, format="svg", metadata={"Date": None})
-    source, caption = base64.b64encode(image.getvalue()).decode(), escape(figure.caption)
-    return (
-        f"<figure><figcaption>{caption}</figcaption>"
-        f'<img alt="{caption}" src="data:image/svg+xml;base64,{source}"></figure>\n'
-    )
+class Report:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, result, description = analysis, analysis.result.value, analysis.description
+        self.paragraph = result.sentence() if hasattr(result, "sentence") else description.sentence
+        self.descriptives: list[Table] = []
+        self.pictures: list[Drawing] = []
+        if (study := analysis.named.get("study")) and study.value.raw is not None:
+            self.descriptives.append(descriptives_table(study.value))
+            analysis.lines.append("print(jf.descriptives(study))")
+            with suppress(ValueError):  # A table may have too many cells to draw.
+                self.pictures += map(Drawing, _pictures(study, result))
+        self.results = description._replace(sentence="", tables=[])
+        self.tables, self.follow_ups = list(description.tables), list(analysis.follow_ups())
+        self.figures = list(map(Drawing, analysis.figures()))
+
+    def code(self) -> str:
+        return "\n".join([str(self.analysis), "", *(each.source for each in self.pictures + self.figures)])
+
+    def all_tables(self) -> list[Table]:
+        """A result that has no table gives its facts as one."""
+        return [*self.descriptives, *(self.tables or [self.results.fact_table()]), *self.follow_ups]
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """Numbered as on the page."""
+        for number, table in enumerate(self.all_tables(), 1):
+            yield f"table-{number}.csv", table.csv().encode("utf-8-sig", "replace")
+            yield f"table-{number}.tex", table.latex().encode("utf-8", "replace")
+        for number, drawing in enumerate(self.pictures + self.figures, 1):
+            yield from ((f"figure-{number}.{kind}", drawing.image(kind)) for kind in ("pdf", "png"))
+
+
+def _pictures(study: Code, result: object) -> Iterator[Figure]:
+    if not isinstance(raw := study.value.raw, FormulaRows):
+        words = raw.words().rstrip(",") or "the observations"
+        yield Figure(f"The data: {words}", "data", study)
+        return
+    drawable = {term: names for term, names in raw.terms.items() if is_drawable(raw, names)}
+    # An interaction's plot shows its variables too.
+    terms = [
+        term
+        for term, names in drawable.items()
+        if not any({*names} < {*other} for other in drawable.values())
+    ]
+    if isinstance(result, ModelAverage):
+        included = result.inclusion()["p_incl"]
+        terms.sort(key=lambda term: -max(included.get(name, 0) for name in (term, *drawable[term])))
+    for term in terms[:_MOST_PICTURES]:
+        yield Figure(
+            f"The data: {raw.label} by {' and '.join(drawable[term])}", "data", study, options={"term": term}
+        )

@@ -26,7 +26,7 @@ class _Groups(Design):
     group: str | None = None
     "The column that puts each row in one of two groups. Differences are first minus second."
     order: tuple[str, str] | None = None
-    "The first and the second group. By default they are sorted, or in the order of their SPSS codes."
+    "The first and the second group, which may be two of several. By default sorted, or by their SPSS codes."
 
 
 @Parameter(name="*", group=DATA)

@@ -58,10 +58,12 @@ class Script:
     def __init__(self) -> None:
         self.imports = {"import jeffreys as jf"}
         self.lines: list[str] = []
+        self.named: dict[str, Code] = {}
 
     def let(self, name: str, code: Code) -> Code:
         self.lines.append(f"{name} = {code.source}")
-        return Code(name, code.value)
+        self.named[name] = Code(name, code.value)
+        return self.named[name]
 
     def __str__(self) -> str:
         return "\n".join([*sorted(self.imports), "", *self.lines])

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.follow_up import compare_pairs, weigh_effect
+from jeffreys.cli.follow_up import compare_pairs, usual_pairs, weigh_effect
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses
 from jeffreys.cli.script import Code, jf
@@ -140,6 +141,7 @@ def weigh_terms(
         model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
         prior, always = hypotheses.prior(), hypotheses.forced() or None
         average(analysis, study, g_prior=prior, model_prior=model_prior, always=always)
+        analysis.follow_ups = partial(usual_pairs, analysis, study, analysis.result.value)
         return
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
@@ -159,7 +161,7 @@ def weigh_terms(
     if order is not None and hypotheses.null is None:
         null = study.call("default_null", alternative)
     arguments = [study, alternative, analysis.let("null", null)]
-    weigh(analysis, arguments, sweeps=["robustness"])
+    weigh(analysis, arguments)
 
 
 def weigh_summary(analysis: Analysis, study: Code, hypotheses: ModelHypotheses) -> None:
@@ -172,4 +174,4 @@ def weigh_summary(analysis: Analysis, study: Code, hypotheses: ModelHypotheses) 
     null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)
     text = hypotheses.alternative
     alternative = hypotheses.prior() if text is None else read_hypothesis(text, "--alternative", PRIORS_ON_G)
-    weigh(analysis, [analysis.let("study", study), alternative, null], sweeps=["robustness"])
+    weigh(analysis, [analysis.let("study", study), alternative, null])

@@ -9,19 +9,16 @@ from typing import Any
 
 from jeffreys.cli.analysis import Analysis, Figure
 from jeffreys.cli.script import Code, jf
+from jeffreys.comparison.paragraphs import shares_prior
 from jeffreys.description import Fact
 
-_MOST_SEQUENTIAL_ROWS, _POSTERIOR_PLOTS = 20_000, 4
+_POSTERIOR_PLOTS = 4
 _ESTIMATE = "median {median:.4g}, 95% interval [{lower:.4g}, {upper:.4g}]"
-_SWEEPS = {
-    "robustness": "Robustness: the Bayes factor over the width of the prior",
-    "sequential": "Sequential analysis: the evidence as the rows of the file come in",
-}
 
 
 def effect_name(study: Code) -> str:
-    parameter = study.value.parameter
-    return f"{parameter.name[0].upper()}{parameter.name[1:]} {parameter.symbol}"
+    words = str(study.value.parameter.words)
+    return words[0].upper() + words[1:]
 
 
 def weigh(
@@ -30,16 +27,19 @@ def weigh(
     *,
     effect: str | None = None,
     also: Sequence[str] = (),
-    sweeps: Sequence[str] = ("robustness", "sequential"),
+    is_swept: bool = True,
     verb: str = "bayes_factor",
     **options: Any,
 ) -> None:
     """Call the verb on the studies and hypotheses in `arguments`.
 
     `effect` names a single tested effect, and `also` other parameters to estimate under the uncut prior.
+    Unless `is_swept`, a report has no curve over priors.
     """
     found, seed = analysis.run(verb, *arguments, **options)
-    test, sources = found.value, analysis.sources
+    test = found.value
+    if analysis.settings.sequential and not (analysis.sources and verb == "bayes_factor"):
+        raise ValueError("--sequential follows the rows of one file, in a test of two hypotheses")
     description = test.description().extended(values={"posterior": None, "posterior_under_h1": None})
     result = analysis.conclude(found, description, seed if test.method == "bridge" else None)
     if has_estimate := effect and test.log_bf10 > -math.inf:
@@ -50,10 +50,14 @@ def weigh(
     def figures() -> Iterator[Figure]:
         if has_estimate:
             yield Figure("Prior and posterior under H1", "prior_posterior", result)
-        for sweep in sweeps:
-            if sweep != "sequential" or (sources and sources[0].used <= _MOST_SEQUENTIAL_ROWS):
-                with suppress(ValueError):  # A point has no width, and a table of counts no order.
-                    yield Figure(_SWEEPS[sweep], sweep, jf.call(sweep, *arguments, method="quadrature"))
+        # Where both models have the prior, a curve over the alternative's alone would not be about the tested terms.
+        if is_swept and not test.given and not shares_prior(test.study, test.alternative, test.null):
+            with suppress(ValueError):  # A point has no width.
+                curve = jf.call("robustness", *arguments, method="quadrature")
+                yield Figure("The Bayes factor over the width of the prior", "robustness", curve)
+        if analysis.settings.sequential:
+            curve = jf.call("sequential", *arguments, method="quadrature")
+            yield Figure("The evidence as the rows of the file come in", "sequential", curve)
         if test.quadrature is not None:
             yield Figure("Bridge sampling against quadrature", "routes", result)
 
@@ -94,15 +98,24 @@ def _estimate_other(analysis: Analysis, result: Code, name: str) -> None:
 
 
 def average(analysis: Analysis, study: Code, **priors: Any) -> None:
+    if analysis.settings.sequential:
+        raise ValueError("--sequential follows a test of two hypotheses, not an average: give --null too")
     found, seed = analysis.run("average", study, **priors)
     result = analysis.conclude(found, found.value.description(), None if found.value.is_exact else seed)
 
     def figures() -> Iterator[Figure]:
         yield Figure("Inclusion probabilities", "inclusion", result)
-        yield Figure("The best models", "models", result)
+        # Otherwise the table of models says it all.
+        if found.value.n_models > 8 and found.value.models(1)["probability"][0] < 0.6:
+            yield Figure("The best models", "models", result)
         owners = found.value.coefficients()["term"]
         ranked = found.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
-        names = [name for term in ranked.index for name in owners.index[owners == term]]
+        names = [
+            name
+            for term in ranked.index
+            for name in owners.index[owners == term]
+            if (owners == term).sum() == 1
+        ]
         for name in names[:_POSTERIOR_PLOTS]:
             caption = f"Posterior of {name}, averaged over models"
             yield Figure(caption, "posterior", result.call("posterior", name))

@@ -144,23 +144,18 @@ class BayesFactor(Described):
         return pd.DataFrame(rows, row_labels(self.study.labels, shape))
 
     def sentence(self) -> str:
-        """The result in a sentence for a paper, with the hypotheses, their priors and the direction."""
+        """A paragraph for a paper: the design, priors, evidence and estimate, and the priors that agree.
+
+        The printed result leads with it, but leaves out the range of priors where that takes several slow fits.
+        """
         require(not np.ndim(self._log_bf10), "a sentence describes one test, not an array of them")
-        first, second = (self.study.describe(each) for each in (self.alternative, self.null))
-        sides = [f"the alternative hypothesis ({first})", f"the null hypothesis ({second})"]
-        winner, loser = sides if self._log_bf10 >= 0 else sides[::-1]
-        value = format_bayes_factor(abs(float(self._log_bf10)), 3)
-        factor = f"{'BF10' if self._log_bf10 >= 0 else 'BF01'} = {value}"
-        if self._error > 1e-4:
-            factor += f", numerical error {100 * self._error:.2g}%"
-        data = "the replication data, given the original study," if self.given else "the data"
-        if math.isinf(self._log_bf10):
-            return f"{self.study}; {data} are impossible under {loser} and refute it in favour of {winner} ({factor})."
-        if self.category == "no":
-            return f"{self.study}; {data} are equally likely under {winner} and {loser} ({factor})."
-        return (
-            f"{self.study}; {data} are {value} times more likely under {winner} than under {loser}, "
-            f"which is {self.category} evidence for the former ({factor})."
+        return self._paragraph(in_full=True)
+
+    def _paragraph(self, *, in_full: bool) -> str:
+        from jeffreys.comparison.paragraphs import paragraph
+
+        return paragraph(
+            self.evidence, self.given, float(self._log_bf10), float(self._error), in_full=in_full
         )
 
     def description(self) -> Description:
@@ -191,7 +186,7 @@ class BayesFactor(Described):
         notes = dropped_note(study.dropped)
         if not self.given and (limit := study.limit(self.alternative, self.null)):
             notes.insert(0, limit_note(limit[0], f"BF10 tends to {format_bayes_factor(limit[1])}"))
-        return Description(facts=facts, notes=notes, sentence=self.sentence(), values=values)
+        return Description(facts=facts, notes=notes, sentence=self._paragraph(in_full=False), values=values)
 
 
 def limit_note(estimate: str, outcome: str) -> str:

@@ -56,6 +56,9 @@ class Posterior(Described, EffectHypothesis):
     0.833 [0.587, 0.977]
     """
 
+    #: For a coefficient that was averaged over models: its term, and the log inclusion Bayes factor.
+    inclusion: tuple[str, float] | None = None
+
     def __init__(
         self, distributions: Any, parameter: str, sources: Sequence[tuple[Number, Evidence]] = ()
     ) -> None:

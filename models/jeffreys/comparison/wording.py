@@ -26,6 +26,18 @@ def format_error(error: Number) -> str:
     return f"{error:.1e}" if error else "0"
 
 
+def format_estimate(median: float, lower: float, upper: float) -> str:
+    """With the decimals that give the interval's width two or three digits."""
+    decimals = 1 - math.floor(math.log10((upper - lower) / 2 or abs(median) or 1))
+    form = f"z.{max(decimals, 0)}f" if -9 < decimals < 8 else ".3g"
+    return f"{median:{form}} (95% credible interval {lower:{form}} to {upper:{form}})"
+
+
+def conclusion(log_bf10: Number) -> Number:
+    """1 for a Bayes factor above 3, −1 for one below 1/3, and 0 between."""
+    return 1.0 * (log_bf10 > math.log(3)) - 1.0 * (log_bf10 < -math.log(3))
+
+
 def evidence_category(log_bf10: float) -> str:
     """Jeffreys's grade for the evidence, whichever side it favours.
 

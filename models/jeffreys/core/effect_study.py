@@ -163,6 +163,7 @@ class EffectStudy(Study[Piece], Likelihood):
         for name in vars(self):  # What was worked out from the old rows must go.
             if isinstance(getattr(type(self), name, None), cached_property) and name != "test_value":
                 delattr(study, name)
+        study.raw = None
         study._set_data(*data)
         return study
 
@@ -201,6 +202,12 @@ class EffectStudy(Study[Piece], Likelihood):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return self._checked(hypothesis).describe(self.space)
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        return f"the {self.parameter.words} {self._checked(hypothesis).in_words(self.space)}"
+
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
+        return {self.parameter.symbol: "effect"}
 
     def _checked(self, hypothesis: object) -> EffectHypothesis:
         if not isinstance(hypothesis, EffectHypothesis):

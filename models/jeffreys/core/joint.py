@@ -86,6 +86,10 @@ class Joint(EffectStudy):
             "to allow for heterogeneity, use MetaAnalysis)"
         )
 
+    def introduction(self) -> str:
+        first, opening, details = str(self).partition(" (")
+        return f"We combined {first}{opening}{details}."
+
     def _separate(self) -> list[EffectStudy]:
         nested = (each._separate() if isinstance(each, Joint) else [each] for each in self.studies)
         return [study for studies in nested for study in studies]

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     import pymc as pm
 
     from jeffreys.data.labels import Template
+    from jeffreys.data.raw import RawData
     from jeffreys.numerics.distributions import Component
 
 # A hypothesis bound to a study: (log weight, piece) pairs whose weights sum to 1.
 type Pieces[Piece] = Sequence[tuple[Number, Piece]]
 # Sample sizes, each with a way to make the study of the first so many observations. Either may be a batch.
 type Steps = Iterator[tuple[Number, Callable[[], Study[Any]]]]
+
+_EPONYMS = "Welch", "Mann", "Wilcoxon", "Kendall", "Poisson", "Pearson", "ANOVA"
 
 
 class Study[Piece: Batched](Batched, ABC):
@@ -34,6 +37,11 @@ class Study[Piece: Batched](Batched, ABC):
     dropped: int = 0
     #: Labels for results, when a constructor was given pandas or xarray input.
     labels: Template | None = None
+
+    #: The observations with their names, if the study was given any.
+    raw: RawData | None = None
+    #: A sentence on priors that a paper should state, beyond those of the hypotheses.
+    prior_note = ""
 
     #: Variables of the PyMC model by name, the tested one first.
     parameters: Mapping[str, Parameter]
@@ -94,6 +102,25 @@ class Study[Piece: Batched](Batched, ABC):
         """Simpler studies whose evidence, with these log weights, sums to this one's. A sampler takes each alone."""
         return [(0.0, self)]
 
+    def introduction(self) -> str:
+        """The variables and the design in a sentence. `__str__` should be a design, a colon and statistics."""
+        design, _, statistics = str(self).partition(": ")
+        design = uncapitalised(design)
+        opening = f"We analysed {words} with" if (words := self.raw and self.raw.words()) else "We ran"
+        return f"{opening} a Bayesian {design}{statistics and f' ({statistics})'}."
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        """What a hypothesis says, as a clause."""
+        return f"the model was {self.describe(hypothesis)}"
+
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> Mapping[str, str]:
+        """The parameters that a paper should estimate beside this test, by their names in words."""
+        return {}
+
+    def without(self, hypothesis: Hypothesis, parameter: str) -> tuple[str, Hypothesis | None]:
+        """The term that a coefficient belongs to, if any, and the hypothesis less that term, if there is one."""
+        return "", None
+
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return self.defaults[1]
 
@@ -148,3 +175,7 @@ class Study[Piece: Batched](Batched, ABC):
 def given_study(data: Sequence[Any]) -> Study[Any] | None:
     """The study, if that is how further data were given."""
     return data[0] if len(data) == 1 and isinstance(data[0], Study) else None
+
+
+def uncapitalised(design: str) -> str:
+    return design if design.startswith(_EPONYMS) else design[:1].lower() + design[1:]

@@ -44,6 +44,7 @@ class TermEffect(EffectStudy):
 
     def __init__(self, study: TermStudy[Any], contrast: Contrast, link: str = "", sigma: str = "σ") -> None:
         self.study, self.contrast, self.groups, self.dropped = study, contrast, contrast.groups, study.dropped
+        self.raw, self.prior_note = study.raw, study.random_note
         weights, kind = study.design.weights, "slope" if contrast.slopes else "contrast"
         self.n = float(study.design.n if weights is None else round(weights.sum()))
         usual = SLOPE if contrast.slopes else EFFECT_SIZE
@@ -59,6 +60,13 @@ class TermEffect(EffectStudy):
     def __str__(self) -> str:
         remarks = "".join(f", where {each}" for each in self.contrast.remarks)
         return f"{self.study}; {self.parameter.symbol} = {self._definition}{remarks}"
+
+    def introduction(self) -> str:
+        remarks = "".join(f", where {each}" for each in self.contrast.remarks)
+        return (
+            f"{self.study.introduction()} We tested {self.parameter.symbol} = {self._definition}{remarks}, with flat "
+            "priors on the other fixed coefficients."
+        )
 
     def _of(self, study: Any) -> EffectStudy:
         effect: EffectStudy = study.effect(self.contrast.text, standardised=self.contrast.standardised)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol, final
 
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, require
-from jeffreys.core.study import Steps, Study, given_study
+from jeffreys.core.study import Steps, Study, given_study, uncapitalised
 from jeffreys.data.names import INTERCEPT, require_known
+from jeffreys.data.raw import FormulaRows, listed
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.effects import worded
 from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
 from jeffreys.hypotheses.orders import Order
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 #: The most models that are listed, where evidence has no closed form.
 MAX_LISTED = 2**20
+_MOST_ESTIMANDS, _RESERVED = 4, ("g", "sigma", "intercept")
 _PREDICTIVE_DRAWS, _LARGEST_PREDICTIVE_ERROR = 2**17, 0.01
 
 
@@ -73,6 +76,10 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     #: Whether the response is normal around its mean, so that t tests of its rows make sense.
     has_normal_errors = False
+    #: Whether each term has a prior scale of its own, which `describe` shows.
+    has_term_scales = False
+    #: Sentences on the priors of any random terms, and of fixed terms that do not take the prior on g.
+    random_note = scale_note = ""
 
     def __init__(
         self,
@@ -236,6 +243,48 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
+
+    @final
+    def without(self, hypothesis: Hypothesis, parameter: str) -> tuple[str, Hypothesis | None]:
+        name, terms = parameter.strip("`"), self.resolve(hypothesis)
+        for term, columns in self.design.columns.items():
+            if parameter not in _RESERVED and {name, parameter} & {term, *columns}:
+                others = [each for each in terms.names if each != term]
+                is_needed = any(term in self.design.margins(each) for each in others)
+                is_free = term in terms.names and not is_needed and terms.order is None
+                return term, Terms(others, terms.g_prior) if is_free else None
+        return "", None
+
+    @cached_property
+    def raw(self) -> FormulaRows:  # type: ignore[override]
+        return FormulaRows(self.design, self.design.numeric_response(), self.design.response.name)
+
+    @final
+    def introduction(self) -> str:
+        formula = self.design.formula
+        method, _, details = str(self).partition(formula)
+        # A caveat that the study states of itself belongs in the paper too.
+        caveats = "".join(f", {each}" for each in details.split(", ") if each.startswith("ignoring "))
+        method = uncapitalised(method.strip())
+        return f"We analysed {self.raw.words()} with a Bayesian {method} ({formula}; {self.raw.sizes()}){caveats}."
+
+    @final
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        terms = self.resolve(hypothesis)
+        if terms.order is not None or (self.has_term_scales and terms.names):
+            return f"the model had {self.describe(hypothesis)}"
+        if not (fixed := [term for term in terms.names if term not in self.design.random]):
+            return "the model had no fixed effect" if terms.names else "the model had only an intercept"
+        return (
+            f"the model had {listed(fixed)}, with {worded(terms.g_prior or self.g_prior)} on the coefficients"
+        )
+
+    @final
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
+        tested = [term for term in self.resolve(alternative).names if term not in self.resolve(null).names]
+        columns = [name for term in tested for name in self.design.columns[term]]
+        few = columns if len(columns) <= _MOST_ESTIMANDS else []
+        return {f"the coefficient of {name}": f"`{name}`" if name in _RESERVED else name for name in few}
 
     def _order(self, terms: Terms) -> LevelOrder | None:
         if terms.order is None:

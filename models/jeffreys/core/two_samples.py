@@ -11,6 +11,7 @@ from jeffreys.arrays import Array
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Study, given_study
+from jeffreys.data.raw import Samples, name_of
 from jeffreys.data.samples import read_sample
 from jeffreys.hypotheses.effects import show
 
@@ -22,6 +23,7 @@ class TwoSamples(EffectStudy):
         self._configure(**settings)
         values, second, self.dropped = _in_turns(x, y)
         self._set_data(values, second)
+        self.raw = Samples(self.samples, [name_of(x), name_of(y)])
 
     def _configure(self) -> None:
         """Take the constructors' keyword arguments."""
@@ -37,19 +39,22 @@ class TwoSamples(EffectStudy):
         value, group : str
             The columns that hold the observations and their two labels.
         order : sequence of two labels, optional
-            The first and the second group. By default the order of the categories, or else sorted.
+            The first and the second group, which may be two of several. By default the order of the
+            categories, or else sorted.
         **settings
             The constructor's keyword arguments.
         """
-        from jeffreys.data.frames import as_frame
-        from jeffreys.data.groups import two_groups
+        from jeffreys.data.groups import chosen_rows, two_groups
 
         study = cls.__new__(cls)
         study._configure(**settings)
-        values, codes, study.groups = two_groups(as_frame(data), str(value), str(group), order)
+        values, codes, study.groups = two_groups(
+            chosen_rows(data, group, order), str(value), str(group), order
+        )
         complete = (codes >= 0) & ~np.isnan(values)
         study.dropped = int(np.count_nonzero(~complete))
         study._set_data(values[complete], codes[complete].astype(float))
+        study.raw = Samples(study.samples, study.groups, False, str(value), str(group))
         return study
 
     @property

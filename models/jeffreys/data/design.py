@@ -282,6 +282,10 @@ class Design:
         """The values of the columns at which the intercept is the mean response."""
         return np.asarray(np.average(self.matrix(), 0, self.weights))
 
+    def source(self, name: str) -> Array:
+        """The first column of the data that a numeric variable is computed from."""
+        return self.data[self._reads[name][0]].to_numpy(float)
+
     def margins(self, term: str) -> list[str]:
         """The terms that a model must have if it has this one: those that a fixed interaction contains."""
         if term in self.random:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,30 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array
-from jeffreys.data.frames import read_column
+from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.names import require_known
 from jeffreys.data.samples import read_sample
+
+
+def chosen_rows(data: Any, group: str, order: Sequence[Any] | None) -> pd.DataFrame:
+    """The frame less the rows of any group beyond the two that `order` names."""
+    frame = as_frame(data)
+    if order is None or isinstance(order, str) or len(order) != 2:
+        return frame
+    groups = read_column(frame, str(group), labels=True)
+    counts = Counter(groups.dropna().tolist())
+    if len(counts) <= 2 or not counts.keys() >= set(order):
+        return frame
+    for label, chosen in itertools.product(counts.keys() - set(order), order):
+        is_word = isinstance(label, str) and not any(
+            map(str.isdigit, label)
+        )  # Numbered labels are all alike.
+        is_near = is_word and get_close_matches(label, [str(chosen)], cutoff=0.7)
+        if is_near and 5 * counts[label] <= counts[chosen]:
+            raise ValueError(
+                f"the rare group {label!r} may be {chosen!r} misspelt: correct it, or remove its rows"
+            )
+    return frame[(groups.isin(order) | groups.isna()).to_numpy()]
 
 
 def two_groups(
@@ -27,7 +50,10 @@ def two_groups(
     if len(labels) != 2:
         counts = Counter(groups.dropna().tolist()).most_common(8)
         found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
-        raise ValueError(f"the test needs two groups, but column {group!r} has {len(labels)}: {found}")
+        advice = "; to compare two of them, name those in order" * (len(labels) > 2)
+        raise ValueError(
+            f"the test needs two groups, but column {group!r} has {len(labels)}: {found}" + advice
+        )
     if order is not None:
         if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
             raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")

@@ -41,6 +41,9 @@ class Hypothesis(ABC):
     def __repr__(self) -> str:
         return str(self)
 
+    #: The prior in words, with its attributes in braces.
+    words = ""
+
     def rival(self, default: Hypothesis | None) -> Hypothesis | None:
         """The alternative to test this null against when the user names none."""
         return default

@@ -31,6 +31,7 @@ class InverseGamma(DensityHypothesis):
     5.66
     """
 
+    words = "an inverse gamma prior with shape {alpha} and scale {scale}"
     batched = ("alpha", "scale")
     support = (0.0, math.inf)
 
@@ -95,6 +96,8 @@ class Uniform(DensityHypothesis):
     >>> print(f"{jf.bayes_factor(study, jf.Uniform(0.5, 1)).bf10:.2f}")
     186.09
     """
+
+    words = "a uniform prior from {lower} to {upper}"
 
     def __init__(self, lower: float, upper: float) -> None:
         self.lower, self.upper = self.support = checked_interval(lower, upper)

@@ -38,6 +38,11 @@ def show(number: Number, digits: int | None = None) -> str:
     return f"{number:.{digits}g}".replace("inf", "∞")
 
 
+def worded(prior: Hypothesis) -> str:
+    numbers = {name: show(value, 3) for name, value in vars(prior).items() if f"{{{name}}}" in prior.words}
+    return prior.words.format(**numbers) or f"the prior {prior}"
+
+
 class EffectHypothesis(Hypothesis):
     """A prior on one effect: a weighted sum of point masses and densities on intervals."""
 
@@ -51,6 +56,10 @@ class EffectHypothesis(Hypothesis):
     def describe(self, space: Space) -> str:
         """The prior as it stands in this space."""
         return str(self)
+
+    def in_words(self, space: Space) -> str:
+        """What the hypothesis says of the effect, as in "was fixed at 0"."""
+        return f"had the prior {self.describe(space).removeprefix(f'{space.parameter.symbol} ~ ')}"
 
     def between(self, lower: float, upper: float) -> EffectHypothesis:
         """This prior cut to the interval [lower, upper] and renormalised."""
@@ -109,6 +118,9 @@ class Point(EffectHypothesis):
     def describe(self, space: Space) -> str:
         return f"{space.parameter.symbol} = {show(self.value)}"
 
+    def in_words(self, space: Space) -> str:
+        return f"was fixed at {show(self.value)}"
+
     def pieces(self, space: Space) -> WeightedPieces:
         parameter = space.parameter
         kept = PointPrior(self.value).cut(parameter.lower, parameter.upper, closed=parameter.closed)
@@ -144,6 +156,10 @@ class DensityHypothesis(EffectHypothesis, Density):
         cut = f" cut to [{show(parameter.lower)}, {show(parameter.upper)}]" if is_cut else ""
         return f"{parameter.symbol} ~ {self}{cut}"
 
+    def in_words(self, space: Space) -> str:
+        cut = self.describe(space).partition(str(self))[2]
+        return f"had {worded(self)}{f',{cut}' if cut else ''}"
+
 
 class Cut(EffectHypothesis):
     """A prior inside, or outside, a closed interval. An end that is None is the study's test value."""
@@ -157,6 +173,10 @@ class Cut(EffectHypothesis):
 
     def describe(self, space: Space) -> str:
         return f"{self.prior.describe(space)}, {self._region(space.parameter.symbol, show(space.test_value))}"
+
+    def in_words(self, space: Space) -> str:
+        region = self._region(space.parameter.symbol, show(space.test_value))
+        return f"{self.prior.in_words(space)}, restricted to {region}"
 
     def _region(self, symbol: str, test_value: str) -> str:
         if self.lower is None or self.upper is None:
@@ -222,6 +242,12 @@ class Mixture(EffectHypothesis):
 
     def describe(self, space: Space) -> str:
         return self._joined([each.describe(space) for each in self.hypotheses])
+
+    def in_words(self, space: Space) -> str:
+        parts = zip(self.hypotheses, self.weights, strict=True)
+        return ", or ".join(
+            f"{each.in_words(space)} (with probability {weight:.3g})" for each, weight in parts
+        )
 
     def _joined(self, texts: list[str]) -> str:
         return " + ".join(

@@ -129,6 +129,8 @@ class ZellnerSiow(PriorOnG):
     3.06
     """
 
+    words = "a Zellner-Siow prior with scale {scale}"
+
     def __init__(self, scale: Number = 2**0.5 / 4) -> None:
         self.scale = _within_range(scale, "scale")
 
@@ -166,6 +168,8 @@ class HyperG(PriorOnG):
     3.45
     """
 
+    words = "a hyper-g prior with a = {a}"
+
     def __init__(self, a: Number = 3) -> None:
         self.a = finite(a, "a")
         require(self.a >= 2.001, "a must be above 2 (at least 2.001) for the prior to be proper", self.a)
@@ -193,6 +197,8 @@ class HyperGN(HyperG):
     >>> print(f"{jf.bayes_factor(study, jf.HyperGN(3)).bf10:.2f}")
     0.85
     """
+
+    words = "a hyper-g/n prior with a = {a}"
 
     def __str__(self) -> str:
         return f"hyper-g/n(a={show(self.a)})"
@@ -255,6 +261,8 @@ class GPrior(PriorOnG):
     >>> print(f"{jf.bayes_factor(study, jf.GPrior(50)).bf10:.2f}")
     0.58
     """
+
+    words = "a g-prior with g = {g}"
 
     def __init__(self, g: Number) -> None:
         self.g = _within_range(g, "g")

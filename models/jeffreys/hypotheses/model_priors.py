@@ -21,6 +21,9 @@ class ModelPrior(ABC):
     @abstractmethod
     def __str__(self) -> str: ...
 
+    def in_words(self) -> str:
+        return f"a {self} prior over the models"
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -83,6 +86,9 @@ class Bernoulli(ModelPrior):
 
     def __str__(self) -> str:
         return f"Bernoulli({self.p:g})"
+
+    def in_words(self) -> str:
+        return "equal prior probabilities for the models" if self.p == 0.5 else super().in_words()
 
     def log_weights(self, terms: int) -> Array:
         sizes = np.arange(terms + 1.0)

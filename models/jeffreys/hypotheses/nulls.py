@@ -33,6 +33,9 @@ class _NamedNull(EffectHypothesis):
     def describe(self, space: Space) -> str:
         return self._spelt_out(space).describe(space)
 
+    def in_words(self, space: Space) -> str:
+        return self._spelt_out(space).in_words(space)
+
 
 class PointNull(_NamedNull):
     """The effect is exactly the test value.

@@ -58,6 +58,11 @@ class Parameter:
         require(self.lower < self.upper, f"the range of {self.symbol} is empty: lower must be below upper")
 
     @property
+    def words(self) -> str:
+        """As in "effect size δ"."""
+        return self.name if self.symbol in self.name.split() else f"{self.name} {self.symbol}"
+
+    @property
     def ends(self) -> int:
         """With none the effect is its own coordinate, with one that is a log, and with two the log odds."""
         return (self.lower > -math.inf) + (self.upper < math.inf)

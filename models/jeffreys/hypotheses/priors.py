@@ -47,6 +47,7 @@ class StudentT(DensityHypothesis):
     5.87
     """
 
+    words = "a t prior with location {loc}, scale {scale} and {df} degrees of freedom"
     batched = ("loc", "scale", "df", "_anchor", "_log_at_anchor")
     _is_rebased = False
 
@@ -147,6 +148,8 @@ class Cauchy(StudentT):
     1.26
     """
 
+    words = "a Cauchy prior with location {loc} and scale {scale}"
+
     @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 2**-0.5) -> None:
         super().__init__(loc, scale, 1.0)
@@ -181,6 +184,8 @@ class Normal(StudentT):
     >>> print(f"{jf.bayes_factor(study, jf.Normal(0, 0.5)).bf10:.2f}")
     2.07
     """
+
+    words = "a normal prior with mean {loc} and standard deviation {scale}"
 
     @no_lone_number
     def __init__(self, loc: Number = 0.0, scale: Number = 1.0) -> None:
@@ -219,6 +224,7 @@ class Beta(DensityHypothesis):
     93.09
     """
 
+    words = "a beta prior with shapes {a} and {b}"
     batched: tuple[str, ...] = ("a", "b")
     support = (0.0, 1.0)
 
@@ -301,6 +307,7 @@ class StretchedBeta(Beta):
     1.56
     """
 
+    words = "a stretched beta prior of width {kappa}"
     batched = ("a", "b", "kappa")
     support = (-1.0, 1.0)
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from jeffreys.arrays import Array, require
 from jeffreys.comparison.bayes_factors import BayesFactor
-from jeffreys.comparison.evidences import Evidence
+from jeffreys.comparison.evidences import Evidence, evidence
 from jeffreys.comparison.posteriors import Posterior, averaged
 from jeffreys.core.group_order import is_opposite
 from jeffreys.hypotheses.g_priors import G
@@ -51,6 +51,7 @@ def prior_posterior(
         The probability within the central interval.
     parameter
         As for `jeffreys.posterior`. The prior is drawn if the hypothesis is a prior on this parameter.
+        For a coefficient, the Bayes factor is that of the alternative against the same model without its term.
 
     Returns
     -------
@@ -77,7 +78,12 @@ def prior_posterior(
     points = points if parameter in (None, study.tested) else []
 
     frame = Frame.of(ax, "prior and posterior")
-    frame.header.wheel(f"BF₁₀ = {factor(log_bf10)}\nBF₀₁ = {factor(-log_bf10)}", expit(log_bf10))
+    term, rival = study.without(result.alternative, parameter) if parameter else ("", None)
+    if not term:
+        frame.header.wheel(f"BF₁₀ = {factor(log_bf10)}\nBF₀₁ = {factor(-log_bf10)}", expit(log_bf10))
+    elif rival and not result.given and log_bf10 > -math.inf:
+        own = BayesFactor([found, evidence(study, rival, random_seed=0)])
+        _term_wheel(frame, term, float(own.log_bf10), "BF")
     names = ("Original", "Both studies") if result.given else ("Prior", "Posterior")
     curves = [
         (distribution, name, style)
@@ -92,7 +98,8 @@ def prior_posterior(
     else:
         frame.header.key("The data refute H₁, so it has no posterior")
     frame.header.note(f"H₁: {study.describe(result.alternative)}")
-    frame.header.note(f"H₀: {study.describe(result.null)}")
+    if rival or not term:
+        frame.header.note(f"H₀: {study.describe(rival or result.null)}")
     return frame.ax
 
 
@@ -124,9 +131,15 @@ def posterior(distribution: Posterior, ax: Axes | None = None, *, level: float =
     )
     summaries = _summaries(distribution, level)
     frame = Frame.of(ax, "posterior")
+    if distribution.inclusion:
+        _term_wheel(frame, *distribution.inclusion, "Inclusion BF")
     axis = _axis(distribution.study, distribution.parameter)
     _interval(frame, summaries, level, _draw(frame, [(distribution, "Posterior", _POSTERIOR)], [], *axis))
     return frame.ax
+
+
+def _term_wheel(frame: Frame, term: str, log_factor: float, kind: str) -> None:
+    frame.header.wheel(f"{kind} for {term} = {factor(log_factor)}", expit(log_factor))
 
 
 def _posterior(found: Evidence, parameter: str | None) -> Posterior:
@@ -156,8 +169,7 @@ def _prior(found: Evidence) -> Plotted | None:
 
 def _axis(study: Any, name: str) -> tuple[str, tuple[float, float]]:
     if study is not None and (known := study.parameters.get(name)) and known is not G:
-        symbol = "" if known.name.endswith(f" {known.symbol}") else f" {known.symbol}"
-        return known.name[0].upper() + known.name[1:] + symbol, (known.lower, known.upper)
+        return known.words[0].upper() + known.words[1:], (known.lower, known.upper)
     return name, (-math.inf, math.inf)
 
 

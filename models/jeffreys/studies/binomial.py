@@ -13,6 +13,7 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned, matched
+from jeffreys.data.raw import OUTCOMES, Counts, name_of
 from jeffreys.data.samples import read_floats
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
@@ -59,6 +60,7 @@ class Binomial(EffectStudy):
 
         With `counts`, each outcome stands for that many trials, and their order is unknown.
         """
+        name = name_of(outcomes)
         if counts is not None:
             outcomes, counts = matched({"outcomes": outcomes, "counts": counts})[1]
         given = read_floats(outcomes, "outcomes")
@@ -69,6 +71,7 @@ class Binomial(EffectStudy):
         kept, weights = given[complete], np.asarray(count(weights[complete], "each of the counts", 0))
         study = cls(kept @ weights, weights.sum(), test_value=test_value)
         study._outcomes, study.dropped = kept if counts is None else None, len(given) - len(kept)
+        study.raw = Counts([[study.successes, study.failures]], [name or "Trials"], OUTCOMES, ("", name))
         return study
 
     def __str__(self) -> str:

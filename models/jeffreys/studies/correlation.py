@@ -14,6 +14,7 @@ from jeffreys.arrays import Array, Number, count, finite, log_gamma_half_step, m
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
+from jeffreys.data.raw import Pairs, name_of
 from jeffreys.data.samples import (
     Moments,
     columns_of,
@@ -68,7 +69,9 @@ class Correlation(EffectStudy):
     _margins: tuple[Moments, ...] | None = None
 
     def __init__(self, x: Any, y: Any, controls: Any = None) -> None:
-        rows, self.dropped = _rows(x, y, controls)
+        columns = _columns(x, y, controls)
+        rows, self.dropped = read_rows(*columns)
+        self.raw = Pairs(rows, list(map(name_of, columns)))
         self._set_data(*rows)
 
     def _set_data(self, *rows: Array) -> None:
@@ -249,13 +252,13 @@ class Correlation(EffectStudy):
             raise ValueError(
                 'pooling correlations needs both studies\' raw pairs, not r and n; use share="effect"'
             )
-        more = other.data if isinstance(other, Correlation) else _rows(*data, **named)[0]
+        more = other.data if isinstance(other, Correlation) else read_rows(*_columns(*data, **named))[0]
         require(len(more) == len(self.data), "pooling correlations needs the same controls in both studies")
         return self._with(list(map(np.append, self.data, more)))
 
 
-def _rows(x: Any, y: Any, controls: Any = None) -> tuple[tuple[Array, ...], int]:
-    return read_rows(x, y, *(() if controls is None else columns_of(controls, len(x))))
+def _columns(x: Any, y: Any, controls: Any = None) -> list[Any]:
+    return [x, y, *(() if controls is None else columns_of(controls, len(x)))]
 
 
 def _log_cosh(x: Number) -> Number:

@@ -128,7 +128,7 @@ class ReportedEstimate(EffectStudy):
     def __str__(self) -> str:
         spread = self._spread
         df = "" if isinstance(spread, Normal) else f", df = {show(spread.df)}"
-        return f"Reported estimate: {show(spread.loc)}, standard error {show(spread.scale)}{df}"
+        return f"Test of a reported estimate: {show(spread.loc)}, standard error {show(spread.scale)}{df}"
 
     def observe(self, effect: Any) -> None:
         import pymc as pm

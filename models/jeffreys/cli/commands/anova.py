@@ -21,6 +21,8 @@ def anova(
     groups: Annotated[Whole, Parameter(group=DATA)] = None,
     per_group: Annotated[Whole, Parameter(group=DATA)] = None,
     random: Annotated[list[str] | None, Parameter(group=DATA)] = None,
+    repeated: Annotated[list[str] | None, Parameter(group=DATA)] = None,
+    cells: Annotated[str | None, Parameter(group=DATA)] = None,
     covariate: Annotated[list[str] | None, Parameter(group=DATA)] = None,
     fixed_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
     random_scale: Annotated[float | None, Parameter(group=HYPOTHESES)] = None,
@@ -30,7 +32,7 @@ def anova(
     hypotheses: ModelHypotheses = ModelHypotheses(),
     settings: Settings = Settings(),
 ) -> None:
-    """ANOVA, ANCOVA and repeated measures, from a file with one row for each observation.
+    """ANOVA, ANCOVA and repeated measures, from a long or a wide file.
 
     Each column is a factor, unless it holds more than 10 different numbers or is named in --covariate.
 
@@ -38,6 +40,7 @@ def anova(
     jeffreys anova data.csv "score ~ arm * dose"
     jeffreys anova data.csv "score ~ arm + age" --covariate age --always age
     jeffreys anova data.csv "score ~ arm" --random site
+    jeffreys anova data.csv "rating ~ time * arm" --repeated "time: before, after"
     jeffreys anova data.csv "score ~ dose" --order "1 < 2 < 3" --null dose
     jeffreys anova data.csv "score ~ arm * dose" --effect "linear(dose)" --direction greater
     jeffreys anova data.csv "score ~ arm * dose" --post-hoc dose --within arm
@@ -58,6 +61,12 @@ def anova(
         The number of observations in each.
     random
         A random factor, such as the subject in repeated measures. Repeat for several.
+    repeated
+        For a file with a row for each subject: a repeated factor and its levels, as in `"time: pre, post"`.
+        Repeat for several. The formula then names the response as you like.
+    cells
+        The columns of those cells, separated by commas, with the last factor changing fastest. By default
+        they are named by their levels, as in `pre`, or `pre_easy` for two factors.
     covariate
         A column of numbers that gets a slope. Repeat for several.
     fixed_scale
@@ -72,6 +81,7 @@ def anova(
         Restrict H1 to an order of levels or cells, such as "low < medium < high" or "drug > placebo = none".
         By default H0 has the other terms, and neither has that factor's interactions.
     """
+    from jeffreys.cli.wide import read_wide
     from jeffreys.studies.anova.design import MOST_CODES
 
     with delivered("Bayesian ANOVA", settings) as analysis:
@@ -81,7 +91,14 @@ def anova(
             "random_sd_scale": random_sd_scale,
             "covariate_scale": covariate_scale,
         }
-        design = {"random": random, "covariate": covariate, "order": order, **scales}
+        design = {
+            "random": random,
+            "repeated": repeated,
+            "cells": cells,
+            "covariate": covariate,
+            "order": order,
+            **scales,
+        }
         require_one_form(
             {"file": file, "formula": formula, "f": f, "groups": groups, "per_group": per_group, **design},
             "file formula " + " ".join(f"[{name}]" for name in design),
@@ -96,7 +113,10 @@ def anova(
             raise ValueError(
                 "--fixed-scale and --covariate-scale are for whole terms: with --effect or --post-hoc, use --scale"
             )
-        numbers = [*(response_column(formula) or ()), *(covariate or ())]
-        data = analysis.read(file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES)
+        if repeated or cells:
+            data, random = read_wide(analysis, file, formula, repeated or [], cells, random, covariate)
+        else:
+            numbers = [*(response_column(formula) or ()), *(covariate or ())]
+            data = analysis.read(file, formula=formula, numbers=numbers, labels=random, most_codes=MOST_CODES)
         build = partial(jf.call, "Anova", formula, data, random=random, covariates=covariate, **scales)
         weigh_terms(analysis, build, data, hypotheses, order)

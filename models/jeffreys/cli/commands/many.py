@@ -59,7 +59,7 @@ def outcomes(
     group
         The column that puts each row in one of two groups. Without it, each outcome is one sample.
     order
-        The first and the second group. By default they are sorted, or in the order of their SPSS codes.
+        The first and the second group, which may be two of several. By default sorted, or by their SPSS codes.
     subject
         With --group, the column that pairs the rows.
     mu

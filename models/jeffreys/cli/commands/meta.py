@@ -132,9 +132,8 @@ def meta(
         if hypotheses.null is None:
             _average(analysis, study, alternative, is_quick)
         else:
-            sweeps = ["robustness", "sequential"][: 1 + is_quick]
             effect = effect_name(study) if study.value.is_integrated else None
-            weigh(analysis, [study, alternative, null], effect=effect, sweeps=sweeps)
+            weigh(analysis, [study, alternative, null], effect=effect)
 
 
 def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> None:
@@ -164,10 +163,10 @@ def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> No
                 yield Figure(
                     "The evidence for the effect, over the width of the prior on τ", "robustness", curve
                 )
-            with suppress(ValueError):
-                curve = jf.call("sequential", study, prior)
-                yield Figure(
-                    "Cumulative analysis: the evidence after the file's first n studies", "sequential", curve
-                )
+        if analysis.settings.sequential:
+            curve = jf.call("sequential", study, prior)
+            yield Figure(
+                "Cumulative analysis: the evidence after the file's first n studies", "sequential", curve
+            )
 
     analysis.figures = figures

@@ -78,7 +78,7 @@ def multinomial(
             getattr(each.value, name, None) for each in arguments for name in ("order", "pairs")
         )
         estimated = list(study.value.parameters)[:_MOST_ESTIMATES] if hasattr(prior.value, "ordered") else []
-        weigh(analysis, arguments, also=estimated, sweeps=["robustness", "sequential"] if is_free else [])
+        weigh(analysis, arguments, also=estimated, is_swept=is_free)
 
 
 def _numbers(text: str, option: str) -> Any:

@@ -77,7 +77,7 @@ def replicate(
         studies = [analysis.let(name, each.study(analysis, f"{name}_data")) for name, each in designs.items()]
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
         arguments = [*studies, *designs["new"].hypotheses(analysis, hypotheses)]
-        weigh(analysis, arguments, effect=effect_name(studies[1]), sweeps=[], verb="replication", share=share)
+        weigh(analysis, arguments, effect=effect_name(studies[1]), verb="replication", share=share)
 
 
 def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:

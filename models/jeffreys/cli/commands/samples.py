@@ -49,8 +49,7 @@ def robust_ttest(
     with delivered(design.title, settings) as analysis:
         study = analysis.let("study", design.study(analysis))
         alternative, null = design.hypotheses(analysis, hypotheses)
-        # Each step of a sequential analysis would be a fit of its own.
-        weigh(analysis, [study, alternative, null], effect=effect_name(study), sweeps=["robustness"])
+        weigh(analysis, [study, alternative, null], effect=effect_name(study))
         models = analysis.let("models", jf.call("average", study, alternative))
         analysis.lines.append("print(models)")
         inclusion = models.value.inclusion()

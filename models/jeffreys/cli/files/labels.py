@@ -16,14 +16,14 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def at_most_two_labels(column: pd.Series) -> list[Any]:
+def at_most_two_labels(column: pd.Series, remedy: str = "") -> list[Any]:
     counts = column.value_counts()
     if len(counts) > 2:
         first, second, third = counts.index.tolist()[:3]
         raise ValueError(
             f"row {column.eq(third).idxmax()}: {third!r} is a third label in column {column.name!r}, beside "
             f"{first!r} and {second!r}{f' ({len(counts)} in all)' * (len(counts) > 3)}; correct it, or leave "
-            f"its rows out with --missing {shlex.quote(f'{column.name}={third}')}"
+            f"its rows out with --missing {shlex.quote(f'{column.name}={third}')}{remedy and f', or {remedy}'}"
         )
     return list(column.cat.categories.tolist())
 

@@ -101,7 +101,7 @@ class Anova(TermStudy[AnovaModel]):
     """
 
     design: AnovaDesign
-    has_normal_errors = True
+    has_normal_errors = has_term_scales = True
 
     def __init__(
         self,
@@ -150,6 +150,14 @@ class Anova(TermStudy[AnovaModel]):
         self._scales = dict.fromkeys(design.random, _one_scale(spread, kind))
         self._scales |= {_COVARIATES: _one_scale(covariate_scale, "covariate_scale"), **own}
         self._half_cauchy = design.random.keys() - own.keys() if kind == "random_sd_scale" else set()
+        self.prior_note = (
+            "Each term's standardised effects had a multivariate Cauchy prior with the scale shown"
+        )
+        self.prior_note += ", or were normal with a half-Cauchy SD." if self._half_cauchy else "."
+        if rescaled := [term for term in design.fixed if self._groups[term] in self._scales]:
+            self.scale_note = f"Other scales applied to {self._with_scales(rescaled, 1.0)}."
+        if design.random:
+            self.random_note = f"Every model had the random terms {self._with_scales(design.random, 1.0)}."
         self._columns = Columns(design, self._half_cauchy)
         self._fits: dict[tuple[Any, ...], AnovaFit] = {}
         self._cones: dict[tuple[Any, ...], Cones] = {}
@@ -185,7 +193,7 @@ class Anova(TermStudy[AnovaModel]):
 
     def __str__(self) -> str:
         design = self.design
-        parts = [f"ANOVA {design.formula}", f"n = {self.n}"]
+        parts = [f"ANOVA {design.formula}", f"{self.n} rows" if design.random else f"n = {self.n}"]
         covariates = list(filter(design.has_covariate, design.fixed))
         rescaled = [term for term in design.fixed if term in self._scales and term not in covariates]
         kinds = {"factors": rescaled, "covariates": covariates, "random": design.random}

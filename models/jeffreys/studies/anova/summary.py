@@ -22,6 +22,8 @@ MAX_F = 1e24
 class EffectPrior(ZellnerSiow):
     """The prior on a factor's effects, printed by the name that it has in an ANOVA."""
 
+    words = "multivariate Cauchy priors with scale {scale}"
+
     def __str__(self) -> str:
         return f"multivariate Cauchy(scale={show(self.scale)})"
 

@@ -12,6 +12,7 @@ from scipy.special import gammaln
 
 from jeffreys.arrays import Array, Batched, Number, plain, require
 from jeffreys.core.study import Pieces, Steps, Study, given_study
+from jeffreys.data.raw import Counts
 from jeffreys.data.tables import read_counts, row_counts
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
@@ -42,6 +43,7 @@ _PARAMETERS = {
 }
 _MAX_CELLS = 10**7  # In one table, or in all the steps of a sequential analysis.
 _MAX_SAMPLED = 2500
+_SIDES = "Row", "Column"
 
 
 class Cells(Batched):
@@ -98,6 +100,12 @@ class Contingency(Study[Cells]):
         if fixed == "both" and counts.shape != (2, 2):
             raise ValueError('fixed="both" is for 2 × 2 tables only; for a larger one fix a single margin')
         self.fixed, self._tables = fixed, counts[None]
+        numbered = (
+            [f"{side} {at + 1}" for at in range(size)]
+            for side, size in zip(_SIDES, counts.shape, strict=True)
+        )
+        rows, columns = self._categories or numbered
+        self.raw = Counts(counts, rows, columns)
         has = {"log_odds_ratio": counts.shape == (2, 2), "cramers_v": True, "expected_total": fixed is None}
         self.parameters = {name: each for name, each in _PARAMETERS.items() if has[name]}
 
@@ -152,6 +160,8 @@ class Contingency(Study[Cells]):
             labelled = pd.DataFrame(sums.reshape(height, width), down.categories, across.categories)
             labelled.attrs = frame.attrs
             study = cls(labelled, fixed=fixed, check_totals=check_totals)
+        assert study._categories
+        study.raw = Counts(study.table, study._categories[0], study._categories[1], names)
         study.dropped = int((~complete).sum())
         study.empty_categories = [
             f"{name} = {level}"
@@ -180,6 +190,22 @@ class Contingency(Study[Cells]):
         if isinstance(hypothesis, PointNull):
             return str(Dirichlet().independent())
         return f"association, {hypothesis}" if isinstance(hypothesis, Dirichlet) else str(hypothesis)
+
+    def introduction(self) -> str:
+        words = (self.raw and self.raw.words()) or "counts"
+        return f"We analysed {words} with a Bayesian test of association ({self})."
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        if self.bind(hypothesis)[0][1].associated:
+            return (
+                f"the two variables were associated, and the cells' probabilities had the prior {hypothesis}"
+            )
+        return "the two variables were independent"
+
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
+        name = self.tested
+        is_quick = self.table.size <= _MAX_SAMPLED and self.fixed != "both"
+        return {"the " * (name != "cramers_v") + self.parameters[name].name: name} if is_quick else {}
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Cells]:
         if isinstance(hypothesis, Dirichlet):

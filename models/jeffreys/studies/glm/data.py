@@ -14,6 +14,7 @@ from jeffreys.data.codes import is_as_written
 from jeffreys.data.design import Design, Variable
 from jeffreys.data.expressions import Expression
 from jeffreys.data.frames import as_frame, read_column
+from jeffreys.data.raw import FormulaRows
 from jeffreys.data.tables import frequency_column
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes, find_modes
@@ -105,7 +106,7 @@ class Observations:
         width = len(design.column_names)
         require(width <= MAX_COLUMNS, f"a GLM may have at most {MAX_COLUMNS} columns", width)
 
-        self.sizes, seen = sizes, sizes > 0
+        self.sizes, self.shifts, seen = sizes, shifts, sizes > 0
         design.centre(sizes)
         table = np.column_stack([design.matrix(), shifts])[seen]
         groups = pd.DataFrame(table).groupby(list(range(width + 1)), sort=False).ngroup().to_numpy()
@@ -114,6 +115,22 @@ class Observations:
         totals, sizes = np.bincount(groups, self.response[seen]), np.bincount(groups, sizes[seen])
         self.outcomes = kind(totals, sizes, distinct[:, -1].copy())
         self._standardise(distinct[:, :-1])
+
+    def described(self) -> FormulaRows:
+        """The response as a share of its trials, or as a rate."""
+        name, given = (
+            self.design.response.name,
+            {each for each, value in self.extras.items() if value is not None},
+        )
+        if isinstance(self.outcomes, Successes):
+            label = f"the proportion of {name}" + (f" = {self.success}" if self.success is not None else "")
+            label += ", with an offset," * ("offset" in given)
+            return FormulaRows(self.design, self.response / np.maximum(self.sizes, 1), label, self.sizes)
+        if not given:
+            return FormulaRows(self.design, self.response, name)
+        unit = "exp(offset)" if "offset" in given else getattr(self.extras["exposure"], "text", "exposure")
+        exposure = np.exp(self.shifts)
+        return FormulaRows(self.design, self.response / exposure, f"{name} per unit of {unit}", exposure)
 
     def _as_offset(self, values: Array, rows: Rows) -> Array:
         if self._shift == "offset":

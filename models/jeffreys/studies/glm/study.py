@@ -114,7 +114,12 @@ class GLM(TermStudy[GeneralisedModel]):
         options = {"family": data.family, "allow_overdispersion": True, "random_sd_scale": random_sd_scale}
         super().__init__(data.design, options | named, columns)
         self._outcomes: Outcomes = data.outcomes
-        self.n = data.outcomes.n
+        self.n, self.raw = data.outcomes.n, data.described()
+        if random := data.design.random:
+            scale = f"half-t priors of scale {self._sd_scale:g} on their SDs"
+            self.prior_note = self.random_note = (
+                f"Every model had the random terms {' + '.join(random)}, with {scale}."
+            )
         self._variances = self._mixed.parameters if self._mixed else []
         self.parameters = {
             **self.parameters,

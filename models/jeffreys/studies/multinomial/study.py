@@ -12,6 +12,7 @@ import numpy as np
 from jeffreys.arrays import Array, Batched, plain, positive, require
 from jeffreys.core.study import Pieces, Steps, Study, given_study
 from jeffreys.data.names import require_known
+from jeffreys.data.raw import Counts
 from jeffreys.data.tables import read_categories, row_counts
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
@@ -82,6 +83,7 @@ class Multinomial(Study[Batched]):
             shares.max() >= 1 or abs(shares.sum() - 1) < 0.021, "expected shares must sum to 1", shares.sum()
         )
         self.counts, self.expected = found, shares / shares.sum()
+        self.raw = Counts(found[:, None], self.categories, ["Observed"])
         self.parameters = {
             f"shares[{name}]": Parameter(name, f"share of {name}", lower=0, upper=1)
             for name in self.categories
@@ -106,6 +108,7 @@ class Multinomial(Study[Batched]):
         )
         totals.attrs = frame.attrs
         study = cls(totals, expected)
+        study.raw = Counts(study.counts[:, None], study.categories, ["Observed"], (str(column), ""))
         study.dropped += int((~complete).sum())
         if counts is None and study.counts.sum() == complete.sum():
             study._sequence = codes[complete]
@@ -113,7 +116,7 @@ class Multinomial(Study[Batched]):
 
     def __str__(self) -> str:
         listed = [f"{name} = {count:.0f}" for name, count in zip(self.categories, self.counts, strict=True)]
-        return f"Multinomial test, n = {self.counts.sum():.0f}: {_shortened(listed)}"
+        return f"Multinomial test: n = {self.counts.sum():.0f}, with {_shortened(listed)}"
 
     def describe(self, hypothesis: Hypothesis) -> str:
         if not isinstance(hypothesis, PointNull | Independence):
@@ -127,6 +130,20 @@ class Multinomial(Study[Batched]):
             f"{name} = {show(share, 4)}" for name, share in zip(self.categories, self.expected, strict=True)
         ]
         return f"shares of {_shortened(listed)}" if np.ptp(self.expected) else "equal shares"
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        text = self.describe(hypothesis)
+        return (
+            "the shares had the prior " + text.partition(" ~ ")[2]
+            if " ~ " in text
+            else f"the categories had {text}"
+        )
+
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
+        is_quick = len(self.counts) <= 6 and all(
+            getattr(piece, "is_free", 0) for _, piece in self.bind(alternative)
+        )
+        return {f"the {each.name}": name for name, each in self.parameters.items() if is_quick}
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Batched]:
         if isinstance(hypothesis, PointNull | Independence):
@@ -201,7 +218,7 @@ class Multinomial(Study[Batched]):
         is_alike = not given_study(data) or np.allclose(other.expected[places], self.expected)
         require(is_alike, "counts can be pooled only with others that have the same expected shares")
         both, parts = copy(self), [self.counts, other.counts[places]]
-        both.counts, both._sequence = parts[0] + parts[1], None
+        both.counts, both._sequence, both.raw = parts[0] + parts[1], None, None
         # What makes the probability of the pooled counts that of their two parts, whatever the shares.
         shares = both.counts / both.counts.sum()
         split = sum(log_multinomial(each, shares) for each in parts) - log_multinomial(both.counts, shares)

@@ -13,6 +13,7 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
+from jeffreys.data.raw import OUTCOMES, Counts
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, Piece, PointPrior
@@ -89,6 +90,7 @@ class TwoProportions(EffectStudy):
         # Where the groups do not overlap, no log odds ratio is too large.
         self.n, self.levels_off = sum(counts), not self.is_difference and bool(np.any((a + d) * (b + c) == 0))
         self._set_shape()
+        self.raw = None if self.shape else Counts([[a, b], [c, d]], ["First group", "Second group"], OUTCOMES)
 
     @classmethod
     def from_frame(
@@ -114,11 +116,12 @@ class TwoProportions(EffectStudy):
         **options
             `measure` and `log_odds_sd`.
         """
-        from jeffreys.data.frames import as_frame
-        from jeffreys.data.groups import two_groups
+        from jeffreys.data.groups import chosen_rows, two_groups
         from jeffreys.data.tables import row_counts
 
-        values, codes, labels = two_groups(frame := as_frame(data), str(value), str(group), order)
+        values, codes, labels = two_groups(
+            frame := chosen_rows(data, group, order), str(value), str(group), order
+        )
         require(np.isin(values, (0, 1)) | np.isnan(values), f"column {value!r} must hold 0 or 1", values)
         weights = row_counts(frame, [str(value), str(group)], counts)
         complete = (codes >= 0) & ~np.isnan(values + weights)
@@ -126,6 +129,9 @@ class TwoProportions(EffectStudy):
         parts = np.array([won * (1 - second), 1 - second, won * second, second])
         study = cls(*(parts @ weights[complete]), **options)
         study.groups, study.dropped = labels, int((~complete).sum())
+        study.raw = Counts(
+            np.array(study._kernel.counts).reshape(2, 2), labels, OUTCOMES, (str(group), str(value))
+        )
         study._trials = parts if counts is None else None
         return study
 
@@ -139,7 +145,7 @@ class TwoProportions(EffectStudy):
         groups = f", {self.groups[0]} minus {self.groups[1]}" if self.groups else ""
         counts = "{} of {} against {} of {}".format(*(show(each, 13) for each in self.counts))
         prior = f"mean log odds ~ Normal(0, {show(self.log_odds_sd)})"
-        return f"Two proportions, by their {self.parameter.name}{groups}: {counts}, {prior}"
+        return f"Test of two proportions, by their {self.parameter.name}{groups}: {counts}, {prior}"
 
     def observe(self, effect: Any) -> None:
         import pymc as pm

@@ -12,6 +12,7 @@ from jeffreys.arrays import Array, Number, count, finite, magnitude, maths, requ
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
+from jeffreys.data.raw import Pairs, name_of
 from jeffreys.data.samples import read_rows, tie_levels
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.priors import RANK_CORRELATION
@@ -53,6 +54,7 @@ class Kendall(EffectStudy):
 
     def __init__(self, x: Any, y: Any) -> None:
         pairs, self.dropped = read_rows(x, y)
+        self.raw = Pairs(pairs, [name_of(x), name_of(y)])
         self._set_data(*pairs)
 
     def _set_data(self, *data: Array) -> None:

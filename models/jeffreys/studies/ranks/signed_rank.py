@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from jeffreys.arrays import Array, finite, one, require
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Study, given_study
+from jeffreys.data.raw import Samples, name_of
 from jeffreys.data.samples import read_rows, tie_levels
 from jeffreys.hypotheses.effects import show
 from jeffreys.studies.ranks.latent import LatentRanks
@@ -52,8 +53,9 @@ class SignedRank(LatentRanks):
 
     def __init__(self, x: Any, y: Any = None, *, mu: float = 0) -> None:
         self.mu = one(finite(mu, "mu"), "mu")
-        rows, self.dropped = self._read(x, y)
-        self._set_data(*rows)
+        columns, self.dropped = read_rows(x) if y is None else read_rows(x, y)
+        self.raw = Samples(columns, [name_of(x), name_of(y)][: len(columns)], y is not None)
+        self._set_data(*self._differences(*columns))
 
     @classmethod
     def from_frame(
@@ -67,19 +69,16 @@ class SignedRank(LatentRanks):
         mu: float = 0,
     ) -> Self:
         """From a frame with one row for each observation, which `subject` pairs. See `TTest.from_frame`."""
-        from jeffreys.data.frames import as_frame, read_column
-        from jeffreys.data.groups import by_subject, two_groups
+        from jeffreys.data.frames import read_column
+        from jeffreys.data.groups import by_subject, chosen_rows, two_groups
 
-        frame, study = as_frame(data), cls.__new__(cls)
+        frame, study = chosen_rows(data, group, order), cls.__new__(cls)
         values, codes, study.groups = two_groups(frame, str(value), str(group), order)
         first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
         study.mu, study.dropped = one(finite(mu, "mu"), "mu"), len(values) - 2 * len(first)
+        study.raw = Samples((first, second), study.groups, True, str(value), str(group))
         study._set_data(*study._differences(first, second))
         return study
-
-    def _read(self, x: Any, y: Any = None) -> tuple[tuple[Array, Array], int]:
-        columns, dropped = read_rows(x) if y is None else read_rows(x, y)
-        return self._differences(*columns), dropped
 
     def _differences(self, x: Array, y: Any = 0.0) -> tuple[Array, Array]:
         """With how far rounding may have moved each, since 2.4 − 1.2 must tie with 3.6 − 2.4."""
@@ -109,7 +108,7 @@ class SignedRank(LatentRanks):
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         if (other := given_study(data)) is None:
-            more, noise = self._read(*data, **named)[0]
+            more, noise = self._differences(*read_rows(*data, *map(named.get, sorted(named)))[0])
         else:
             sign = -1 if is_opposite(self.groups, getattr(other, "groups", None)) else 1
             if not isinstance(other, SignedRank) or sign * other.mu != self.mu:

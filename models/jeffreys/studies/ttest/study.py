@@ -14,6 +14,7 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
+from jeffreys.data.raw import Samples, name_of
 from jeffreys.data.samples import (
     Moments,
     log_scale_integral,
@@ -74,7 +75,7 @@ class TTest(EffectStudy):
 
     def __init__(self, x: Any, y: Any = None, *, paired: bool = False, mu: float = 0) -> None:
         self.paired, self.mu = bool(paired), _single(mu)
-        self._set_samples(*self._read(x, y))
+        self._set_samples(*self._read(x, y), [name_of(x), name_of(y)])
 
     def _read(self, x: Any, y: Any = None) -> tuple[tuple[Array, ...], int]:
         """The samples or the complete pairs, and how many rows were dropped."""
@@ -89,7 +90,10 @@ class TTest(EffectStudy):
     def _tested(self, samples: tuple[Array, ...]) -> tuple[Array, ...]:
         return (samples[0] - samples[1],) if self.paired else samples
 
-    def _set_samples(self, samples: tuple[Array, ...], dropped: int) -> None:
+    def _set_samples(
+        self, samples: tuple[Array, ...], dropped: int, labels: Sequence[Any], *names: str
+    ) -> None:
+        self.raw = Samples(samples, labels[: len(samples)], self.paired, *names)
         self._samples, self.dropped, self._noise = self._tested(samples), dropped, rounding_noise(*samples)
         self._set_moments([moments(sample) for sample in self._samples])
 
@@ -111,14 +115,15 @@ class TTest(EffectStudy):
         value, group : str
             The columns that hold the observations and their two labels.
         order : sequence of two labels, optional
-            The first and the second group. By default the order of the categories, or else sorted.
+            The first and the second group, which may be two of several. By default the order of the
+            categories, or else sorted.
         subject : str, optional
             A column that pairs the rows, for a paired test.
         """
-        from jeffreys.data.frames import as_frame, read_column
-        from jeffreys.data.groups import by_subject, two_groups
+        from jeffreys.data.frames import read_column
+        from jeffreys.data.groups import by_subject, chosen_rows, two_groups
 
-        frame, study = as_frame(data), cls.__new__(cls)
+        frame, study = chosen_rows(data, group, order), cls.__new__(cls)
         study.paired, study.mu = subject is not None, _single(mu)
         values, codes, study.groups = two_groups(frame, str(value), str(group), order)
         if subject is None:
@@ -127,7 +132,8 @@ class TTest(EffectStudy):
             study._in_second = codes[codes >= 0] == 1
         else:
             first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
-        study._set_samples((first, second), len(values) - len(first) - len(second))
+        dropped = len(values) - len(first) - len(second)
+        study._set_samples((first, second), dropped, study.groups, str(value), str(group))
         return study
 
     @classmethod

@@ -1,0 +1,121 @@
+"""A Bayes factor as a paragraph for a paper."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from jeffreys.arrays import Array, Number
+from jeffreys.comparison.evidences import Evidence, evidence
+from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.comparison.wording import conclusion, evidence_category, format_bayes_factor, format_estimate
+from jeffreys.core.study import Study
+from jeffreys.data.raw import listed
+from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.dirichlet import matched
+
+#: An integral with a smaller error took a quick rule, and can be repeated for many priors unasked.
+QUICK = 1e-6
+_SCALES, _SLOW_FACTORS = 30, np.array([0.25, 0.5, 2.0])
+_CONCLUSIONS = {1: "BF10 above 3", 0: "BF10 between 1/3 and 3", -1: "BF01 above 3"}
+
+
+def paragraph(
+    found: Sequence[Evidence],
+    given: Sequence[Evidence] | None,
+    log_bf10: float,
+    error: float,
+    *,
+    in_full: bool,
+) -> str:
+    """The design, the priors, the evidence, the estimate, and the priors that lead to the same conclusion.
+
+    Unless `in_full`, that last is left out where it would take several slow fits.
+    """
+    study, (alternative, null) = found[0].study, (each.hypothesis for each in found)
+    parts = [
+        study.introduction(),
+        f"Under the alternative hypothesis, {study.in_words(alternative)}.",
+        f"Under the null hypothesis, {study.in_words(null)}.",
+        study.prior_note,
+    ]
+    if given:
+        parts.append(f"Both hypotheses were first updated by the original study ({given[0].study}).")
+    parts.append(_evidence(log_bf10, error, "The replication data" if given else "The data"))
+    if log_bf10 > -math.inf:
+        parts.append(_estimates(found[0], null, "After both studies, under" if given else "Under"))
+    if not given and math.isfinite(log_bf10) and (in_full or error < QUICK):
+        with suppress(ValueError):  # The prior has no scale, or the study no quadrature.
+            parts.append(_range(study, alternative, null, log_bf10, is_quick=error < QUICK))
+    return " ".join(filter(None, parts))
+
+
+def _evidence(log_bf10: float, error: float, data: str) -> str:
+    winner, loser = ("alternative", "null") if log_bf10 >= 0 else ("null", "alternative")
+    value, category = format_bayes_factor(abs(log_bf10), 3), evidence_category(log_bf10)
+    factor = f"{'BF10' if log_bf10 >= 0 else 'BF01'} = {value}"
+    factor += f", numerical error {100 * error:.2g}%" * (error > 1e-4)
+    if math.isinf(log_bf10):
+        return f"{data} are impossible under the {loser}, and refute it in favour of the {winner} ({factor})."
+    if category == "no":
+        return f"{data} are equally likely under both hypotheses ({factor})."
+    return (
+        f"{data} are {value} times more likely under the {winner} than under the {loser} ({factor}), "
+        f"which is {category} evidence for the {winner}."
+    )
+
+
+def _estimates(found: Evidence, null: Hypothesis, under: str) -> str:
+    def estimates(of: Callable[[Posterior], Posterior]) -> str:
+        texts = []
+        for name, parameter in found.study.estimands(found.hypothesis, null).items():
+            posterior: Any = of(averaged([(0.0, found)], parameter, "auto", 0))
+            if not posterior.point_masses:
+                texts.append(f"{name} was {format_estimate(posterior.median(), *posterior.interval())}")
+        return listed(texts)
+
+    # A cut prior keeps the estimate on its own side of the cut, whatever the data say.
+    is_cut = found.hypothesis.uncut(found.study.defaults[0] or found.hypothesis) is not found.hypothesis
+    if is_cut and (found.method == "quadrature" or found.check):
+        text, prior = estimates(Posterior.uncut), "the prior without its restriction"
+    else:
+        text, prior = estimates(lambda posterior: posterior), "the alternative"
+    return text and f"{under} {prior}, the posterior median of {text}."
+
+
+def _range(
+    study: Study[Any], alternative: Hypothesis, null: Hypothesis, log_bf10: float, *, is_quick: bool
+) -> str:
+    default = study.defaults[0]
+    usual, own = np.asarray(alternative.scale_grid(default)), float(alternative.settings(default)["scale"])
+    tried = usual[:: -(len(usual) // _SCALES)] if is_quick else np.maximum(own * _SLOW_FACTORS, usual[0])
+    scales = np.unique([float(f"{scale:.2g}") for scale in tried])
+    is_shared = shares_prior(study, alternative, null)
+    pair = matched([alternative.varied(scale=scales), null.varied(scale=scales) if is_shared else null])
+    top, bottom = (evidence(study, each, method="quadrature").log_ratio for each in pair)
+    return _same_conclusion(scales, top - bottom, own, log_bf10)
+
+
+def shares_prior(study: Study[Any], alternative: Hypothesis, null: Hypothesis) -> bool:
+    """Whether the null has the alternative's prior too, as a model with fewer of a formula's terms does."""
+    default, smallest = study.defaults
+    is_alike = type(null) is type(smallest) and null.settings(default) == alternative.settings(default)
+    return is_alike and study.describe(null) != study.describe(smallest)
+
+
+def _same_conclusion(scales: Array, log_factors: Number, own: float, log_bf10: float) -> str:
+    """The run of scales, around the prior's own, whose Bayes factors lie on the same side of 3 and 1/3."""
+    differing = scales[conclusion(np.broadcast_to(log_factors, scales.shape)) != conclusion(log_bf10)]
+    scales = np.append(scales, own)
+    below, above = differing[differing < own].max(initial=0), differing[differing > own].min(initial=np.inf)
+    kept, outcome = scales[(below < scales) & (scales < above)], _CONCLUSIONS[int(conclusion(log_bf10))]
+    tried = f"from {scales.min():.3g} to {scales.max():.3g}"
+    if not differing.size:
+        return f"The conclusion ({outcome}) held for every prior scale that we tried, {tried}."
+    if np.ptp(kept) < 0.01 * own:
+        return f"The conclusion ({outcome}) did not hold at the nearest other prior scales that we tried."
+    return f"Among prior scales {tried}, the conclusion ({outcome}) held from {kept.min():.3g} to {kept.max():.3g}."
