@@ -34,6 +34,7 @@ def cases():
     yield from about_one_effect(jf.Binomial(14, 31, test_value=0.3))
     yield from about_one_effect(jf.Correlation(X, X + 2 * Y))
     yield from about_one_effect(jf.PoissonRate(17, 9))
+    yield jf.RobustTTest(X**3, Y), jf.Cauchy()
     yield jf.Kendall(X, X + 2 * Y), jf.StretchedBeta(0.5).greater()
     for study in (jf.Welch(X, 3 * Y[:7]), jf.MannWhitney(X.round(), Y.round()), jf.SignedRank(X.round())):
         yield from [(study, jf.PointNull()), (study, jf.Cauchy()), (study, jf.Normal(0.3, 0.4).less())]

@@ -20,6 +20,7 @@ EFFECTS = [
     jf.TTest.from_frame(DATA, "y", "a"),
     jf.Binomial.from_outcomes(X > 0),
     jf.Welch(X, Y),
+    jf.RobustTTest(X, Y),
     jf.MannWhitney(X, Y),
     jf.SignedRank(X, Y),
     jf.Kendall(X, Y),

@@ -36,6 +36,7 @@ def own_model(rows):
 FAMILIES = {
     "TTest": lambda rows: jf.TTest.from_frame(rows, "y", "group"),
     "Welch": lambda rows: jf.Welch.from_frame(rows, "y", "group"),
+    "RobustTTest": lambda rows: jf.RobustTTest.from_frame(rows, "y", "group"),
     "MannWhitney": lambda rows: jf.MannWhitney.from_frame(rows.round(), "y", "group"),
     "SignedRank": lambda rows: jf.SignedRank(rows.y.round()),
     "Kendall": lambda rows: jf.Kendall(rows.x, rows.y),
@@ -103,9 +104,8 @@ def log_bf(study, *hypotheses):
 
 def near(value, study):
     """Within the error of the bridge or of a lattice rule, and else to rounding."""
-    return pytest.approx(
-        value, abs=0.01 if isinstance(study, (BridgeOnly, jf.ModelStudy, jf.Anova, jf.GLM)) else 1e-7
-    )
+    is_sampled = isinstance(study, (BridgeOnly, jf.ModelStudy, jf.Anova, jf.GLM))
+    return pytest.approx(value, abs=0.01 if is_sampled else 1e-5 if isinstance(study, jf.RobustTTest) else 1e-7)
 
 
 def comparison(study):
@@ -169,7 +169,11 @@ def max_bayes_factor(make):
 
 def average(make):
     study = make(ROWS)
-    assert np.isclose(jf.average(study).models(None).log_bf, log_bf(study), atol=0.01).any()
+    result = jf.average(study)
+    found = (
+        result.inclusion().log_bf_incl if isinstance(study, jf.EffectStudy) else result.models(None).log_bf
+    )
+    assert np.isclose(found, log_bf(study), atol=0.01).any()
 
 
 def plot(make):

@@ -73,6 +73,7 @@ from .studies.ranks.mann_whitney import MannWhitney as MannWhitney
 from .studies.ranks.signed_rank import SignedRank as SignedRank
 from .studies.regression.study import Regression as Regression
 from .studies.reported_estimate import ReportedEstimate as ReportedEstimate
+from .studies.robust.study import RobustTTest as RobustTTest
 from .studies.ttest.study import TTest as TTest
 from .studies.welch.study import Welch as Welch
 from .user_model.study import ModelStudy as ModelStudy

@@ -15,7 +15,7 @@ COMMANDS = {
     **dict.fromkeys(["ttest", "binomial", "correlation"], "effects"),
     **dict.fromkeys(["proportions", "rate", "estimate"], "effects"),
     **dict.fromkeys(["outcomes", "correlations"], "many"),
-    **dict.fromkeys(["welch", "mann-whitney", "signed-rank", "kendall"], "samples"),
+    **dict.fromkeys(["welch", "robust-ttest", "mann-whitney", "signed-rank", "kendall"], "samples"),
     "multinomial": "multinomial",
     **{name: name for name in ["regression", "anova", "glm", "contingency", "meta", "replicate", "plan"]},
 }

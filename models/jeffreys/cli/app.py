@@ -28,6 +28,7 @@ jeffreys regression data.csv "score ~ . - id" --json
 _COMMANDS = {
     "ttest": ("commands.effects", "One-sample, paired or two-sample t test."),
     "welch": ("commands.samples", "t test for groups whose variances may differ."),
+    "robust-ttest": ("commands.samples", "t test averaged over unequal variances and heavy tails."),
     "mann-whitney": ("commands.samples", "Compare two groups by their ranks."),
     "signed-rank": ("commands.samples", "Test one sample, or pairs, by signed ranks."),
     "kendall": ("commands.samples", "Test Kendall's rank correlation."),

@@ -23,6 +23,7 @@ class AveragedStudy(EffectStudy):
         self._weighted = weighted
         self.is_integrated = all(each.is_integrated for _, each in weighted)
         self.is_approximate = any(each.is_approximate for _, each in weighted)
+        self.is_lazy = any(each.is_lazy for _, each in weighted)
         self._kernel_error = max(each._kernel_error for _, each in weighted)
         vars(self).pop("_peaks", None)
 
@@ -42,6 +43,9 @@ class AveragedStudy(EffectStudy):
 
     def log_ratio(self, coordinate: Number) -> Number:
         return plain(np.logaddexp.reduce(self._terms(coordinate)))
+
+    def cover(self, lower: float, upper: float) -> bool:
+        return sum(each.cover(lower, upper) for _, each in self._weighted) > 0
 
     def log_ratio_error(self, coordinate: Number) -> Number:
         terms, zero = self._terms(coordinate), np.zeros_like(coordinate)

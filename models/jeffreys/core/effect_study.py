@@ -20,7 +20,7 @@ from jeffreys.hypotheses.effects import EffectHypothesis, Point, Space, Weighted
 from jeffreys.hypotheses.large_sample import NoLimit, limit_in
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, Piece, PointPrior
+from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, ModesAndScales, Piece, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral
 from jeffreys.numerics.distributions import Component, PointMass, with_lost_moments
 
@@ -77,8 +77,6 @@ class EffectStudy(Study[Piece], Likelihood):
     _kernel_error = 3e-10
     # Where each step of a sequential analysis is costly, by default only so many are taken, evenly spaced.
     _most_steps = math.inf
-    #: Whether `log_ratio` has a further error that depends on the effect, which `log_ratio_error` gives.
-    is_approximate = False
     _worst_error = 0.05
 
     def __init__(self, *data: Any) -> None:
@@ -372,15 +370,21 @@ class _Mirrored(EffectStudy):
             study.dropped,
             study.labels,
         )
-        self.is_integrated, self.baseline = study.is_integrated, study.baseline
-        self.is_lazy, self.levels_off, self._kernel_error = (
-            study.is_lazy,
-            study.levels_off,
-            study._kernel_error,
-        )
+        for name in ("baseline", "is_integrated", "is_lazy", "is_approximate", "levels_off", "_kernel_error"):
+            setattr(self, name, getattr(study, name))
 
     def cover(self, lower: float, upper: float) -> bool:
         return self.study.cover(-upper, -lower)
+
+    def log_ratio_error(self, coordinate: Number) -> Number:
+        return self.study.log_ratio_error(-coordinate)
+
+    def variants(self) -> Sequence[tuple[float, Study[Piece]]]:
+        own: Any = self.study.variants()
+        return [(weight, each.mirrored()) for weight, each in own] if own[1:] else super().variants()
+
+    def modes_and_scales(self) -> ModesAndScales:
+        return [(-mode, scale) for mode, scale in self.study.modes_and_scales()]
 
     def __str__(self) -> str:
         return f"{self.study}, with its sign reversed"

@@ -14,7 +14,7 @@ import numpy as np
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
-from jeffreys.numerics.adaptive import Integral, Panels, edges_around, integrate
+from jeffreys.numerics.adaptive import TOLERANCE, Integral, Panels, edges_around, integrate
 from jeffreys.numerics.distributions import Integrated
 from jeffreys.numerics.quantiles import central_quantiles
 from jeffreys.progress import track
@@ -22,7 +22,6 @@ from jeffreys.progress import track
 type ModesAndScales = list[tuple[Number, Number]]
 
 _ROWS_AT_ONCE = 96  # Keeps the nodes of a batch in the processor's cache.
-_NEGLIGIBLE = 22.0  # A panel with less than exp(−this) of an integral needs no exact values.
 _FAR_TAILS = 0.0, 1e12  # As a peak, this gives panels that reach far enough for a prior's own heavy tails.
 
 
@@ -35,6 +34,8 @@ class Likelihood(Batched, ABC):
     baseline: Number = 0.0
     #: Whether `log_ratio` is only a bound until `cover` has been called, as where each value is costly.
     is_lazy = False
+    #: Whether `log_ratio` has a further error that depends on the effect, which `log_ratio_error` gives.
+    is_approximate = False
     #: Whether the likelihood tends to a constant on one side, so that the posterior has the prior's tail.
     levels_off = False
 
@@ -281,11 +282,15 @@ class DensityPrior(_Spread):
         is_level = self.earlier and all(each.levels_off for each in self.earlier)
         return [*peaks, _FAR_TAILS] if is_level else peaks
 
+    def _tolerance(self) -> float:
+        """A table of approximate values has kinks that are not worth following."""
+        return 1e-5 if any(each.is_lazy and each.is_approximate for each in self.earlier) else TOLERANCE
+
     def _outgrew(self, panels: Panels) -> bool:
         """Whether an integral drew on a likelihood where that was only a bound, which it now is no longer."""
         if not (lazy := [each for each in self.earlier if each.is_lazy]):
             return False
-        held = panels.log_mass > panels.log_value[panels.row] - _NEGLIGIBLE
+        held = panels.log_mass > panels.log_value[panels.row] + math.log(self._tolerance() / 4)
         span = float(panels.start[held].min()), float((panels.start + panels.width)[held].max())
         return sum(each.cover(*span) for each in lazy) > 0
 
@@ -295,7 +300,7 @@ class DensityPrior(_Spread):
         edges = edges_around(self.take(slice(None))._peaks(), *ends)
         if self.shape:
             edges = np.broadcast_to(edges, (*self.shape, edges.shape[1]))
-        panels = integrate(self._of_rows, edges)
+        panels = integrate(self._of_rows, edges, self._tolerance())
         return self._panels() if self._outgrew(panels) else panels
 
     def _of_rows(self, coordinate: Array, rows: Rows) -> Array:

@@ -38,10 +38,11 @@ class GrowingTable:
         lower: float,
         upper: float,
         tolerance: Callable[[float], float],
+        effort: int = _EFFORT,
     ) -> None:
         self._function, self._tolerance, self.top = function, tolerance, -np.inf
         self._panels: list[tuple[float, float, Array, float]] = []
-        self.add(lower, upper)
+        self.add(lower, upper, effort)
 
     def add(self, lower: float, upper: float, effort: int = _EFFORT) -> None:
         """Tabulate a range that adjoins the present one."""
@@ -58,6 +59,12 @@ class GrowingTable:
     def fall(self, side: int) -> float:
         """How far the table has fallen from its top by its upper end (1) or its lower one (−1)."""
         return float(self.top - self(self.edges[0 if side < 0 else -1]).max())
+
+    def error(self, points: Number) -> Array:
+        """The estimated error of each point's panel. There is none at an edge."""
+        return np.asarray(
+            self.errors[np.searchsorted(self.edges[1:-1], points)] * ~np.isin(points, self.edges)
+        )
 
     def grow(self, side: int, furthest: float, effort: int = _EFFORT) -> bool:
         """Go further from 0, upwards for a `side` of 1 and downwards for −1, unless at the limit."""

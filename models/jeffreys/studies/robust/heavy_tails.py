@@ -17,28 +17,31 @@ from jeffreys.hypotheses.priors import PROPORTION, Beta
 from jeffreys.numerics.adaptive import integrate
 from jeffreys.numerics.growing_table import GrowingTable
 from jeffreys.progress import track
-from jeffreys.studies.robust.location_scale import Group, LocationScale
+from jeffreys.studies.robust.location_scale import LocationScale, summarise
 
-# In asinh η. By then the likelihood falls as a power of η, which the table's straight ends follow.
-_FURTHEST = 30.0
 _POINTS_AT_ONCE = 512
 
 
 class HeavyTails:
     """For two groups of equal variance, or with a prior on the first group's share of the precision."""
 
-    def __init__(self, first: Group, second: Group, prior: Beta | None) -> None:
+    def __init__(self, x: Array, y: Array, prior: Beta | None) -> None:
+        first, second = summarise(x), summarise(y)
         self._inner, self._prior, n = LocationScale(first, second), prior, first.n + second.n
         #: Roughly log(σ₂²/σ₁²), and its standard error.
         self.log_odds = 2 * math.log(second.scale / first.scale), (3 / first.n + 3 / second.n) ** 0.5
         errors = math.hypot(first.scale / first.n**0.5, second.scale / second.n**0.5) / self._inner.unit
         #: Roughly η, and its standard error.
         self.eta = self._inner.gap, (1.5 * errors**2 + self._inner.gap**2 / min(first.n, second.n)) ** 0.5
-        self._most_df = 22 + 1.2 * n**0.5
+        # Gross outliers rule out all but the least ν, and beyond those they would put a kink in the table.
+        dfs = 2 + np.geomspace(1, 20 + 1.2 * n**0.5, 7)
+        self._dfs = np.append(2.0, dfs)
+        found = self._over_variances(np.arcsinh([0, self.eta[0]]), self._inner)
+        matters = (found - self._dfs > (found - self._dfs).max(1, keepdims=True) - 16).any(0)
+        self._top, self._most_df = float(found.max()), float(dfs[min(np.flatnonzero(matters)[-1], len(dfs) - 1)])
         nodes = chebyshev.chebpts2(6 + math.ceil(2 * math.log10(n)))
         self._dfs = 2 * (self._most_df / 2) ** ((nodes + 1) / 2)
         self._to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1)).T
-        self._top = float(self._over_variances(np.arcsinh([self.eta[0]]), self._inner).max())
         self.baseline = self._top - (n - 1) * math.log(self._inner.unit)
 
     def _tabulated(self, at: Array, inner: LocationScale | None = None) -> Array:
@@ -79,24 +82,12 @@ class HeavyTails:
     def _table(self) -> GrowingTable:
         """It has an edge at 0, where it is therefore exact."""
         centre, width = self.eta
-        far, near = np.arcsinh(
-            [abs(centre) + 6 * width, max(5 * width - abs(centre), min(width, 1))]
-        ).tolist()
+        far, near = np.arcsinh([1.31 * end for end in reaches(centre, width)]).tolist()
         # The side of the peak comes first, so that the other is known to matter less.
         ranges = [(0, far), (-near, 0)] if centre > 0 else [(-far, 0), (0, near)]
         table = GrowingTable(self._tabulated, *ranges[0], _tolerance)
         table.add(*ranges[1])
-        for side in (-1, 1):
-            while table.fall(side) < 5 and table.grow(side, _FURTHEST, 0):
-                pass
         return table
-
-    def cover(self, lower: float, upper: float) -> bool:
-        table = self._table
-        needs = math.asinh(1.5 * lower) < table.edges[0], math.asinh(1.5 * upper) > table.edges[-1]
-        return (
-            sum(table.grow(side, _FURTHEST, 0) for side, need in zip((-1, 1), needs, strict=True) if need) > 0
-        )
 
     def _given_df(self, effect: Array, log_excess: Array) -> Array:
         """With the log prior density of log(ν − 2)."""
@@ -107,6 +98,10 @@ class HeavyTails:
         return np.asarray(found * (1 + excess / 3) + log_excess - excess)
 
     def log_ratio(self, effect: Number) -> Number:
+        table = self._table
+        for side, end in ((-1, 0), (1, -1)):
+            while np.max(side * np.arcsinh(1.3 * effect)) > side * table.edges[end]:
+                table.grow(side, math.inf, 0)
         parts = np.array_split(np.reshape(effect, (-1, 1)), np.size(effect) // _POINTS_AT_ONCE + 1)
         return plain(np.concatenate([self._over_df(part) for part in parts]).reshape(np.shape(effect)))
 
@@ -129,10 +124,20 @@ class HeavyTails:
         likeliest = np.argmax((finer / 3 - 1) * (self._dfs + 1) + np.log(self._dfs - 1.9), 1)
         return float((misses * (self._dfs + 1))[[0, 1], likeliest].max() + 1e-6)
 
-    def table_error(self, effect: Number) -> Number:
-        table = self._table
-        own = table.errors[np.searchsorted(table.edges[1:-1], np.arcsinh(1.2 * effect))]
-        return plain(own * (np.asarray(effect) != 0))
+    def log_ratio_error(self, effect: Number) -> Number:
+        at = np.arcsinh(1.2 * effect)
+        values = self._table(at) * (self._dfs + 1) / 3 - self._dfs
+        # Far from the data, a ν beyond the table may come to matter.
+        cut_off = np.exp(2 + values[..., -1] - values.max(-1))
+        return plain(self.error + self._table.error(at) + cut_off)
+
+    def mode_and_scale(self) -> tuple[float, float]:
+        return self.eta
+
+
+def reaches(centre: float, width: float) -> tuple[float, float]:
+    """How far a first table goes from 0, on the side of the peak and on the other."""
+    return abs(centre) + 4.5 * width, max(5 * width - abs(centre), 2 * min(width, 1))
 
 
 def _tolerance(fall: float) -> float:

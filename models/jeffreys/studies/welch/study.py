@@ -17,7 +17,7 @@ from jeffreys.data.samples import Moments, moments, rounding_noise, running_mome
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.hypotheses.priors import EFFECT_SIZE, Beta
-from jeffreys.studies.ttest.study import MAX_T
+from jeffreys.studies.ttest.study import MAX_T, TTest
 from jeffreys.studies.welch.kernel import Kernel
 
 
@@ -101,6 +101,13 @@ class Welch(TwoSamples):
     def __str__(self) -> str:
         line = self._line("Welch's t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
         return f"{line}, precision share ~ {self.precision_share}"
+
+    def with_equal_variances(self) -> TTest:
+        """The ordinary t test of the same groups."""
+        study = TTest.__new__(TTest)
+        study.groups, study.labels, study.dropped = self.groups, self.labels, self.dropped
+        study._set_moments(self._moments())
+        return study
 
     def _moments(self) -> tuple[Moments, ...]:
         return Moments(*self._first), Moments(*self._second)

@@ -1,0 +1,52 @@
+"""The average over a robust t test's eight models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jeffreys.averaging.tables import formatted
+from jeffreys.averaging.variants import VariantAverage
+from jeffreys.comparison.posteriors import Posterior
+from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.description import Description, Fact, Table
+from jeffreys.studies.robust.variants import HEAVY, UNEQUAL
+
+
+class RobustAverage(VariantAverage):
+    """What `average` gives for a `RobustTTest`: the evidence for an effect, unequal variances and heavy tails."""
+
+    def _parts(self) -> list[str]:
+        return [UNEQUAL, HEAVY]
+
+    def _variant_has(self, variant: Any, part: str) -> bool:
+        return bool(variant.has[part])
+
+    def models(self, top: int | None = 10) -> pd.DataFrame:
+        """The `top` most probable models, with their parts. `log_bf` is against the simplest."""
+        return self._best(dict(self._has), top)
+
+    def posterior(self, *, conditional: bool = False) -> Posterior:
+        """That of δ, with a point mass at zero unless it is `conditional` on there being an effect."""
+        return self._effect(conditional=conditional)
+
+    def description(self) -> Description:
+        inclusion, models, prior = self.inclusion(), self.models(), self.study.describe(self.prior)
+        factors = inclusion.drop(columns="log_bf_incl")
+        factors.insert(2, "BF_incl", inclusion["log_bf_incl"].map(format_bayes_factor))
+        written = models.assign(**{part: np.where(models[part], "yes", "no") for part in self._has})
+        always = f", all with {', '.join(self.always)}" * bool(self.always)
+        facts = [
+            Fact("Study", str(self.study), ""),
+            Fact("Models", f"{len(models)} models{always}, by {self.method}", "\n"),
+            Fact("Prior on the effect", prior),
+        ]
+        tables = [Table("Inclusion", formatted(factors))] * bool(self.parts)
+        tables.append(Table("Models", formatted(written.drop(columns="log_bf").set_axis(models.index + 1))))
+        listed = ", ".join(f"{factor} for {part}" for part, factor in factors["BF_incl"].items()) or "none"
+        sentence = f"{self.study}; with the prior {prior}{always}, the inclusion Bayes factors are {listed}."
+        values = {"inclusion": inclusion.to_dict("index"), "models": models.to_dict("records")}
+        values |= {"method": self.method, "study": str(self.study), "prior": prior}
+        return Description((), facts, dropped_note(self.study.dropped), tables, sentence, values)
