@@ -105,7 +105,9 @@ def log_bf(study, *hypotheses):
 def near(value, study):
     """Within the error of the bridge or of a lattice rule, and else to rounding."""
     is_sampled = isinstance(study, (BridgeOnly, jf.ModelStudy, jf.Anova, jf.GLM))
-    return pytest.approx(value, abs=0.01 if is_sampled else 1e-5 if isinstance(study, jf.RobustTTest) else 1e-7)
+    return pytest.approx(
+        value, abs=0.01 if is_sampled else 1e-5 if isinstance(study, jf.RobustTTest) else 1e-7
+    )
 
 
 def comparison(study):

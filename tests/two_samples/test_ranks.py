@@ -104,6 +104,21 @@ def test_five_thousand_ratings():
         assert found == pytest.approx(ratings(delta, first, second), abs=1e-7)
 
 
+def test_ten_thousand_untied_values():
+    # Hoeffding's formula: the ratio is a mean over normal order statistics, and here its log is nearly normal.
+    rng, n, delta = np.random.default_rng(4), 10_000, 0.05
+    x, y = rng.normal([[delta], [0]], 1, (2, n // 2))
+    sides, below = np.where(np.argsort(np.append(x, y)) < n // 2, delta, -delta) / 2, np.arange(n)[:, None]
+    share = (below + 1) / (n + 1)
+    centre = special.ndtri(share)
+    z = centre + np.sqrt(share * (1 - share) / n) / stats.norm.pdf(centre) * np.linspace(-12, 12, 61)
+    logs = below * special.log_ndtr(z) + (n - 1 - below) * special.log_ndtr(-z) - z**2 / 2
+    mean = sides @ (special.softmax(logs, 1) * z).sum(1)
+    variance = np.var(np.sort(rng.normal(size=(1000, n))) @ sides)
+    expected = mean + variance / 2 - n * delta**2 / 8
+    assert abs(log_bf(jf.MannWhitney(x, y), jf.Point(delta)) - expected) < 0.1 * variance < 1e-3
+
+
 @pytest.mark.parametrize("delta", [-2.5, 0.7])
 def test_a_tie_is_the_sum_of_the_orders_within_it(delta):
     def probability(study):

@@ -60,15 +60,13 @@ def by_importance_sampling(x, y, delta):
     return special.logsumexp(logs) - np.log(count), np.sqrt(weights @ weights)
 
 
-@pytest.mark.parametrize("delta", [-1.0, 3.0])
-def test_groups_that_do_not_overlap_on_either_side(delta):
-    x, y = (
-        np.array([9.1, 10.3, 11.2, 9.8, 10.1, 14.0, 10.6]),
-        np.array([0.2, -1.4, 1.1, 0.5, 2.4, -0.3, 0.9, 0.1]),
-    )
+def test_groups_that_do_not_overlap_on_either_side():
+    x = np.array([9.1, 10.3, 11.2, 9.8, 10.1, 14.0, 10.6, 9.5, 10.9, 8.7, 10.0, 11.4])
+    y = np.array([0.2, -1.4, 1.1, 0.5, 2.4, -0.3, 0.9, 0.1, -0.8, 1.5, 0.4])
     variant = jf.RobustTTest(x, y).variants()[-1][1]
-    expected, error = by_importance_sampling(x, y, delta)
-    assert abs(jf.evidence(variant, jf.Point(delta)).log_marginal - expected) < 4 * error < 0.3
+    for delta in (-0.5, 3.0):
+        expected, error = by_importance_sampling(x, y, delta)
+        assert abs(jf.evidence(variant, jf.Point(delta)).log_marginal - expected) < 4 * error < 0.3
 
 
 def test_a_large_sample_is_summarised_without_loss():

@@ -76,7 +76,13 @@ class Joint(EffectStudy):
     def __str__(self) -> str:
         listed = "; ".join(map(str, self.studies[:3])) + ("; ..." if len(self.studies) > 3 else "")
         text = f"{len(self.studies)} studies of one {self.parameter.name}, taken as a fixed effect ({listed})"
-        if self.shape or not self.is_integrated or not self.parameter.default or len(self._separate()) < 2:
+        if (
+            self.shape
+            or not self.is_integrated
+            or self.levels_off
+            or not self.parameter.default
+            or len(self._separate()) < 2
+        ):
             return text
         log_bf, scale = self.log_bf_heterogeneity, self.parameter.formula.format(self.parameter.symbol)
         factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
@@ -102,6 +108,7 @@ class Joint(EffectStudy):
             "heterogeneity is weighed by quadrature, which one of these studies lacks: give their estimates "
             "to MetaAnalysis",
         )
+        require(not self.levels_off, "no study bounds the effect, so heterogeneity cannot be weighed")
         ((_, prior),) = self.bind(self.default_alternative())
         assert isinstance(prior, DensityPrior)
         return log_random_effects(self._separate(), prior) - float(prior.integral(self)[0])

@@ -14,7 +14,7 @@ import numpy as np
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
-from jeffreys.numerics.adaptive import TOLERANCE, Integral, Panels, edges_around, integrate
+from jeffreys.numerics.adaptive import TOLERANCE, Integral, Panels, edges_around, integrate, panel_nodes
 from jeffreys.numerics.distributions import Integrated
 from jeffreys.numerics.quantiles import central_quantiles
 from jeffreys.progress import track
@@ -290,8 +290,12 @@ class DensityPrior(_Spread):
         """Whether an integral drew on a likelihood where that was only a bound, which it now is no longer."""
         if not (lazy := [each for each in self.earlier if each.is_lazy]):
             return False
-        held = panels.log_mass > panels.log_value[panels.row] + math.log(self._tolerance() / 4)
-        span = float(panels.start[held].min()), float((panels.start + panels.width)[held].max())
+        least = panels.log_value[panels.row] + math.log(self._tolerance() / 10)
+        held = panels.log_mass > least
+        points, weights = panel_nodes(panels.start[held], panels.width[held])
+        with np.errstate(all="ignore"):
+            used = points[self._of_rows(points, panels.row[held]) + np.log(weights) > least[held, None]]
+        span = float(used.min()), float(used.max())
         return sum(each.cover(*span) for each in lazy) > 0
 
     def _panels(self) -> Panels:

@@ -38,7 +38,10 @@ class HeavyTails:
         self._dfs = np.append(2.0, dfs)
         found = self._over_variances(np.arcsinh([0, self.eta[0]]), self._inner)
         matters = (found - self._dfs > (found - self._dfs).max(1, keepdims=True) - 16).any(0)
-        self._top, self._most_df = float(found.max()), float(dfs[min(np.flatnonzero(matters)[-1], len(dfs) - 1)])
+        self._top, self._most_df = (
+            float(found.max()),
+            float(dfs[min(np.flatnonzero(matters)[-1], len(dfs) - 1)]),
+        )
         nodes = chebyshev.chebpts2(6 + math.ceil(2 * math.log10(n)))
         self._dfs = 2 * (self._most_df / 2) ** ((nodes + 1) / 2)
         self._to_series = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1)).T
