@@ -77,6 +77,8 @@ class EffectStudy(Study[Piece], Likelihood):
     _kernel_error = 3e-10
     # Where each step of a sequential analysis is costly, by default only so many are taken, evenly spaced.
     _most_steps = math.inf
+    # False where only a statistic has a likelihood, so that a ratio of evidence is no density of further rows.
+    _predicts = True
     _worst_error = 0.05
 
     def __init__(self, *data: Any) -> None:
@@ -155,6 +157,13 @@ class EffectStudy(Study[Piece], Likelihood):
                 "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
             )
         return self._with([np.concatenate(pair) for pair in zip(self.data, other.data, strict=True)])
+
+    def extended(self, *data: Any, **named: Any) -> Study[Any]:
+        if not self._predicts:
+            raise self._lacks(
+                "predictions", "its likelihood is that of a statistic, and not of the observations"
+            )
+        return self.pooled(*data, **named)
 
     def _with(self, data: list[Array]) -> Self:
         study = copy(self)

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Number, count, finite, magnitude, maths, require
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
 from jeffreys.data.raw import Pairs, name_of
 from jeffreys.data.samples import read_rows, tie_levels
@@ -48,7 +47,7 @@ class Kendall(EffectStudy):
     parameter = RANK_CORRELATION
     batched = ("tau", "n")
     tau: Number
-    _most_steps = 500
+    _most_steps, _predicts = 500, False
     # What ties multiply the variance of tau-b by, if x and y are independent.
     _inflation = 1.0
 
@@ -107,11 +106,4 @@ class Kendall(EffectStudy):
         return -((estimate / error) ** 2 + math.log(math.tau)) / 2
 
     def mode_and_scale(self) -> tuple[Number, Number]:
-        return self.parameter.modes_and_scales(self._normal())[0]
-
-    @property
-    def estimate(self) -> Number:
-        return self.tau
-
-    def extended(self, *data: Any, **named: Any) -> Study[Any]:
-        raise self._lacks("predictions", "its likelihood is that of a statistic, and not of the observations")
+        return self.parameter.modes_and_scales((self.tau, self._normal()[1]))[0]
