@@ -51,7 +51,10 @@ def inclusion(data, **options):
 
 
 def in_r(data):
-    return "library(metafor); y <- c({}); s <- c({})".format(*(", ".join(map(str, each)) for each in data))
+    # Rounded, as Rscript takes only a short expression.
+    return "library(metafor); y <- c({}); s <- c({})".format(
+        *(",".join(map(str, each.round(4))) for each in data)
+    )
 
 
 def main():

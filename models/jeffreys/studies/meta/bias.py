@@ -15,6 +15,7 @@ from jeffreys.studies.meta.scales import UNITS
 
 # The log of the least number that a product of normalisers may come to.
 _FLOOR = -600.0
+_BIN, _NODES_IN_BIN = 0.55, 5
 _CELLS = 2**16  # Normalisers in one block, which stays in the processor's cache.
 
 
@@ -73,13 +74,24 @@ class Selection:
     The weights 1 = ω₀ > ω₁ > … are the partial sums of a flat Dirichlet. The coordinates are the log odds of
     each weight's ratio to the one before. Few p values lie between .025 and .05, so that only the product of
     those two ratios is well known. Their coordinates are the first's share of its log, and the product.
+
+    A study's normaliser is a smooth function of its standard error, so with `is_thinned` a few weighted errors
+    stand for them all, if that saves time.
     """
 
-    def __init__(self, bias: Bias, data: Estimates) -> None:
-        self._bias, self._cutoffs, self._variances = bias, bias.cutoffs(data), data.effects.errors**2
-        favoured = np.abs(data.effects.values) if bias.is_two_sided else bias.sign * data.effects.values
+    def __init__(self, bias: Bias, data: Estimates, *, is_thinned: bool) -> None:
+        (values, errors, _), cutoffs = data.effects, bias.cutoffs(data)
+        favoured = np.abs(values) if bias.is_two_sided else bias.sign * values
         # How many estimates fall in each interval of p, the most significant first.
-        self._counts = np.bincount((favoured < self._cutoffs).sum(0), minlength=len(bias.cuts) + 1)
+        self._counts = np.bincount((favoured < cutoffs).sum(0), minlength=len(bias.cuts) + 1)
+        self._bias, self._stand_for = bias, np.ones(len(errors))
+        if is_thinned and 2 * len((rule := _gauss_rule(np.log(errors)))[0]) < len(errors):
+            order, few, self._stand_for = np.argsort(errors), np.exp(rule[0]), rule[1]
+            cutoffs = few * np.array(
+                [np.interp(few, errors[order], each[order]) for each in cutoffs / errors]
+            )
+            errors = few
+        self._cutoffs, self._variances, self.is_thinned = cutoffs, errors**2, len(errors) < len(values)
 
     def log_factor(self, means: Array, taus: Array, log_odds: Array) -> Array:
         """As (row, a, b), from a mean for each row, τ (row, a) and coordinates (row, b, cut)."""
@@ -108,6 +120,7 @@ class Selection:
         scores = [(side * means - cutoffs) / sds for side in (1, -1)[: 1 + self._bias.is_two_sided]]
         # No normaliser is less than the last weight, so this many can share one logarithm.
         group = min(int(_FLOOR / min(log_steps[:, -1].min(), _FLOOR / 16)), studies)
+        group = min(group, 1) if self.is_thinned else group
         shares = np.ones((log_steps.shape[1], rows, studies + -studies % max(group, 1), outer))
         total = np.zeros((rows, outer, log_steps.shape[-1]))
         if group:
@@ -117,12 +130,29 @@ class Selection:
             shares[:-1], shares[-1] = np.logaddexp.reduce([*map(log_ndtr, scores)]), 0
             shares += middle.swapaxes(0, 1)[..., None]
             top = shares.max(0)
-            total += top.sum(1)[..., None]
+            total += (self._stand_for @ top)[..., None]
             shares, log_steps, group = np.exp(shares - top), log_steps - middle, 1
         steps, block = np.exp(log_steps), group * max(_CELLS // (group * total.size), 1)
         for first in range(0, shares.shape[2], block):
             normalisers = (
                 shares[:, :, first : first + block].reshape(len(shares), rows, -1).transpose(1, 2, 0) @ steps
             )
-            total += np.log(normalisers.reshape(rows, -1, group, *total.shape[1:]).prod(2)).sum(1)
+            products = normalisers.reshape(rows, -1, group, total[0].size)
+            logs = np.log(products.prod(2) if group > 1 else products[:, :, 0])
+            total += (self._stand_for[first : first + block : group] @ logs).reshape(total.shape)
         return total
+
+
+def _gauss_rule(values: Array) -> tuple[Array, Array]:
+    """Nodes and weights that sum a smooth function over these values: Gauss's rule for those in each short bin."""
+    bins, rules = (values - values.min()) // _BIN, []
+    for each in np.unique(bins):
+        nodes, counts = np.unique(values[bins == each], return_counts=True)
+        if len(nodes) > _NODES_IN_BIN:
+            powers = np.vander((nodes - nodes.mean()) / np.ptp(nodes), _NODES_IN_BIN, increasing=True)
+            basis = np.linalg.qr(np.sqrt(counts)[:, None] * powers)[0]
+            nodes, vectors = np.linalg.eigh(basis.T * nodes @ basis)
+            counts = counts.sum() * vectors[0] ** 2
+        rules.append([nodes, counts])
+    nodes, weights = np.concatenate(rules, 1)
+    return nodes, weights

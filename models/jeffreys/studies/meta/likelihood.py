@@ -14,7 +14,7 @@ from jeffreys.arrays import Array, Number, Rows, plain, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.hypotheses.parameters import softplus
 from jeffreys.hypotheses.pieces import Piece
-from jeffreys.numerics.centred_grid import CentredGrid
+from jeffreys.numerics.centred_grid import CentredGrid, LogIntegrand
 from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.numerics.panel_curve import PanelCurve
 from jeffreys.studies.meta.bias import Selection
@@ -143,7 +143,8 @@ class OneModel(EffectStudy):
         """For the log likelihood near its peak. Each further dimension multiplies the price of a digit."""
         if self._has_lattice:
             return 1e-9
-        return (1e-7, 2e-6, 1e-4, 1e-3)[self._outer + self._inner - 1] * min(max(self.n / 40, 0.3), 3)
+        tolerances = (3e-6, 2e-5, 3e-4, 1.5e-3) if self.form.bias.cuts else (1e-7, 2e-6, 1e-4)
+        return tolerances[self._outer + self._inner - 1] * min(max(self.n / 40, 0.3), 2)
 
     @cached_property
     def _curve(self) -> PanelCurve:
@@ -156,17 +157,30 @@ class OneModel(EffectStudy):
     @cached_property
     def _at_zero(self) -> tuple[float, float]:
         """The point null is worth an integral of its own, however far it lies from the peak."""
-        (value,), (error,) = self.grid(np.zeros(1)).integrate(np.array([self._tolerance / 30]))
+        (value,), (error,) = self._integrals(
+            np.zeros(1), partial(np.full_like, fill_value=self._tolerance / 30)
+        )
         return float(value), float(error)
 
     def _integrals(self, means: Array, tolerances: Callable[[Array], Array]) -> tuple[Array, Array]:
-        grid = self.grid(means)
-        # Where the data need absurdly small weights, the integrand is a wide plateau that no rule settles.
-        depths = np.maximum(-grid.peaks[:, self._outer :].min(1, initial=0) - 10, 0) * bool(
-            self.form.bias.cuts
-        )
-        falls = np.minimum((grid.laplace.max() - grid.laplace) / 20, 1)
-        return grid.integrate(tolerances(grid.laplace) + 0.01 * depths * falls**2)
+        exact, thinned = (self._selection(is_thinned=each) for each in (False, True))
+        grid = self._grid(means, thinned)
+        wanted, gaps = tolerances(grid.laplace), np.zeros(len(means))
+        if exact and thinned:
+            # Where the data need absurdly small weights, the integrand is a wide plateau that no rule settles.
+            outer, inner = grid.peaks[:, None, : self._outer], grid.peaks[:, None, self._outer :]
+            falls = np.minimum((grid.laplace.max() - grid.laplace) / 20, 1)
+            wanted = wanted + 0.01 * np.maximum(-inner.min((1, 2)) - 10, 0) * falls**2
+            if thinned.is_thinned:
+                with np.errstate(all="ignore"):
+                    at_peaks = means, self.spreads(outer)[0], inner
+                    gaps = (exact.log_factor(*at_peaks) - thinned.log_factor(*at_peaks)).ravel()
+        is_off = ~(np.abs(gaps) <= wanted)
+        values, errors = grid.integrate(np.where(is_off, np.inf, wanted))
+        values, errors = values + gaps, errors + np.abs(gaps)
+        if is_off.any():
+            values[is_off], errors[is_off] = self._grid(means[is_off], exact).integrate(wanted[is_off])
+        return values, errors
 
     def posterior(self, piece: Piece, parameter: str) -> Component | None:
         if parameter == "effect":
@@ -182,30 +196,28 @@ class OneModel(EffectStudy):
     def slices(self, piece: Piece) -> Slices | None:
         """The joint posterior, where it has an integral."""
         effect, has_weights = super().posterior(piece, "effect"), bool(self.form.bias.cuts)
+        grid = partial(self._grid, selection=self._selection(is_thinned=False))
         step = 0.3 if has_weights or self.is_clustered else 0.15
         return (
-            Slices(effect, self.grid, step, 1.2 if has_weights else 0.4)
-            if effect and self.is_integrated
-            else None
+            Slices(effect, grid, step, 1.2 if has_weights else 0.4) if effect and self.is_integrated else None
         )
 
-    def grid(self, means: Array) -> CentredGrid:
+    def _selection(self, *, is_thinned: bool) -> Selection | None:
+        return Selection(self.form.bias, self.rows, is_thinned=is_thinned) if self.form.bias.cuts else None
+
+    def _grid(self, means: Array, selection: Selection | None) -> CentredGrid:
         """For the other parameters at each μ."""
-        return CentredGrid(partial(self._log_joint, means), self._starts(means), self._outer, len(self.rows))
+        integrand = partial(self._log_joint, selection, means)
+        return CentredGrid(integrand, self._starts(integrand, means), self._outer, len(self.rows))
 
     @np.errstate(all="ignore")
-    def _starts(self, means: Array) -> Array:
+    def _starts(self, integrand: LogIntegrand, means: Array) -> Array:
         """The best of several guesses, as either τ or a slope may account for the estimates' distance from μ."""
         prior, (values, errors, _), rows = self.form.tau, self.rows.effects, np.arange(len(means))
         outer, inner = np.zeros((len(means), 1, self._outer)), np.zeros((len(means), 2, self._inner))
         if prior.value is None:
-            spreads = np.hypot(values.std(), np.outer(means - values.mean(), [1, 0.3, 0, 0, 0])) * [
-                1,
-                1,
-                1,
-                0.3,
-                0.1,
-            ]
+            spreads = np.hypot(values.std(), np.outer(means - values.mean(), [1, 0.3, 0, 0, 0]))
+            spreads *= [1, 1, 1, 0.3, 0.1]
             outer = np.zeros((len(means), 6, self._outer))
             outer[:, :5, 0] = np.nan_to_num(prior.link.coordinate(spreads), nan=0, posinf=0, neginf=0)
             outer[:, 5, 0] = prior.mode
@@ -213,7 +225,7 @@ class OneModel(EffectStudy):
             column = self.form.bias.slope_column(self.rows) / errors
             slopes = (values - means[:, None]) / errors @ column / (column @ column)
             inner[:, 1, 0] = np.log(np.maximum(slopes, 0.1))
-        heights = np.nan_to_num(self._log_joint(means, rows, outer, inner), nan=-np.inf)
+        heights = np.nan_to_num(integrand(rows, outer, inner), nan=-np.inf)
         a, b = np.divmod(heights.reshape(len(rows), -1).argmax(1), heights.shape[2])
         return np.hstack([outer[rows, a], inner[rows, b]])
 
@@ -223,11 +235,9 @@ class OneModel(EffectStudy):
         taus = np.asarray(prior.link.value(outer[..., 0])) if prior.value is None else zeros + prior.value
         return taus, expit(outer[..., -1]) if self.is_clustered else zeros
 
-    @cached_property
-    def _selection(self) -> Selection:
-        return Selection(self.form.bias, self.rows)
-
-    def _log_joint(self, means: Array, rows: Rows, outer: Array, inner: Array) -> Array:
+    def _log_joint(
+        self, selection: Selection | None, means: Array, rows: Rows, outer: Array, inner: Array
+    ) -> Array:
         (taus, shares), means, bias = self.spreads(outer), means[rows], self.form.bias
         between = (taus**2 * shares).ravel() if self.is_clustered else None
         constant, gram = self.normal.quadratic((taus**2 * (1 - shares)).ravel(), between)
@@ -238,8 +248,8 @@ class OneModel(EffectStudy):
             total += self.form.tau.log_density(outer[..., 0])
         if self.is_clustered:
             total += outer[..., -1] - 2 * softplus(outer[..., -1])
-        if bias.cuts:
-            return np.asarray(total[..., None] + self._selection.log_factor(means, taus, inner))
+        if selection:
+            return np.asarray(total[..., None] + selection.log_factor(means, taus, inner))
         if not bias.power:
             return np.asarray(total[..., None])
         log_slopes, pull = inner.mT, (gram[..., 0, 2] - shift * gram[..., 1, 2])[..., None]
