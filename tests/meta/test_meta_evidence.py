@@ -187,3 +187,17 @@ def test_a_replication_gives_each_set_its_own_heterogeneity():
     first, second = jf.MetaAnalysis(BEM.d[:5], BEM.se[:5]), jf.MetaAnalysis(POSES.d, POSES.se)
     expected = jf.bayes_factor(second, jf.posterior(first)).log_bf10
     assert jf.replication(first, second).log_bf10 == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_replication_with_its_groups_the_other_way_round_is_turned():
+    def trials(order, bias):
+        rows = pd.DataFrame(
+            {"score": np.sin(np.arange(36.0)) + np.tile([0.6, 0], 18), "arm": ["drug", "none"] * 18}
+        )
+        tests = [jf.TTest.from_frame(rows[at : at + 12], "score", "arm", order=order) for at in (0, 12, 24)]
+        return jf.MetaAnalysis.from_studies(tests, heterogeneity=jf.Point(0), bias=bias)
+
+    original, alike = trials(["drug", "none"], False), trials(["drug", "none"], "positive")
+    expected, found = (jf.replication(original, new) for new in (alike, trials(["none", "drug"], "negative")))
+    assert found.log_bf10 == pytest.approx(expected.log_bf10, abs=1e-4)
+    assert found.error == pytest.approx(expected.error, rel=0.5)

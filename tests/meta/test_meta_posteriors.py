@@ -1,5 +1,7 @@
 """A meta-analysis's posteriors, against importance sampling from its priors; and its PyMC models."""
 
+import pickle
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -116,3 +118,8 @@ def test_the_bridge_serves_for_selection_with_a_moderator():
         np.average([means, slopes], 1, weights)[:, 0], abs=0.006
     )
     assert given.studies()["mean"].values == pytest.approx(np.average(centres, 0, weights), abs=0.015)
+
+
+def test_an_average_pickles_with_its_posteriors():
+    result = jf.average(jf.MetaAnalysis(VALUES, ERRORS, moderators={"dose": DOSE}))
+    assert str(result) == str(pickle.loads(pickle.dumps(result)))

@@ -224,7 +224,11 @@ class MetaAverage(VariantAverage):
         always = f", all with {', '.join(self.reference)}" * bool(self.reference)
         facts = [
             Fact("Study", str(self.study), ""),
-            Fact("Models", f"{self.n_models:,} models{always}, by {self.method}", "\n"),
+            Fact(
+                "Models",
+                f"{self.n_models:,} model{'s' * (self.n_models > 1)}{always}, by {self.method}",
+                "\n",
+            ),
             Fact("Prior on the effect", self.study.describe(self.prior)),
         ]
         factors = inclusion.drop(columns="log_bf_incl")

@@ -167,10 +167,17 @@ def _as_frame(moderators: Any) -> Any:
         return None
     from jeffreys.data.frames import as_frame
 
-    if hasattr(moderators, "to_frame") and getattr(moderators, "name", None):
+    if hasattr(moderators, "dtype") and getattr(moderators, "name", None):
         moderators = {moderators.name: moderators}
-    if isinstance(moderators, (str, list, tuple, np.ndarray)) or getattr(moderators, "ndim", 2) != 2:
-        raise ValueError('moderators need names and values: give a frame, or a dict such as {"age": ages}')
+    elif getattr(moderators, "ndim", 2) == 1 and hasattr(moderators, "iloc"):
+        moderators = {"moderator": moderators}
+    elif isinstance(moderators, (str, list, tuple, np.ndarray)):
+        values = np.asanyarray(moderators)
+        require(
+            values.ndim in (1, 2) and values.dtype.kind in "biuf",
+            'moderators need names and values: give a frame, or a dict such as {"age": ages}',
+        )
+        moderators = {f"x{at + 1}": each for at, each in enumerate(values.reshape(len(values), -1).T)}
     frame = as_frame(moderators)
     require(
         len(frame.columns) <= MAX_MODERATORS,

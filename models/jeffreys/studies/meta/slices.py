@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -68,11 +69,12 @@ class Slices:
         root = CubicSpline(
             at, np.sqrt((heights / widths / np.hypot(1, scores / 3)).sum(0)), extrapolate=False
         )
-
-        def log_density(coordinate: Array, _: object = None) -> Array:
-            return np.asarray(np.log(np.nan_to_num(root(coordinate)) ** 2 + 1e-300))
-
+        log_density = partial(_log_square, root)
         whole = Integrated(
             log_density, integrate(log_density, at[None, ::20]), link, (link.lower, link.upper)
         )
         return Distribution([(1.0, whole)], mean=mean, variance=float((masses * (values - mean) ** 2).sum()))
+
+
+def _log_square(root: Callable[[Array], Array], coordinate: Array, _: object = None) -> Array:
+    return np.asarray(np.log(np.nan_to_num(root(coordinate)) ** 2 + 1e-300))

@@ -290,9 +290,9 @@ class MetaAnalysis(AveragedStudy):
         if rows.moderators or rows.cluster is not None:
             raise self._lacks("pooled form", "analyse all the rows together, or follow them with sequential")
         if isinstance(other, MetaAnalysis):
-            same = str(other).partition("), with ")[2] == str(self).partition("), with ")[2]
+            settings = [(each.scale, str(each.heterogeneity), each.bias) for each in (self, other)]
             require(
-                same and other.scale == self.scale and other.rows.cluster is None,
+                settings[0] == settings[1] and not other.rows.moderators and other.rows.cluster is None,
                 "only meta-analyses with one scale, one prior on τ and one model of bias can be pooled",
             )
             more = other.rows.effects
