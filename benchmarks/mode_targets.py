@@ -15,7 +15,7 @@ from scipy import integrate, special, stats
 
 @dataclass(frozen=True)
 class Target:
-    """`priors` adds the model's terms in PyMC. `log_likelihood` takes points of the unit cube, in rows."""
+    """`build` adds the model's terms in PyMC. `log_likelihood` takes points of the unit cube, in rows."""
 
     size: int
     truth: float
