@@ -19,7 +19,9 @@ import bridgestats
 
 
 def from_prior(target, seed):
-    return bridgestats.from_prior(target.log_likelihood, lambda u: u, target.size, random_seed=seed).log_marginal
+    return bridgestats.from_prior(
+        target.log_likelihood, lambda u: u, target.size, random_seed=seed
+    ).log_marginal
 
 
 def from_model(target, seed):
@@ -34,7 +36,10 @@ def by_nautilus(target, seed):
 
 def by_dynesty(target, seed):
     sampler = dynesty.NestedSampler(
-        lambda u: target.log_likelihood(u[None])[0], lambda u: u, target.size, rstate=np.random.default_rng(seed)
+        lambda u: target.log_likelihood(u[None])[0],
+        lambda u: u,
+        target.size,
+        rstate=np.random.default_rng(seed),
     )
     sampler.run_nested(print_progress=False)
     return sampler.results.logz[-1]

@@ -37,7 +37,9 @@ def seconds(model, trace, search):
 
 
 if __name__ == "__main__":
-    print("| Model | No trace (s) | The search adds | With a trace (s) | The search adds |\n|---|--:|--:|--:|--:|")
+    print(
+        "| Model | No trace (s) | The search adds | With a trace (s) | The search adds |\n|---|--:|--:|--:|--:|"
+    )
     for name, model in {
         "Regression, 30 rows and 1 slope": regression(30, 1),
         "Regression, 100 rows and 8 slopes": regression(100, 8),

@@ -21,7 +21,9 @@ def routes(target, build):
     found = []
     if target.log_likelihood:
         found.append(
-            lambda seed: bridgestats.from_prior(target.log_likelihood, lambda u: u, target.size, random_seed=seed)
+            lambda seed: bridgestats.from_prior(
+                target.log_likelihood, lambda u: u, target.size, random_seed=seed
+            )
         )
     if target.build:
         model = target.model()
@@ -41,7 +43,9 @@ def summary(rows):
     gaps, errors, reliable, times = np.array(rows).T
     gaps, errors = np.abs(gaps[reliable == 1]), errors[reliable == 1]
     wrong = np.sum(gaps > np.maximum(0.02, 4 * errors))
-    figures = f"{np.sqrt(np.mean(gaps**2)):.2g} | {np.mean(gaps <= 1.96 * errors):.1%} | {np.median(times):.1f}"
+    figures = (
+        f"{np.sqrt(np.mean(gaps**2)):.2g} | {np.mean(gaps <= 1.96 * errors):.1%} | {np.median(times):.1f}"
+    )
     return f"{len(rows)} | {len(gaps)} | {wrong} | {figures}"
 
 
@@ -60,7 +64,9 @@ def main():
         for seed, route in zip(range(options.runs), cycle(routes(target, build))):
             started = time.process_time()
             fit = route(1000 + seed)
-            rows.append([fit.log_marginal - target.truth, fit.error, fit.reliable, time.process_time() - started])
+            rows.append(
+                [fit.log_marginal - target.truth, fit.error, fit.reliable, time.process_time() - started]
+            )
         use = "tuning" if build in TUNING else "held out"
         print(f"| {build.__name__} | {use} | {target.size} | {summary(rows)} |", flush=True)
         everything += rows

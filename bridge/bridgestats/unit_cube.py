@@ -57,6 +57,10 @@ def from_prior(
     ValueError
         If a shape is wrong, or the likelihood is undefined for part of the prior or zero for nearly all of it.
 
+    References
+    ----------
+    Del Moral, Doucet and Jasra (2006), Journal of the Royal Statistical Society B 68.
+
     Examples
     --------
     Two normal peaks, each of mass 1, under a uniform prior on (−10, 10):

@@ -54,6 +54,8 @@ class Summation:
         self._summed = [i for i in discrete if parameters.variables[i] in kept]
         self._childless = [i for i in discrete if i not in self._summed]
         self._columns = parameters.columns(self._summed)
+        if len(parameters.columns(discrete)) > _MAX_ELEMENTS:
+            raise self._refusal(f"they have more than {_MAX_ELEMENTS:,} elements")
         values = [parameters.values[i] for i in self._summed]
         with graph_work():
             terms = model.logp(vars=kept, sum=False) if kept else []
@@ -65,8 +67,6 @@ class Summation:
             self.log_density = self._rest
             if not values:
                 return
-            if len(self._columns) > _MAX_ELEMENTS:
-                raise self._refusal(f"they have more than {_MAX_ELEMENTS:,} elements")
             self._terms = pt.concatenate([term.ravel() for term in linked])
             self._joint = Graph(parameters.values, [self._terms])
         self._lower, self._upper, self._open = map(

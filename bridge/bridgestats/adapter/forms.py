@@ -138,16 +138,20 @@ class Form:
         arrays += [np.array(each) for each in alike.values() if len(each) > 1]
         return Labels(arrays, signed, simplexes, self.periodic)
 
-    def has_steps(self, points: Floats) -> bool:
-        """Whether the density jumps between finite values, on the lines that join these points."""
+    def has_steps(self, points: Floats, *, trusting: bool = False) -> bool:
+        """Whether the density jumps between finite values, on the lines that join these points.
+
+        If `trusting`, Potentials that are vouched for are taken to be smooth.
+        """
         model = self.parameters.model
-        written = [v for each in terms.unvouched(model, model.basic_RVs) for v in each.owner.inputs]
+        variables = terms.unvouched(model, model.basic_RVs)
+        potentials = terms.unvouched(model, model.potentials) if trusting else model.potentials
         continuous = {self.parameters.variables[i] for i in self._indices}
-        may_have_one = any(
+        may_have_one = any(distributions.has_custom_density(model, each) for each in variables) or any(
             isinstance(distributions.core_op(node), _STEPS)
             and not continuous.isdisjoint(ancestors(node.inputs))
-            for node in toposort([*written, *terms.unvouched(model, model.potentials)])
-        ) or any(distributions.has_custom_density(model, v) for v in terms.unvouched(model, model.basic_RVs))
+            for node in toposort([*(v for each in variables for v in each.owner.inputs), *potentials])
+        )
         return may_have_one and any(self._jumps(first, second) for first, second in pairwise(points))
 
     def meets_a_wall(self, chains: Floats) -> bool:

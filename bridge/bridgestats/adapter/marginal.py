@@ -18,7 +18,7 @@ from bridgestats.adapter.checks.observations import require_normalised_likelihoo
 from bridgestats.adapter.checks.transforms import require_constraining_transforms
 from bridgestats.adapter.checks.truncations import require_accurate_truncation
 from bridgestats.adapter.declarations import as_names, declaration_of, reparameterised
-from bridgestats.adapter.discrete import MAX_TAIL
+from bridgestats.adapter.discrete import MAX_TAIL, discrete_indices
 from bridgestats.adapter.forms import Form, form_of
 from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
@@ -53,8 +53,8 @@ def marginal_likelihood(
     model : pymc.Model or bambi.Model
         Its discrete latent variables are summed out.
     trace : xarray.DataTree, optional
-        MCMC or SMC draws of every free variable. Without it the model is sampled by NUTS, and sampled again
-        with more care if the first fit is not reliable. If the draws missed a mode, the estimate has new ones.
+        MCMC or SMC draws of every free variable. Without it the model is sampled by NUTS, or by tempering
+        if it has no useful gradient. If the draws missed a mode or the neck of a funnel, the estimate has new ones.
     allow_improper : iterable of str
         The Flat, HalfFlat, Potential and CustomDist terms to take as they stand. Names that the model
         lacks are ignored, so that one list can serve several models. Potentials that only rule out values of
@@ -70,8 +70,8 @@ def marginal_likelihood(
     max_evaluations : int
         The most proposal points that a bridge may use in reaching `target_error`.
     search : bool or "thorough"
-        Whether to look for modes that the draws missed. True tempers from the prior if a quick search finds a second
-        peak; "thorough" does so regardless, up to 50 parameters.
+        Whether to look for mass that the draws missed. True tempers from the prior if a quick search finds any sign
+        of it, and "thorough" does so regardless, up to 50 parameters. Pass False only if there is one mode.
 
     Returns
     -------
@@ -120,7 +120,7 @@ def marginal_likelihood(
                     model, trace = easier, None
             require_supported(model, allowed)
             parameters = Parameters(model)
-            require_tractable(parameters.start.size)
+            require_tractable(parameters.start.size - parameters.columns(discrete_indices(parameters)).size)
             require_constraining_transforms(model)
             require_accurate_truncation(parameters, None)
             search_rng = generator(deepcopy(rng))

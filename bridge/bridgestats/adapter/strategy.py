@@ -124,7 +124,7 @@ class Strategy:
     def _lacks_a_useful_gradient(self, form: Form) -> bool:
         points = starting_points(form.density, form.start, 8, self.search_rng)
         if form.density.has_gradient(points):
-            return len(form.start) <= population.MAX_SIZE and form.has_steps(points)
+            return len(form.start) <= population.MAX_SIZE and form.has_steps(points, trusting=not self.search)
         if len(form.start) > population.MAX_SIZE:
             raise ValueError(
                 f"The log density has no gradient, and without one at most {population.MAX_SIZE} parameters can be "
