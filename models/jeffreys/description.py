@@ -24,10 +24,13 @@ _HEADERS = {
         name: name.capitalize() for name in ("mean", "median", "lower", "upper", "minimum", "maximum", "rows")
     },
     **{name: name.capitalize() for name in ("prior", "posterior", "probability", "bridge", "quadrature")},
-    **{name: name.capitalize() for name in ("estimate", "difference", "test")},
+    **{name: name.capitalize() for name in ("estimate", "difference", "test", "dropped", "method")},
     "sd": "SD",
     "error": "Numerical error",
     "gap": "Gap (SE)",
+    "gap (SE)": "Gap (SE)",
+    "log_marginal": "log evidence",
+    **{name: name.capitalize() for name in ("effect", "heterogeneity", "bias", "moderators")},
     "log_bf": "log BF",
     "log_bf10": "log BF10",
     "prior_incl": "Prior inclusion",
@@ -107,7 +110,7 @@ class Table(NamedTuple):
         body = ""
         for row in rows:
             _, *cells = zip(headers, styles, row, strict=True)
-            body += f'<tr><th scope="row">{row[0]}</th>'
+            body += f'<tr><th scope="row">{row[0].replace(":", ":<wbr>")}</th>'
             body += "".join('<td data-header="{}"{}>{}</td>'.format(*cell) for cell in cells) + "</tr>"
         table = f'<table class="dataframe"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
         return paragraph([self.title]) + table + paragraph(self.footnotes)

@@ -1,5 +1,6 @@
 """What a paper takes from a result: its paragraph, descriptives, pictures and tables."""
 
+import base64
 import csv
 import io
 import re
@@ -183,3 +184,28 @@ def test_a_misspelt_group_is_not_taken_for_a_third(data):
     data.loc[0, "arm"] = "drgu"
     with pytest.raises(ValueError, match="misspelt"):
         jf.TTest.from_frame(data, "score", "arm", order=["drug", "placebo"])
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ("ttest odd.csv --value wide --group arm", "Equal variances,.*,Fails,.*Welch"),
+        ("welch odd.csv --value wild --group arm", "Normal tails,.*,Fails,.*RobustTTest"),
+        ("glm odd.csv 'plain ~ arm' --family poisson", "No overdispersion,.*,Holds,.*negative_binomial"),
+        (
+            "replicate --original t=9 n1=80 --new t=-9 n1=80",
+            "One effect in both studies,.*,Fails,.*MetaAnalysis",
+        ),
+    ],
+)
+def test_a_report_weighs_the_assumptions_that_the_data_were_made_to_break_or_keep(terminal, line, row):
+    rng, second = np.random.default_rng(0), np.arange(120) % 2
+    columns = {
+        "wide": rng.normal(0, 1 + 3 * second),
+        "wild": rng.standard_t(1.5, 120),
+        "plain": rng.binomial(90, 0.3, 120),
+    }
+    pd.DataFrame(columns).assign(arm=np.where(second, "b", "a")).to_csv("odd.csv", index=False)
+    terminal.text(f"{line} --report out.html")
+    files = re.findall(r'\.csv" href="data:text/plain;base64,([^"]*)', Path("out.html").read_text("utf-8"))
+    assert re.search(row, base64.b64decode(files[-1]).decode())

@@ -76,7 +76,8 @@ def _estimates(result: Any, evidence: pd.DataFrame) -> str:
     if not texts:
         return ""
     texts[1:] = ["that of " + text.replace("95% credible interval ", "") for text in texts[1:]]
-    return f"Averaged over the models with the term, the posterior median effect of {listed(texts)}."
+    scale = "" if result.study.has_normal_errors else " and on the link scale"
+    return f"Averaged over the models with the term{scale}, the posterior median effect of {listed(texts)}."
 
 
 def _robustness(logs: pd.Series[float], rescaled: Mapping[float, pd.Series[float]]) -> str:

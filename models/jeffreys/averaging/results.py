@@ -352,7 +352,7 @@ class ModelAverage(Described):
         terms, evidence = self.summary(), self.term_evidence()
         coefficients, models = self.coefficients(), self.models()
         tables = [
-            terms_table(terms, evidence, matched=self.has_interactions),
+            terms_table(terms.drop(list(self.study.design.random)), evidence, matched=self.has_interactions),
             coefficients_table(coefficients),
             models_table(models, self.reference),
         ]

@@ -45,7 +45,7 @@ class Analysis(Script):
     #: A function, so that only a report pays for them.
     figures: Callable[[], Iterable[Figure]]
     #: Likewise, the tests that follow the main one: of pairs of levels, and of the model's assumptions.
-    follow_ups: Callable[[], Iterable[Table]] = tuple
+    follow_ups: list[Callable[[], Iterable[Table]]]
     result: Code
     #: None if nothing was sampled.
     seed: int | None = None
@@ -54,6 +54,7 @@ class Analysis(Script):
         super().__init__()
         self.title, self.settings = title, settings
         self.sources: list[Source] = []
+        self.follow_ups = []
 
     def read(self, file: Path, name: str = "data", **roles: Any) -> Code:
         self.imports.add("import jeffreys.cli")

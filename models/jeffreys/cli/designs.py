@@ -18,6 +18,8 @@ class Design(ABC):
     title: ClassVar[str]
     #: The name of the default prior.
     prior: ClassVar[str]
+    #: For a test of normal samples: whether it gives two groups one variance.
+    equal_variances: ClassVar[bool | None] = None
 
     def hypotheses(self, analysis: Analysis, given: EffectHypotheses) -> tuple[Code, Code]:
         return given.read(analysis, self.prior)
@@ -30,7 +32,7 @@ class Design(ABC):
 @Parameter(name="*", group=DATA)
 @dataclass(frozen=True)
 class TTestDesign(Design):
-    title, prior = "Bayesian t test", "Cauchy"
+    title, prior, equal_variances = "Bayesian t test", "Cauchy", True
 
     file: Path | None = None
     "A CSV, TSV, Excel, SPSS or Stata file."

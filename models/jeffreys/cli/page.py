@@ -34,7 +34,7 @@ footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }
 @media screen { figure { overflow-x: auto; } }
 @media screen and (max-width: 40rem) {
   /* A wide table becomes a card for each row. */
-  .wide thead, .wide td:empty { display: none; }
+  .wide thead, .wide .dataframe td:empty { display: none; }
   .wide table, .wide tbody, .wide tbody th { display: block; }
   .wide tr { display: grid; grid-template-columns: 1fr 1fr; border-top: 1px solid #ccc; }
   .wide tbody th, .wide td[style] { grid-column: 1 / -1; }
@@ -45,7 +45,7 @@ footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }
 @media print { body { font-size: 11pt; margin: 0; } figcaption a { display: none; }
                .dataframe { font-size: 8pt; } th, td { padding: 0.1rem 0.3rem; } }
 """
-_WIDE = 4  # Columns.
+_WIDE = 2  # Columns.
 
 
 def page(report: Report) -> str:

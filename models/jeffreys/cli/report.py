@@ -44,7 +44,8 @@ class Report:
             with suppress(ValueError):  # A table may have too many cells to draw.
                 self.pictures += map(Drawing, _pictures(study, result))
         self.results = description._replace(sentence="", tables=[])
-        self.tables, self.follow_ups = list(description.tables), list(analysis.follow_ups())
+        self.tables = list(description.tables)
+        self.follow_ups = [table for tables in analysis.follow_ups for table in tables()]
         self.figures = list(map(Drawing, analysis.figures()))
 
     def code(self) -> str:

@@ -62,7 +62,7 @@ class RobustDesign(MannWhitneyDesign):
 @Parameter(name="*", group=DATA)
 @dataclass(frozen=True, kw_only=True)
 class WelchDesign(RobustDesign):
-    title = "Bayesian Welch test"
+    title, equal_variances = "Bayesian Welch test", False
 
     mean1: float | None = None
     "The mean of the first group."

@@ -141,7 +141,7 @@ def weigh_terms(
         model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
         prior, always = hypotheses.prior(), hypotheses.forced() or None
         average(analysis, study, g_prior=prior, model_prior=model_prior, always=always)
-        analysis.follow_ups = partial(usual_pairs, analysis, study, analysis.result.value)
+        analysis.follow_ups.append(partial(usual_pairs, analysis, study, analysis.result.value))
         return
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")

@@ -106,7 +106,7 @@ def average(analysis: Analysis, study: Code, **priors: Any) -> None:
     def figures() -> Iterator[Figure]:
         yield Figure("Inclusion probabilities", "inclusion", result)
         # Otherwise the table of models says it all.
-        if found.value.n_models > 8 and found.value.models(1)["probability"][0] < 0.6:
+        if found.value.n_models > 20 and found.value.models(1)["probability"][0] < 0.35:
             yield Figure("The best models", "models", result)
         owners = found.value.coefficients()["term"]
         ranked = found.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")

@@ -284,7 +284,10 @@ class TermStudy[Piece: Batched](Study[Piece]):
         tested = [term for term in self.resolve(alternative).names if term not in self.resolve(null).names]
         columns = [name for term in tested for name in self.design.columns[term]]
         few = columns if len(columns) <= _MOST_ESTIMANDS else []
-        return {f"the coefficient of {name}": f"`{name}`" if name in _RESERVED else name for name in few}
+        scale = "" if self.has_normal_errors else " on the link scale"
+        return {
+            f"the coefficient of {name}{scale}": f"`{name}`" if name in _RESERVED else name for name in few
+        }
 
     def _order(self, terms: Terms) -> LevelOrder | None:
         if terms.order is None:

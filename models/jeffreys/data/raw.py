@@ -195,7 +195,7 @@ class FormulaRows(NamedTuple):
 
         crossed = list(dict.fromkeys(tuple(filter(self.is_factor, names)) for names in self.terms.values()))
         crossed = [names for names in crossed if names and np.prod(self._levels(names)) <= _MOST_CELLS]
-        cells = {self.label: self.by_cell({})}
+        cells = {self.short_label: self.by_cell({})}
         for names in (names for names in crossed if not any(set(names) < set(other) for other in crossed)):
             values = self.by_cell({name: self.column(name) for name in names})
             for at, cell in values.groupby([values.index.get_level_values(name) for name in names]):

@@ -1,7 +1,9 @@
 """Tests of one effect."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from jeffreys.cli.assumptions import of_two_samples
 from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDesign
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import EffectHypotheses, Settings
@@ -124,3 +126,6 @@ def run_test(
         weigh(
             analysis, [study, *design.hypotheses(analysis, hypotheses)], effect=effect_name(study), also=also
         )
+        if design.equal_variances is not None:
+            check = partial(of_two_samples, analysis, study, equal_variances=design.equal_variances)
+            analysis.follow_ups.append(check)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from jeffreys.cli.assumptions import of_counts
 from jeffreys.cli.files.labels import at_most_two_labels
 from jeffreys.cli.options import DATA, HYPOTHESES, Settings
 from jeffreys.cli.output import delivered
@@ -79,3 +80,6 @@ def glm(
             at_most_two_labels(data.value[response[0]])
         build = partial(jf.call, "GLM", formula, data, family=family, **extras)
         weigh_terms(analysis, build, data, hypotheses)
+        if not family.endswith("_binomial"):
+            dispersed = "negative_binomial" if family == "poisson" else "beta_binomial"
+            analysis.follow_ups.append(partial(of_counts, analysis, build, dispersed))

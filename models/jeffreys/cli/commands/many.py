@@ -24,6 +24,15 @@ _FAMILIES = {
     "pearson": "Correlation",
     "kendall": "Kendall",
 }
+_TITLES = {
+    "ttest": "t tests",
+    "welch": "Welch t tests",
+    "robust-ttest": "robust t tests",
+    "mann-whitney": "Mann-Whitney tests",
+    "signed-rank": "signed-rank tests",
+    "pearson": "correlation tests",
+    "kendall": "tests of Kendall's τ",
+}
 
 
 def outcomes(
@@ -81,7 +90,7 @@ def outcomes(
         found = analysis.run(
             "each_outcome", family, data, values, **options, alternative=alternative, null=null
         )
-        _conclude(analysis, data, _FAMILIES[test], *found)
+        _conclude(analysis, data, _TITLES[test], *found)
 
 
 def correlations(
@@ -118,7 +127,7 @@ def correlations(
         options = {"columns": columns, "controls": controls, "family": jf.attribute(_FAMILIES[test])}
         found = analysis.run("correlation_matrix", data, **options, alternative=alternative, null=null)
         held = f", holding {', '.join(controls)} constant" if controls else ""
-        _conclude(analysis, data, _FAMILIES[test] + held, *found)
+        _conclude(analysis, data, _TITLES[test] + held, *found)
 
 
 def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int) -> None:
@@ -129,20 +138,24 @@ def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int)
     names = [" with ".join(each) if isinstance(each, tuple) else each for each in table.index]
     cells = table[["n", "dropped"]].assign(BF10=table["log_bf10"].map(format_bayes_factor))
     cells = cells.join(
-        table.filter(["r", "tau", "estimate", "lower", "upper"]).map("{:.4g}".format)
+        table.filter(["r", "tau", "estimate", "lower", "upper"]).map("{:.3g}".format)
     ).set_axis(names)
     notes = [
         f"The estimate and its 95% interval are of the {about['effect']}, under the uncut prior.",
         f"BF10 is not corrected for the number of tests. The error of its log is at most "
         f"{format_error(table['error'].max())}, by {about['method']}.",
     ]
-    listed = "; ".join(f"{name}, {each}" for name, each in cells["BF10"].head(_TESTS_IN_SENTENCE).items())
+    listed = "; ".join(
+        "{}, {BF10} ({estimate}, {lower} to {upper})".format(name, **row)
+        for name, row in cells.head(_TESTS_IN_SENTENCE).iterrows()
+    )
     first = f"first {_TESTS_IN_SENTENCE} " * (len(cells) > _TESTS_IN_SENTENCE)
     description = Description(
         facts=[Fact("Test", test), Fact("H1", about["alternative"]), Fact("H0", about["null"])],
-        tables=[Table("", cells, notes)],
-        sentence=f"{test}; with {about['alternative']} against {about['null']}, the {first}uncorrected BF10 "
-        f"are: {listed}.",
+        tables=[Table("Tests", cells, notes)],
+        sentence=f"We ran {len(cells):,} Bayesian {test}, each on its own complete rows, of {about['alternative']} "
+        f"against {about['null']}. The {first}uncorrected BF10, with the {about['effect']} and its 95% credible "
+        f"interval, were: {listed}.",
         values={**about, "tests": table.reset_index().to_dict("records")},
     )
     analysis.conclude(found, description, seed if about["method"] == "bridge" else None)

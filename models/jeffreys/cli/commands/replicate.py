@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import fields
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import CycloptsError, Parameter
 
 from jeffreys.cli.app import new_app
+from jeffreys.cli.assumptions import of_replication
 from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDesign
 from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
 from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings
@@ -78,6 +80,7 @@ def replicate(
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
         arguments = [*studies, *designs["new"].hypotheses(analysis, hypotheses)]
         weigh(analysis, arguments, effect=effect_name(studies[1]), verb="replication", share=share)
+        analysis.follow_ups.append(partial(of_replication, analysis, studies))
 
 
 def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:

@@ -205,7 +205,11 @@ class Contingency(Study[Cells]):
     def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
         name = self.tested
         is_quick = self.table.size <= _MAX_SAMPLED and self.fixed != "both"
-        return {"the " * (name != "cramers_v") + self.parameters[name].name: name} if is_quick else {}
+        words = self.parameters[name].name
+        if name == "log_odds_ratio":
+            rows, columns = self._categories or [["the first row", "the second"], ["the first column"]]
+            words = f"the {words} (of {columns[0]}, for {rows[0]} against {rows[1]})"
+        return {words: name} if is_quick else {}
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Cells]:
         if isinstance(hypothesis, Dirichlet):

@@ -1,0 +1,75 @@
+"""For a report: the evidence against a model's own assumptions, and the study to use if one fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+
+from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.script import Code, jf
+from jeffreys.comparison.wording import conclusion, format_bayes_factor
+from jeffreys.description import Table
+
+_VERDICTS = {1: "Fails", 0: "Undecided", -1: "Holds"}
+_MOST_ROWS = 20_000  # Beyond this the check would take far longer than the test.
+
+
+def _table(found: Mapping[str, tuple[float, str]], method: str) -> Table:
+    """From each assumption's log Bayes factor against it, and its remedy."""
+    import pandas as pd
+
+    rows = [
+        [format_bayes_factor(log, 3), _VERDICTS[int(conclusion(log))], use] for log, use in found.values()
+    ]
+    cells = pd.DataFrame(rows, list(found), ["BF against it", "Verdict", "If it fails, use"])
+    return Table(
+        "The model's assumptions", cells, [f"{method} A verdict needs a Bayes factor of 3 either way."]
+    )
+
+
+def of_two_samples(analysis: Analysis, study: Code, *, equal_variances: bool) -> Iterator[Table]:
+    raw = study.value.raw
+    if raw is None or raw.paired or len(raw.values) != 2 or study.value.n > _MOST_ROWS:
+        return
+    first, second = (Code(f"study.raw.values[{at}]", raw.values[at]) for at in (0, 1))
+    with suppress(ValueError):  # Too many ties or too few values for t errors.
+        average = jf.call("average", jf.call("RobustTTest", first, second)).call("inclusion")
+        analysis.lines.append(f"print({average.source})")
+        logs = average.value["log_bf_incl"]
+        found = (
+            {"Equal variances": (logs["unequal variances"], "Welch, or jeffreys welch")}
+            if equal_variances
+            else {}
+        )
+        found["Normal tails"] = logs["heavy tails"], "RobustTTest, or jeffreys robust-ttest"
+        yield _table(
+            found, "These are the inclusion Bayes factors of the robust t test, under its default priors."
+        )
+
+
+def of_counts(analysis: Analysis, build: Callable[..., Code], family: str) -> Iterator[Table]:
+    """`build` makes the study again in another family, whose dispersion is free."""
+    study = analysis.named["study"]
+    if len(study.value.raw.units) > 1 or study.value.design.n > _MOST_ROWS:
+        return
+    with suppress(ValueError):  # Single trials have no dispersion.
+        prior = jf.call("ZellnerSiow")
+        pair = [
+            jf.call("evidence", each, prior, method="quadrature") for each in (build(family=family), study)
+        ]
+        analysis.lines.append(
+            "print({}.log_marginal - {}.log_marginal)".format(*(each.source for each in pair))
+        )
+        log_factor = pair[0].value.log_marginal - pair[1].value.log_marginal
+        use = f'family="{family}", or --family {family.replace("_", "-")}'
+        yield _table(
+            {"No overdispersion": (log_factor, use)}, "Both models have every term, under the default priors."
+        )
+
+
+def of_replication(analysis: Analysis, studies: list[Code]) -> Iterator[Table]:
+    with suppress(ValueError):  # The effect has no default prior.
+        factor = jf.call("Joint", studies).attribute("log_bf_heterogeneity")
+        analysis.lines.append(f"print({factor.source})")
+        found = {"One effect in both studies": (factor.value, "MetaAnalysis, or jeffreys meta")}
+        yield _table(found, "The SD of the effect between studies has the prior InvGamma(1, 0.15).")
