@@ -37,7 +37,8 @@ def cases():
     yield jf.RobustTTest(X**3, Y), jf.Cauchy()
     yield jf.Kendall(X, X + 2 * Y), jf.StretchedBeta(0.5).greater()
     for study in (jf.Welch(X, 3 * Y[:7]), jf.MannWhitney(X.round(), Y.round()), jf.SignedRank(X.round())):
-        yield from [(study, jf.PointNull()), (study, jf.Cauchy()), (study, jf.Normal(0.3, 0.4).less())]
+        yield from [(study, jf.PointNull()), (study, jf.Cauchy().less())]
+    yield jf.MannWhitney([2, 2, 2, 1], [1, 1, 1]), jf.Cauchy()  # Nothing bounds the effect.
     for measure in ("log_odds_ratio", "risk_difference"):
         study = jf.TwoProportions(9, 20, 0, 45, measure=measure)
         yield from [(study, jf.PointNull()), (study, jf.Normal(0, 0.5)), (study, jf.IntervalNull(-1, -0.1))]

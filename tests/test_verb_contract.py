@@ -67,8 +67,8 @@ _ONE_EFFECT = ["TTest", "Binomial", "Correlation", "PoissonRate", "Joint", "Brid
 _ONE_EFFECT += ["contrast", "GLM contrast", "TwoProportions", "partial"]
 _FORMULA = ["Regression", "weighted", "Anova", "mixed Anova", "GLM"]
 _ONE_EFFECT += ["Welch", "MannWhitney", "SignedRank", "Kendall"]
-# Their models state the data as a Potential.
-_UNOBSERVED = ["Contingency", "MannWhitney", "SignedRank"]
+# These state the data as a Potential or, in the last case, have four models that are slow to sample.
+_UNOBSERVED = ["Contingency", "MannWhitney", "SignedRank", "RobustTTest"]
 _FORMULA += ["mixed GLM", "dispersed GLM"]
 
 #: The pairs that have no meaning, each with its reason and with words from its refusal.

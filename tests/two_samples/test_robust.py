@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import bridgestats
 import jeffreys as jf
 
 
@@ -18,6 +19,7 @@ def test_darwins_maize(maize, shape, expected):
     assert list(found.index) == ["effect", "unequal variances", "heavy tails"]
     assert found["log_bf_incl"].tolist() == pytest.approx(expected, abs=1e-5)
     assert (np.abs(found["log_bf_incl"] - expected) < found["error"]).all()
+    assert jf.average(study, always="heavy tails").models()["heavy tails"].tolist() == [True] * 4
     assert jf.bayes_factor(study).log_bf10 == pytest.approx(expected[0], abs=1e-5)
 
 
@@ -67,6 +69,12 @@ def test_groups_that_do_not_overlap_on_either_side():
     for delta in (-0.5, 3.0):
         expected, error = by_importance_sampling(x, y, delta)
         assert abs(jf.evidence(variant, jf.Point(delta)).log_marginal - expected) < 4 * error < 0.3
+
+
+def test_the_model_with_indicators_has_the_same_evidence(maize):
+    study = jf.RobustTTest(*maize)
+    fit = bridgestats.marginal_likelihood(study.model(jf.PointNull()), random_seed=1)
+    assert abs(fit.log_marginal - jf.evidence(study, jf.PointNull()).log_marginal) < 4 * fit.error < 0.05
 
 
 def test_a_large_sample_is_summarised_without_loss():

@@ -29,6 +29,25 @@ class _Model(NamedTuple):
 class VariantAverage(Described):
     """What `average` gives for an `AveragedStudy`. A *part* is something that a model may have or lack."""
 
+    # These and the next three are what the plots and reports ask of any average.
+    reliable, has_interactions = True, False
+
+    @property
+    def reference(self) -> tuple[str, ...]:
+        return self.always
+
+    @property
+    def n_models(self) -> int:
+        return len(self._models)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.method == "quadrature"
+
+    @abstractmethod
+    def models(self, top: int | None = 10) -> pd.DataFrame:
+        """The `top` most probable models."""
+
     @abstractmethod
     def _parts(self) -> list[str]:
         """All but the effect."""
@@ -106,9 +125,16 @@ class VariantAverage(Described):
         columns = ["prior_incl", "p_incl", "log_bf_incl", "error"]
         return pd.DataFrame(np.reshape(rows, (-1, 4)), pd.Index(self.parts, name="term"), columns)
 
+    def term_evidence(self) -> pd.DataFrame:
+        """For each part, its `log_bf_incl` and the `error` of that."""
+        return self.inclusion()[["log_bf_incl", "error"]]
+
     def _best(self, described: dict[str, Any], top: int | None) -> pd.DataFrame:
         """The most probable models, with these columns first."""
-        columns = described | {
+        terms = [tuple(part for part in self._has if self._has[part][at]) for at in range(self.n_models)]
+        columns = {
+            "terms": terms,
+            **described,
             "prior": np.exp(self._log_priors),
             "probability": np.exp(self._log_probabilities),
             "log_bf": self._log_marginals - self._log_marginals[0],

@@ -326,6 +326,10 @@ class StretchedBeta(Beta):
     def describe(self, space: Space) -> str:
         return f"sin(πτ/2) ~ {self}" if space.parameter == RANK_CORRELATION else super().describe(space)
 
+    def in_words(self, space: Space) -> str:
+        latent = " on the latent correlation sin(πτ/2)" * (space.parameter == RANK_CORRELATION)
+        return super().in_words(space) + latent
+
     def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         return (
             StretchedBeta(self.kappa if scale is None else scale) if loc is None else super().varied(loc=loc)

@@ -11,14 +11,14 @@ from matplotlib.colors import ListedColormap
 
 from jeffreys.arrays import Number, count, require
 from jeffreys.averaging.results import ModelAverage
+from jeffreys.averaging.variants import VariantAverage
 from jeffreys.comparison.bayes_factors import BayesFactor
 from jeffreys.comparison.comparisons import Comparison
 from jeffreys.comparison.evidences import Evidence
 from jeffreys.plots.frame import Frame
 from jeffreys.plots.style import BLUE, GREY, PALE, SKY, factor, minus, number
-from jeffreys.studies.meta.average import MetaAverage
 
-type Average = ModelAverage | MetaAverage
+type Average = ModelAverage | VariantAverage
 
 _MOST_TERMS, _MOST_MODELS = 40, 1000
 _LEGIBLE_ROW = 7.0  # points
@@ -198,7 +198,7 @@ def _gap(bridge: Number, quadrature: Number | None, error: Number, gap: Any) -> 
 def _optional_terms(result: Average, plot: str) -> Any:
     """The inclusion table of the terms that a model may lack, the most probable first."""
     require(
-        isinstance(result, ModelAverage | MetaAverage),
+        isinstance(result, ModelAverage | VariantAverage),
         f"plots.{plot} takes the result of jeffreys.average(study)",
     )
     table = result.inclusion().loc[result.term_evidence().index]

@@ -48,30 +48,11 @@ class MetaAverage(VariantAverage):
     0.971
     """
 
-    # These and the next three are what the plots and reports ask of any average.
-    reliable, has_interactions = True, False
-
-    @property
-    def reference(self) -> tuple[str, ...]:
-        return self.always
-
-    @property
-    def n_models(self) -> int:
-        return len(self._models)
-
-    @property
-    def is_exact(self) -> bool:
-        return self.method == "quadrature"
-
     def _parts(self) -> list[str]:
         return ["heterogeneity", "bias", *self.study.rows.moderators]
 
     def _variant_has(self, variant: Any, part: str) -> bool:
         return bool(variant.form.has(part))
-
-    def term_evidence(self) -> pd.DataFrame:
-        """For each part, its `log_bf_incl` and the `error` of that."""
-        return self.inclusion()[["log_bf_incl", "error"]]
 
     def models(self, top: int | None = 10) -> pd.DataFrame:
         """The most probable models, with their parts, probabilities and log marginal likelihoods.
@@ -86,7 +67,6 @@ class MetaAverage(VariantAverage):
         """
         forms = [each.evidence.study.form for each in self._models]
         columns = {
-            "terms": [tuple(part for part in self._has if self._has[part][at]) for at in range(len(forms))],
             "effect": self._has["effect"],
             "heterogeneity": self._has["heterogeneity"],
             "bias": [form.bias.name for form in forms],

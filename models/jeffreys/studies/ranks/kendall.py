@@ -80,10 +80,10 @@ class Kendall(EffectStudy):
         return study
 
     def __str__(self) -> str:
-        text = f"Kendall's test: tau-b = {show(self.tau, 4)}, n = {show(self.n, 13)}"
+        text = f"Kendall rank correlation test: tau-b = {show(self.tau, 4)}, n = {show(self.n, 13)}"
         if self._inflation < 1.1:
             return text
-        return f"{text} (taken as untied, though ties make its variance {self._inflation:.2g} times as large)"
+        return f"{text}, taken as untied though ties make its variance {self._inflation:.2g} times as large"
 
     def _normal(self) -> tuple[Number, Number]:
         """The statistic in the units of τ, and its SD."""

@@ -94,8 +94,10 @@ class LatentRanks(EffectStudy):
     def observe(self, effect: Any) -> None:
         from jeffreys.studies.ranks.model import observe
 
-        mode, scale = self.mode_and_scale()
-        observe(self._chain, self._shift * effect, self._shift * float(mode), abs(self._shift) * float(scale))
+        (mode, scale), shift = self._peak, self._shift
+        observe(
+            self._chain, shift * effect, shift * mode, abs(shift) * scale, np.sign(shift) * self._unopposed
+        )
 
 
 def _log_ratios(chain: Chain, shift: float, baseline: float, effects: Array) -> Array:

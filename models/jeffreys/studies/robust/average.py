@@ -44,7 +44,9 @@ class RobustAverage(VariantAverage):
             Fact("Prior on the effect", prior),
         ]
         tables = [Table("Inclusion", formatted(factors))] * bool(self.parts)
-        tables.append(Table("Models", formatted(written.drop(columns="log_bf").set_axis(models.index + 1))))
+        tables.append(
+            Table("Models", formatted(written.drop(columns=["terms", "log_bf"]).set_axis(models.index + 1)))
+        )
         listed = ", ".join(f"{factor} for {part}" for part, factor in factors["BF_incl"].items()) or "none"
         sentence = f"{self.study}; with the prior {prior}{always}, the inclusion Bayes factors are {listed}."
         values = {"inclusion": inclusion.to_dict("index"), "models": models.to_dict("records")}

@@ -75,7 +75,7 @@ class RobustTTest(AveragedStudy, TwoSamples):
     def __str__(self) -> str:
         statistic = "medians {:.4g} and {:.4g}".format(*map(np.median, self.samples))
         line = self._line("Robust t test", statistic, [len(each) for each in self.samples])
-        return f"{line}, averaged over heavy tails and unequal variances (precision share ~ {self.precision_share})"
+        return f"{line}, averaged over heavy tails and unequal variances with precision share ~ {self.precision_share}"
 
     def observe(self, effect: Any) -> None:
         from jeffreys.studies.robust.model import observe

@@ -99,7 +99,7 @@ class Welch(TwoSamples):
         return plain(self._kernel.given(self._kernel.peak()[0])[0])
 
     def __str__(self) -> str:
-        line = self._line("Welch's t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
+        line = self._line("Welch t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
         return f"{line}, precision share ~ {self.precision_share}"
 
     def with_equal_variances(self) -> TTest:
