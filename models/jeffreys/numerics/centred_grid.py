@@ -30,7 +30,7 @@ _RULES = (
     (0.17, 10.7),
     (0.12, 11.5),
 )
-_MOST_NODES, _BLOCK = 700_000, 2**13
+_MOST_NODES, _BLOCK = 700_000, 2**15
 _DIFFERENCE, _LEAST_CURVATURE = 1e-3, 0.02
 _OUTER_LINE, _INNER_LINE = np.array([0.25, 1.0, 3.0]), 3.0 ** np.arange(-2, 3)
 _NOTHING = -1e200

@@ -178,15 +178,15 @@ class MetaAverage(VariantAverage):
         return notes + dropped_note(self.study.dropped)
 
     def sentence(self) -> str:
-        """The result in a sentence for a paper: the models, their priors and the inclusion Bayes factors."""
+        """The result in words for a paper: the models, their priors and the inclusion Bayes factors."""
         factors = self.inclusion()["log_bf_incl"].map(lambda each: format_bayes_factor(each, 3))
         listed = ", ".join(f"{factor} for {part}" for part, factor in factors.items())
         lower, upper = (effect := self.posterior(conditional=True).uncut()).interval()
         return (
-            f"{self.study}; with the prior {self.study.describe(self.prior)} on the effect, "
-            + f"the inclusion Bayes factors are {listed}, and " * bool(listed)
-            + f"given an effect its posterior mean{' under the uncut prior' * self._is_cut} is {effect.mean():.3g} "
-            f"(95% interval [{lower:.3g}, {upper:.3g}])."
+            f"{self.study}. In the models with an effect, {self.study.describe(self.prior)}. "
+            + f"The inclusion Bayes factors are {listed}. " * bool(listed)
+            + f"Given an effect, the posterior mean of μ{' under the uncut prior' * self._is_cut} is "
+            f"{effect.mean():.3g} (95% credible interval {lower:.3g} to {upper:.3g})."
         )
 
     @property

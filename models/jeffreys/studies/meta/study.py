@@ -264,7 +264,7 @@ class MetaAnalysis(AveragedStudy):
         if rows.moderators:
             sd = show(SLOPE_SD * scales.UNITS[self.scale])
             text += (
-                f", averaged over the moderators {', '.join(rows.moderators)} (standardised, Normal(0, {sd}))"
+                f", averaged over moderation by {', '.join(rows.moderators)} (standardised, Normal(0, {sd}))"
             )
         if self.bias:
             return f"{text}, allowing for publication bias towards {self.bias} estimates"
