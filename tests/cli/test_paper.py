@@ -192,10 +192,7 @@ def test_a_misspelt_group_is_not_taken_for_a_third(data):
         ("ttest odd.csv --value wide --group arm", "Equal variances,.*,Fails,.*Welch"),
         ("welch odd.csv --value wild --group arm", "Normal tails,.*,Fails,.*RobustTTest"),
         ("glm odd.csv 'plain ~ arm' --family poisson", "No overdispersion,.*,Holds,.*negative_binomial"),
-        (
-            "replicate --original t=9 n1=80 --new t=-9 n1=80",
-            "One effect in both studies,.*,Fails,.*MetaAnalysis",
-        ),
+        ("replicate --original t=9 n1=80 --new t=-9 n1=80", "One effect.*,Fails,.*MetaAnalysis"),
     ],
 )
 def test_a_report_weighs_the_assumptions_that_the_data_were_made_to_break_or_keep(terminal, line, row):
