@@ -71,9 +71,9 @@ class _Recursion:
         self.centre, self.slope, curvature, self.pivot, self.follows = (each.T[..., None] for each in saddle)
         self.gap = np.diff(self.centre, axis=0, append=0)
         # No message is more curved than n. A wall takes its value at a point, which needs the finer lattice.
-        self.step = (0.7 if chain.zeros is None else 0.42) / math.sqrt(chain.n + 1)
+        self.step = (0.85 if chain.zeros is None else 0.46) / math.sqrt(chain.n + 1)
         # A message has a normal core and an exponential tail, and is never wider than a single value.
-        self.reach = np.minimum(7.2 / np.sqrt(curvature) + 20 / np.maximum(self.slope, 1e-9), 7.5)
+        self.reach = np.minimum(6.5 / np.sqrt(curvature) + 12 / np.maximum(self.slope, 1e-9), 6.8)
         needed = np.ceil(self.reach.max((1, 2)) / self.step / 4).astype(int).tolist()
         self.halves = [4 * next_fast_len(each, real=True) for each in needed]
 
@@ -141,9 +141,12 @@ class _Recursion:
         gap, pivot, slope, own = (
             float(each[block, row, 0]) for each in (self.gap, self.pivot, self.slope, self.reach)
         )
-        reach = min(7.2 / math.sqrt(pivot) + 20 / max(min(slope, size / gap), 1e-9), own) + sway
+        reach = min(6.5 / math.sqrt(pivot) + 18 / max(min(slope, size / gap), 1e-9), own) + sway
         least = max(-gap, -reach)
-        nodes, weights = _legendre(8 * math.ceil(0.22 * (reach - least) * math.sqrt(pivot) + 1))
+        # The wall is met only once, and so can afford more nodes.
+        nodes, weights = _legendre(
+            8 * math.ceil((0.17 if block >= 0 else 0.3) * (reach - least) * pivot**0.5 + 1)
+        )
         moves = least + (reach - least) * nodes
         # The lattice is widened, so that what is moved out at one end does not come in at the other.
         wide = 4 * next_fast_len(
