@@ -1,59 +1,56 @@
-"""Averaging logistic models against plain `pm.sample` calls, and single tests against R."""
+"""Averaging logistic models beside BAS's `bas.glm`, and a table beside BayesFactor."""
 
-import logging
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pymc as pm
-from timing import print_header, print_row, r_seconds, seconds
+from glm_accuracy import simulated
+from timing import print_header, print_row, process_seconds, r_seconds, readable, rscript, seconds
 
 import jeffreys as jf
 
-
-def plain_sample(data):
-    """The full Pima model as a user would write it."""
-    x = data.drop(columns="type").to_numpy(float)
-    basis = np.linalg.qr(x - x.mean(0))[0]
-    with pm.Model():
-        g = pm.InverseGamma("g", 0.5, len(x) / 16)
-        slopes = pm.Normal("slopes", 0, 2 * pm.math.sqrt(g), shape=x.shape[1])
-        pm.Bernoulli("y", logit_p=pm.Flat("intercept") + basis @ slopes, observed=data["type"] == "Yes")
-        pm.sample(random_seed=1, progressbar=False)
+# JASP's prior, every model, and the same summary as ours: inclusion, means, SDs and intervals.
+BAS = (
+    "fit <- bas.glm(y ~ ., data = d, family = binomial(), betaprior = CCH(0.5, 2, 0), method = 'deterministic');"
+    "summary(fit); confint(coef(fit))"
+)
+#: What fitting all 128 Pima models one by one took, on the machine of docs/performance.md.
+PIMA_ONE_BY_ONE = 1.89
 
 
-def simulated(rows, predictors):
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=(rows, predictors)) + rng.normal(0, 0.5, (rows, 1))
-    y = rng.logistic(size=rows) < x[:, :5] @ [0.8, -0.5, 0.3, 0.15, 0.08] - 0.5
-    return pd.DataFrame(x).add_prefix("x").assign(y=y)
-
-
-def timed_average(formula, data):
-    start = time.perf_counter()
-    result = jf.average(jf.GLM(formula, data, family="binomial"))
-    result.summary()
-    return time.perf_counter() - start, result
+def average(data, prior=None, **options):
+    return jf.average(jf.GLM("y ~ .", data, family="binomial"), prior, random_seed=1, **options).summary()
 
 
 def main():
-    logging.getLogger("pymc").setLevel(logging.ERROR)
-    pima = jf.datasets.pima()
-    one_sample = seconds(lambda: plain_sample(pima), repeat=1)
-
+    pima = jf.datasets.pima().rename(columns={"type": "y"})
     print_header("Generalised linear models and contingency tables")
-    duration, small = timed_average("type ~ .", pima)
-    print_row("All 128 Pima models", duration, "10 pm.sample calls", 10 * one_sample, 1)
-    duration, large = timed_average("y ~ .", simulated(5000, 15))
-    print_row("15 predictors, 5,000 rows", duration, "100 pm.sample calls", 100 * one_sample, 1)
+    print_row(
+        "Pima, whole summary", seconds(lambda: average(pima)), "Fitting each model", PIMA_ONE_BY_ONE, 20
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "rows.csv"
+        setup = f"suppressMessages(library(BAS)); d <- read.csv('{path}')"
+        for predictors, rows in ((10, 200), (10, 1000), (14, 200), (12, 500)):
+            data = simulated(rows, predictors).astype({"y": int})
+            data.to_csv(path, index=False)
+            ours, theirs = seconds(lambda data=data: average(data), 2), r_seconds(setup, BAS, 1)
+            print_row(f"{predictors} predictors, {rows:,} rows", ours, "BAS", theirs)
+        print_row("The last under CCH", seconds(lambda: average(data, jf.CCH()), 2), "BAS", theirs)
+        command = [sys.executable, "-m", "jeffreys", "glm", str(path), "y ~ .", "--family", "binomial"]
+        ours, theirs = (process_seconds(each, 1) for each in (command, rscript(f"{setup}; {BAS}")))
+        print_row("The last as a command", ours, "Rscript, BAS", theirs)
     ours = seconds(lambda: jf.bayes_factor(jf.Contingency([[12, 7], [5, 14]], fixed="total")))
     theirs = r_seconds("library(BayesFactor)", "contingencyTableBF(matrix(c(12, 5, 7, 14), 2), 'jointMulti')")
     print_row("2 × 2 table", ours, "BayesFactor", theirs)
 
-    print("\n| Case | Largest error | Target |\n|---|--:|--:|")
-    print(f"| Log Bayes factor of a Pima model | {small.models(128).error.max():.4f} | 0.01 |")
+    start = time.perf_counter()
+    error = np.max(average(simulated(1000, 100), max_sweeps=600).p_incl_error)
+    duration = readable(time.perf_counter() - start)
     print(
-        f"| Inclusion probability among 15 predictors | {large.inclusion().p_incl_error.max():.4f} | 0.01 |"
+        f"\n600 sweeps over 100 predictors and 1,000 rows take {duration}; p_incl has errors up to {error:.3f}."
     )
 
 

@@ -124,7 +124,7 @@ class OneByOne(jf.Regression):
 
 class Screened(OneByOne):
     def weigh_models(self, fitter):
-        return fit_models(fitter, self.screen)
+        return fit_models(fitter, self.screen(fitter.space.over_terms(fitter.space.listed()), fitter.g_prior))
 
     def screen(self, included, g_prior):
         names = (np.array(self.terms)[model].tolist() for model in included)

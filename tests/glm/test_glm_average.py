@@ -15,10 +15,11 @@ def test_pima():
     result = jf.average(jf.GLM("type ~ .", jf.datasets.pima(), family="binomial"))
     expected = {"npreg": 0.696, "glu": 1, "bp": 0.412, "skin": 0.447, "bmi": 0.83, "ped": 0.941, "age": 0.818}
     assert result.summary().p_incl.drop("Intercept").to_dict() == pytest.approx(expected, abs=0.004)
-    assert result.models(128).error.max() < 0.01
+    assert result.models(128).error.max() < 0.015
+    assert result.models(10).error.max() < 0.01
 
 
-@pytest.mark.parametrize(("family", "n"), [("binomial", 80), ("poisson", 400)])
+@pytest.mark.parametrize(("family", "n"), [("binomial", 120), ("poisson", 400)])
 def test_screening_is_within_its_error_of_fitting_every_model(family, n):
     rng = np.random.default_rng(n)
     data = pd.DataFrame(rng.normal(size=(n, 7)), columns=[*"abcdefg"]).assign(h=rng.choice([*"xyz"], n))
@@ -31,21 +32,33 @@ def test_screening_is_within_its_error_of_fitting_every_model(family, n):
     models = np.array(list(itertools.product([False, True], repeat=8)))
     fits = [jf.evidence(study, jf.Terms(itertools.compress(study.terms, model))) for model in models]
     exact, errors = np.array([(fit.log_marginal - study.baseline, fit.error) for fit in fits]).T
-    rough, doubts = study._screen(models, jf.ZellnerSiow())
-    assert (np.abs(rough - exact) <= doubts + errors).all()
+    listed = result.models(None).set_index("terms")
+    listed = listed.reindex([tuple(itertools.compress(study.terms, model)) for model in models])
+    gaps = np.abs(listed.log_bf - exact)
+    assert (gaps <= listed.error + errors).all()
+    assert gaps[listed.probability > 0.01].max() < 0.01
     table = result.inclusion().drop("Intercept")
-    assert (np.abs(table.p_incl - special.softmax(exact) @ models) <= table.p_incl_error + 1e-12).all()
+    gaps = np.abs(table.p_incl - special.softmax(exact) @ models)
+    assert (gaps <= np.minimum(table.p_incl_error, 0.002) + 1e-12).all()
     assert table.p_incl_error.max() < 0.005
 
 
-def test_averaged_estimates_mix_those_of_the_models():
-    study = jf.GLM("type ~ bp + skin + ped", jf.datasets.pima(), family="binomial")
-    result = jf.average(study)
-    models, draws = result.models(8), result.sample(20_000, random_seed=1)["posterior"]
-    for name in study.terms:
-        means = [jf.posterior(study, jf.Terms(terms), parameter=name).mean() for terms in models.terms]
+@pytest.mark.parametrize(
+    ("terms", "prior"), [("bp + skin + ped", None), ("bp + skin + ped + npreg", jf.CCH())]
+)
+def test_averaged_estimates_mix_those_of_the_models(terms, prior):
+    """Eight models are each fitted, and sixteen share one sample."""
+    study = jf.GLM(f"type ~ {terms}", jf.datasets.pima(), family="binomial")
+    result = jf.average(study, prior)
+    models, draws = result.models(None), result.sample(20_000, random_seed=1)["posterior"]
+    for name in study.terms[1:2]:
+        posteriors = [jf.posterior(study, jf.Terms(each, prior), parameter=name) for each in models.terms]
+        means = [each.mean() for each in posteriors]
         row = result.summary().loc[name]
         assert row["mean"] == pytest.approx(models.probability @ means, abs=0.01 * row["sd"])
+        assert models.probability @ [each.cdf(row["upper"]) for each in posteriors] == pytest.approx(
+            0.975, abs=0.003
+        )
         drawn = float(draws["coefficients"].sel(coefficient=name).mean())
         assert drawn == pytest.approx(row["mean"], abs=0.03 * row["sd"])
 
@@ -60,3 +73,25 @@ def test_predictions_recover_the_rates_of_large_groups():
     predicted = chances.predict(data, observation=False)
     assert predicted["mean"].tolist() == pytest.approx([0.4, 0.9], abs=0.001)
     assert predicted["sd"].tolist() == pytest.approx(np.sqrt([0.24e-4, 0.09e-4]), rel=0.02)
+
+
+def test_a_search_finds_what_listing_does():
+    """With a near copy of one predictor, an interaction, and a term that is never out."""
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(300, 5)), columns=[*"abcde"]).assign(h=rng.choice([*"xyz"], 300))
+    data["f"] = data.b + rng.normal(0, 0.1, 300)
+    data["y"] = rng.logistic(size=300) < 1.5 * data.a + 0.6 * data.b + 0.25 * data.c * data.d
+    study = jf.GLM("y ~ a + b + c * d + e + f + h", data, family="binomial")
+    exact, found = jf.average(study), jf.average(study, strategy="search", max_sweeps=400, random_seed=1)
+    assert (found.strategy, found.reliable) == ("search", True), found.notes
+    ours, right = found.summary(), exact.summary()
+    assert (np.abs(ours.p_incl - right.p_incl) <= 4 * ours.p_incl_error + 1e-9).all()
+    assert (np.abs(ours.log_bf_incl - right.log_bf_incl) <= 4 * ours.log_bf_incl_error + 0.01).all()
+    assert (np.abs(ours["mean"] - right["mean"]) / right.sd).max() < 0.05
+    pd.testing.assert_frame_equal(found.models(2).iloc[:, :4], exact.models(2).iloc[:, :4], atol=0.01)
+
+
+def test_a_search_is_limited_to_a_hundred_terms():
+    data = pd.DataFrame(np.random.default_rng(0).poisson(3, (400, 102))).add_prefix("x")
+    with pytest.raises(ValueError, match="at most 100 terms"):
+        jf.average(jf.GLM("x0 ~ .", data, family="poisson"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -98,23 +98,21 @@ class Fitter:
         )
 
 
-def fit_models(
-    fitter: Fitter, screen: Callable[[Included, PriorOnG], tuple[Array, Array]] | None = None
-) -> Outcome:
-    """Fit every model or, if a large space can be screened, those that hold nearly all the mass.
+def fit_models(fitter: Fitter, screened: tuple[Array, Array] | None = None) -> Outcome:
+    """Fit every model or, if a large space has been screened, those that hold nearly all the mass.
 
-    `screen` gives cheap approximations to `Study.integrate`, and their errors, for a matrix (model, term).
+    `screened` has approximations to `Study.integrate` for the space's listed models, and their errors.
     """
     space, method = fitter.space, fitter.method
     if fitter.strategy == "search":
-        raise ValueError(f"a {type(fitter.study).__name__} has no search, which needs closed-form evidence")
+        raise ValueError(f"this {type(fitter.study).__name__} has no search, which needs quicker evidence")
     _require_at_most(space.count, MAX_LISTED)
     models = space.listed()
     log_prior = space.log_prior[models.sum(1)]
     log_ratios, errors = np.zeros((2, len(models)))
     fitted = np.arange(len(models))
-    if screen and len(models) > SMALL_SPACE:
-        log_ratios[:], errors[:] = screen(space.over_terms(models), fitter.g_prior)
+    if screened and len(models) > SMALL_SPACE:
+        log_ratios[:], errors[:] = screened
         fitted = _leading(log_ratios + log_prior, errors)
         # Beside a strong interaction, its main effects are weighed by models that hold next to no mass.
         for sides in matched_sides(space, models) if any(space.needs) else ():

@@ -65,7 +65,7 @@ def average(
         With "bridge", a linear model's space of up to 128 models is averaged from PyMC fits alone. A larger
         one is averaged by quadrature, with its `leading` models fitted too and shown beside.
     strategy : {"auto", "enumeration", "search"}
-        "auto" enumerates up to 2^30 linear models, and above that searches by MCMC.
+        "auto" enumerates up to 2^30 linear models or 2^20 GLMs, and above that searches by MCMC.
     keep
         How many of the best models a large space keeps for `ModelAverage.models`.
     tolerance, max_sweeps

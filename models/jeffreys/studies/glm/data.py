@@ -159,10 +159,8 @@ class Observations:
         """Of the model with these columns, or of each in a matrix of models."""
         turn = np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
         size, rows = columns.shape[-1] + 1, self._columns.shape[1]
-        basis, matrix = (
-            np.ones((*columns.shape[:-1], size, rows)),
-            np.zeros((*columns.shape[:-1], size, size)),
-        )
+        basis = np.empty((*columns.shape[:-1], size, rows))
+        basis[..., 0, :], matrix = 1, np.zeros((*basis.shape[:-1], size))
         np.matmul(turn.mT, self._columns[columns], out=basis[..., 1:, :])
         if by_information and size > 1:
             count = math.prod(columns.shape[:-1])
@@ -181,6 +179,11 @@ class Observations:
 
     def basis(self, columns: Rows) -> Array:
         return self.coordinates(columns).basis
+
+    def correlations(self) -> Array:
+        """Between the columns."""
+        root = self._root / np.linalg.norm(self._root, axis=0)
+        return np.asarray(root.T @ root)
 
     def new_rows(self, data: Any) -> tuple[Array, Array]:
         """The centred columns and the offset of rows to predict."""

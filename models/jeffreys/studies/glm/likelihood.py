@@ -38,8 +38,8 @@ class Outcomes(ABC):
         """The cumulant function of one observation and its derivatives, the mean and the variance."""
 
     @abstractmethod
-    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
-        """The cumulant function summed over the observations. It overwrites the predictors."""
+    def cumulant(self, predictors: Array) -> Array:
+        """The cumulant function alone. It overwrites the predictors."""
 
     @abstractmethod
     def start(self) -> float:
@@ -60,7 +60,7 @@ class Outcomes(ABC):
                 predictors = points[first : first + step] @ part
                 if shifted:
                     predictors += offset
-                values[first : first + step] -= self.summed_cumulant(predictors, self.sizes[rows])
+                values[first : first + step] -= self.cumulant(predictors) @ self.sizes[rows]
         return values + float(self.totals @ self.offset)
 
 
@@ -74,10 +74,10 @@ class Successes(Outcomes):
         mean = 0.5 + np.copysign(0.5 - smaller, predictors)
         return np.maximum(predictors, 0) + np.log1p(odds), mean, smaller * larger
 
-    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
-        linear = np.maximum(predictors, 0) @ sizes
-        np.maximum(np.copysign(predictors, -1, out=predictors), -50, out=predictors)
-        return linear + np.log1p(np.exp(predictors, out=predictors), out=predictors) @ sizes
+    def cumulant(self, predictors: Array) -> Array:
+        if predictors.max() > 300 or predictors.min() < -300:
+            return np.logaddexp(0, predictors)
+        return np.log1p(np.exp(predictors, out=predictors), out=predictors)
 
     def start(self) -> float:
         successes = self.totals.sum()
@@ -91,8 +91,8 @@ class Counts(Outcomes):
         mean = np.exp(np.clip(predictors, -300, 300))
         return mean, mean, mean
 
-    def summed_cumulant(self, predictors: Array, sizes: Array) -> Array:
-        return np.exp(np.clip(predictors, -300, 300, out=predictors), out=predictors) @ sizes
+    def cumulant(self, predictors: Array) -> Array:
+        return np.exp(np.clip(predictors, -300, 300, out=predictors), out=predictors)
 
     def start(self) -> float:
         return math.log(self.totals.sum()) - float(np.logaddexp.reduce(self.offset + np.log(self.sizes)))
@@ -106,19 +106,24 @@ class Modes(NamedTuple):
     curvature: Array
 
 
-def find_modes(outcomes: Outcomes, basis: Array, precisions: Array, start: Array | None = None) -> Modes:
-    """Newton's method, for one basis or one for each fit, with these precisions on all but the intercept."""
+def find_modes(
+    outcomes: Outcomes, basis: Array, precisions: Array, start: Array | None = None, slack: float = 1
+) -> Modes:
+    """Newton's method, for one basis or one for each fit, with these precisions on all but the intercept.
+
+    More `slack` lets it stop sooner.
+    """
     count, (size, rows) = len(precisions), basis.shape[-2:]
     if start is None:
         start = np.zeros((count, size))
         start[:, 0] = outcomes.start()
     bases, step = np.broadcast_to(basis, (count, size, rows)), max(2 * _BLOCK // (size * rows), 1)
     blocks = (slice(first, first + step) for first in range(0, count, step))
-    found = [_newton(outcomes, bases[each], precisions[each], start[each]) for each in blocks]
+    found = [_newton(outcomes, bases[each], precisions[each], start[each], slack) for each in blocks]
     return Modes(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _newton(outcomes: Outcomes, bases: Array, precisions: Array, point: Array) -> Modes:
+def _newton(outcomes: Outcomes, bases: Array, precisions: Array, point: Array, slack: float) -> Modes:
     count, size = point.shape
     ridge, diagonal = precisions[:, None] * (np.arange(size) > 0), np.arange(size)
     height, step = np.full(count, -np.inf), np.zeros_like(point)
@@ -141,6 +146,6 @@ def _newton(outcomes: Outcomes, bases: Array, precisions: Array, point: Array) -
         step = np.linalg.solve(curvature, slope[..., None])[..., 0]
         gain = np.vecdot(slope, step) / 2
         # Under separation the height settles long before the curvature does, so it is not enough to go by.
-        if gain.max() < 0.01 and np.abs(np.vecmat(step, bases)).max() < 0.05:
+        if gain.max() < 0.01 * slack and np.abs(np.vecmat(step, bases)).max() < 0.05 * slack:
             break
     return Modes(point + step, height + gain, curvature)

@@ -44,7 +44,7 @@ def at_modes(outcomes: Outcomes, basis: Array, prior: PointPrior | DensityPrior)
     if abs(log_g).max() > _MAX_LOG_G or softmax(masses) @ (values[:, 0] < 10 * FLAT * values.sum(1)) > 1e-4:
         return None
     steps = scale[:, None] * axes / np.sqrt(np.maximum(values, FLAT * values[:, -1:]))[:, None]
-    centre, is_normal = modes.point.copy(), expansion.screened(prior)[1][0] < 0.02 * size
+    centre, is_normal = modes.point.copy(), expansion.left_out(prior)[0] < 0.02 * size
     for axis in range(min(size, _MOST_PROBED)):
         if np.abs(steps[-1, :, axis] @ basis).max() > _LONG_REACH:
             log_ratio, mean, spread = _probe(outcomes, basis, log_g, modes.point, steps[..., axis])

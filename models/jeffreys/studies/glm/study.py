@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Rows, magnitude, plain, positive, require
 from jeffreys.core.study import Pieces
-from jeffreys.core.term_study import TermStudy
+from jeffreys.core.term_study import MAX_LISTED, TermStudy
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.g_priors import GDensity, GPrior, PriorOnG
 from jeffreys.hypotheses.parameters import Parameter
@@ -24,7 +23,6 @@ from jeffreys.progress import track
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.dispersion import overdispersion
 from jeffreys.studies.glm.integral import importance_sample
-from jeffreys.studies.glm.laplace import expand
 from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
 from jeffreys.studies.glm.mixed.models import MixedModels
 from jeffreys.studies.glm.offset import require_right_scale
@@ -35,12 +33,14 @@ from jeffreys.studies.glm.separation import is_separated, require_estimates, sep
 if TYPE_CHECKING:
     import pymc as pm
 
+    from jeffreys.averaging.fits import Fitter
+    from jeffreys.averaging.outcome import Outcome
     from jeffreys.core.effect_study import EffectStudy
     from jeffreys.data.contrasts import Contrast
 
 _POSTERIOR_POINTS = 2**15
 _NAMES = {"negative_binomial": "Negative binomial", "beta_binomial": "Beta-binomial"}
-_SCREENED_AT_ONCE = 2**19  # Numbers in the bases of one batch of models.
+_FEW_MODELS = 8  # So many are each fitted, and so have the digits that `bayes_factor` gives.
 
 
 class GLM(TermStudy[GeneralisedModel]):
@@ -112,7 +112,9 @@ class GLM(TermStudy[GeneralisedModel]):
             )
         named, columns = self._data.options()
         options = {"family": data.family, "allow_overdispersion": True, "random_sd_scale": random_sd_scale}
-        super().__init__(data.design, options | named, columns)
+        super().__init__(
+            data.design, options | named, columns, max_models=MAX_LISTED if self._mixed else math.inf
+        )
         self._outcomes: Outcomes = data.outcomes
         self.n, self.raw = data.outcomes.n, data.described()
         if random := data.design.random:
@@ -215,26 +217,31 @@ class GLM(TermStudy[GeneralisedModel]):
         samples = (importance_sample(self._outcomes, basis, g, piece.columns) for g in priors)
         return (sample and sample.estimate for sample in samples)
 
-    def weigh_models(self, fitter: Any) -> Any:
-        from jeffreys.averaging.fits import fit_models
+    def weigh_models(self, fitter: Fitter) -> Outcome | None:
+        from jeffreys.averaging.fits import bridge_leading
+        from jeffreys.studies.glm.averaging.listing import weigh_listed
+        from jeffreys.studies.glm.averaging.search import search_models
+        from jeffreys.studies.glm.averaging.weights import Weigher
 
-        return None if self._mixed else fit_models(fitter, self._screen)
-
-    def _screen(self, included: NDArray[np.bool_], g_prior: PriorOnG) -> tuple[Array, Array]:
-        prior = g_prior.piece(self.n)
-        self._require_finite(self.terms, g_prior)
-        present = included.repeat([len(names) for names in self.design.columns.values()], axis=1)
-        widths, batches = present.sum(1), []
-        for width in np.unique(widths[widths > 0]):
-            alike = np.flatnonzero(widths == width)
-            step = max(_SCREENED_AT_ONCE // ((width + 1) * max(len(self._outcomes.sizes), 200)), 1)
-            batches += np.split(alike, range(step, len(alike), step))
-        values, errors = np.full(len(included), self._null[0]), np.zeros(len(included))
-        for models in track(batches, "Screening models", len(batches)):
-            columns = present[models].nonzero()[1].reshape(len(models), -1)
-            bases = self._data.coordinates(columns, by_information=g_prior.scales_information).basis
-            values[models], errors[models] = expand(self._outcomes, bases, prior).screened(prior)
-        return values - self._null[0], errors
+        if self._mixed:
+            return None
+        count = fitter.space.count
+        if count <= _FEW_MODELS:
+            fitter.strategy = "enumeration"
+            return None
+        is_search = fitter.strategy == "search" or (fitter.strategy == "auto" and count > MAX_LISTED)
+        if count > MAX_LISTED and not is_search:
+            raise ValueError(
+                f'a GLM lists at most 2^20 models, not {count:.3g}: use strategy="search", or always='
+            )
+        self._require_finite(self.terms, fitter.g_prior)
+        weigher = Weigher(self._data, fitter.space, fitter.g_prior, float(self._null[0]))
+        if not is_search:
+            return weigh_listed(fitter, weigher, is_unbounded=self._unbounded)
+        outcome = search_models(fitter, weigher)
+        if fitter.method == "bridge":
+            bridge_leading(outcome, fitter)
+        return outcome
 
     def build(self, pieces: Pieces[GeneralisedModel]) -> pm.Model:
         from jeffreys.studies.glm.model import build_model

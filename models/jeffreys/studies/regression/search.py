@@ -10,8 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jeffreys.arrays import Array, Seed, exp
+from jeffreys.averaging.chains import (
+    BATCHES,
+    after_warm_up,
+    chain_errors,
+    give_verdict,
+    random_models,
+    recaptured,
+)
 from jeffreys.averaging.outcome import Outcome
-from jeffreys.averaging.space import Included, ModelSpace
+from jeffreys.averaging.space import Included
 from jeffreys.numerics.jit import writable
 from jeffreys.parallel import in_order, or_threads
 from jeffreys.progress import track
@@ -22,17 +30,12 @@ from jeffreys.studies.regression.problem import LinearProblem
 from jeffreys.studies.regression.reservoirs import thin
 
 CHAINS = 8
-#: With errors above this, or chains that disagree, the verdict is that the search has not converged.
-USABLE_ERROR = 0.01
 
 _PILOT_SWEEPS = 25
 # Work is counted, in rough nanoseconds, and not timed, so that the same seed gives the same numbers.
 _SEGMENT_EFFORT, _DEFAULT_EFFORT = 2e8, 1e11
 _MAX_SEGMENTS = 500
-# Errors come from the means of this many batches of each chain, after one more that is dropped as warm-up.
-_BATCHES = 4
 _STATES_PER_SEGMENT, _MAX_STATES, _MAX_FLAGS = 2048, 2**19, 2**26
-_DISAGREEMENT = 12.0
 
 
 class _Segment(NamedTuple):
@@ -82,19 +85,6 @@ def _layout(problem: LinearProblem) -> chain.Layout:
     )
 
 
-def _starts(space: ModelSpace, rng: np.random.Generator) -> list[Included]:
-    """Random models from the smallest to large ones, so that chains which are stuck will disagree."""
-    largest, starts = min(space.spare // 2 if space.is_capped else space.spare, 200), []
-    for columns in np.linspace(0, largest, CHAINS):
-        model = np.zeros(len(space.optional), dtype=bool)
-        for term in rng.permutation(len(model)):
-            grown = model.copy()
-            grown[[term, *space.needs[term]]] = True
-            model = grown if grown @ space.widths <= columns else model
-        starts.append(model)
-    return starts
-
-
 def search_models(
     problem: LinearProblem,
     keep: int,
@@ -105,7 +95,10 @@ def search_models(
     progressbar: bool | None,
 ) -> Outcome:
     rng = np.random.default_rng(random_seed)
-    layout, states, entropy = _layout(problem), _starts(problem.space, rng), int(rng.integers(2**63))
+    space = problem.space
+    largest = min(space.spare // 2 if space.is_capped else space.spare, 200)
+    states = random_models(space, np.linspace(0, largest, CHAINS), rng)
+    layout, entropy = _layout(problem), int(rng.integers(2**63))
     segments: list[list[_Segment]] = []
     with or_threads(executor) as pool:
 
@@ -124,16 +117,14 @@ def search_models(
         for number in track(range(1, most_segments + 1), "Searching models", most_segments, progressbar):
             segments.append(advance(sweeps, number))
             _forget_states(segments)
-            if number % (_BATCHES + 1) == 0:
-                errors, agree = _errors(_after_warm_up(segments), sweeps)
+            if number % (BATCHES + 1) == 0:
+                inclusion = np.exp([[segment.log_sides[:, 1] for segment in each] for each in segments])
+                errors, agree = chain_errors(inclusion, sweeps)
                 if agree and errors.max() <= tolerance and number >= least_segments:
                     break
-    outcome = _outcome(problem, _after_warm_up(segments), keep)
+    outcome = _outcome(problem, after_warm_up(segments), keep)
     outcome.errors = errors, errors * exp(-outcome.log_in - outcome.log_out)
-    outcome.reliable = bool(agree and errors.max() <= max(tolerance, USABLE_ERROR))
-    outcome.notes.insert(
-        0, _verdict(outcome.reliable, agree, errors.max(), tolerance, len(segments) * sweeps)
-    )
+    give_verdict(outcome, agree, tolerance, CHAINS, len(segments) * sweeps)
     if outcome.sizes[max(problem.data.n - 5 - len(problem.space.always), 0) :].sum() > 1e-3:
         outcome.notes.append(
             "Some likely models have nearly as many columns as there are rows. A few of those have huge "
@@ -144,7 +135,7 @@ def search_models(
 
 def _schedule(effort: float, tolerance: float, max_sweeps: int | None) -> tuple[int, int]:
     """The sweeps in a segment, which is short enough to interrupt, and the most segments of a chain."""
-    group = _BATCHES + 1
+    group = BATCHES + 1
     limit = max_sweeps or max(_DEFAULT_EFFORT / CHAINS / effort, 500)
     sweeps = int(
         max(
@@ -159,10 +150,6 @@ def _least_sweeps(effort: float, tolerance: float) -> float:
     return max(5 / tolerance, min(0.05 / tolerance**2, _DEFAULT_EFFORT / 20 / CHAINS / effort))
 
 
-def _after_warm_up(segments: list[list[_Segment]]) -> list[list[_Segment]]:
-    return segments[len(segments) // (_BATCHES + 1) :]
-
-
 def _forget_states(segments: list[list[_Segment]]) -> None:
     """Thin the recorded states evenly, so that memory stays bounded however long the chains run."""
     most = min(len(segments[0][0].log_weights), _MAX_STATES // (CHAINS * len(segments)))
@@ -175,28 +162,6 @@ def _forget_states(segments: list[list[_Segment]]) -> None:
                 )
                 for segment in each
             ]
-
-
-def _errors(segments: list[list[_Segment]], sweeps: int) -> tuple[Array, bool]:
-    """The standard errors of the inclusion probabilities, and whether the chains agree."""
-    inclusion = np.exp([[segment.log_sides[:, 1] for segment in each] for each in segments])
-    batches = inclusion.reshape(_BATCHES, -1, *inclusion.shape[1:]).mean(1)
-    between = batches.mean(0).var(0, ddof=1) / CHAINS
-    within = batches.var(0, ddof=1).mean(0) / (CHAINS * _BATCHES)
-    # States too rare to have been met could still hold a few sweeps' worth of probability.
-    unseen = (3 / (len(segments) * CHAINS * sweeps)) ** 2
-    agree = bool((between <= _DISAGREEMENT * (within + unseen)).all())
-    return np.sqrt(np.maximum(between, within) + unseen), agree
-
-
-def _verdict(reliable: bool, agree: bool, error: float, tolerance: float, sweeps: int) -> str:
-    run = f"{CHAINS} chains of {sweeps:,} sweeps; the largest Monte Carlo error of p_incl is {error:.1g}"
-    if not reliable:
-        cause = "is too imprecise" if agree else "has chains that disagree"
-        return f"NOT RELIABLE: the search {cause} ({run}). Raise max_sweeps, or use fewer terms."
-    return f"The search converged: {run}." + (
-        " Raise max_sweeps to reach the tolerance." * bool(error > tolerance)
-    )
 
 
 def _outcome(problem: LinearProblem, segments: list[list[_Segment]], keep: int) -> Outcome:
@@ -215,7 +180,7 @@ def _outcome(problem: LinearProblem, segments: list[list[_Segment]], keep: int) 
     first, visited = _distinct(packed)
     log_weights = np.concatenate([segment.log_weights for segment in by_chain])[first]
     halves = np.array([np.bincount(half, minlength=len(first)) for half in np.split(visited, 2)])
-    log_probabilities, note = _normalised(log_weights, halves)
+    log_probabilities, note = recaptured(log_weights, halves)
     # Models that were due many visits get their exact share, and the rest keep their frequencies.
     weights, common = halves.sum(0) / len(visited), log_probabilities > math.log(20 / len(visited))
     if common.any():
@@ -247,24 +212,3 @@ def _distinct(packed: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.i
     for code, octets in zip(codes, packed.T, strict=True):
         hashes ^= code[octets]
     return np.unique(hashes, return_index=True, return_inverse=True)[1:]
-
-
-def _normalised(log_weights: Array, halves: NDArray[np.intp]) -> tuple[Array, str]:
-    """Log probabilities of models, by capture and recapture (George and McCulloch 1997).
-
-    The models that half of the chains found have a known weight, and the share of their time that the other
-    half spend there says what share of the whole that is.
-    """
-    found = [np.logaddexp.reduce(log_weights[half > 0]) for half in halves]
-    revisits = np.array([halves[1, halves[0] > 0].sum(), halves[0, halves[1] > 0].sum()])
-    if revisits.min() < 100:
-        return np.full_like(log_weights, np.nan), (
-            "The posterior is spread over so many models that the probability of any one is not estimated."
-        )
-    log_total = np.logaddexp.reduce(found) - math.log(revisits.sum() / halves[0].sum())
-    log_total = max(log_total, np.logaddexp.reduce(log_weights))
-    share = math.exp(np.logaddexp.reduce(log_weights) - log_total)
-    return (
-        log_weights - log_total,
-        f"The {len(log_weights):,} models recorded hold about {share:.0%} of the posterior.",
-    )

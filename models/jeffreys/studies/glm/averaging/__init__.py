@@ -1,0 +1,1 @@
+"""Averaging over logistic and Poisson models without sampling each one."""
