@@ -94,3 +94,14 @@ def test_a_pair_without_variance_is_named():
     study = jf.Anova("y ~ a", pd.DataFrame({"y": [1.0, 1, 2, 2, 3, 5], "a": list("xxyyzz")}))
     with pytest.raises(ValueError, match=r"a\[x\] - a\[y\] has no variance"):
         jf.post_hoc(study, "a")
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ a + b + (1 | id)"])
+def test_a_pair_that_is_confounded_with_another_factor_is_tested_in_the_model(formula):
+    cells = [range(10), ["p", "q"], ["u", "v"]]
+    rows = pd.MultiIndex.from_product(cells, names=["id", "a", "b"]).to_frame(index=False)
+    rows["y"] = 9 * (rows.b == "v") + np.random.default_rng(0).normal(size=40)
+    study = jf.Anova(formula, rows[(rows.id > 7) | ((rows.a == "p") == (rows.b == "u"))])
+    pair = jf.post_hoc(study, "a").iloc[0]
+    assert pair.test == "model"
+    assert pair.log_bf10 == jf.bayes_factor(study.effect("a[p] - a[q]")).log_bf10 < 1

@@ -25,6 +25,8 @@ from jeffreys.studies.regression.effect import GeneralT
 type Cell = Mapping[str, int]
 
 _MOST_PAIRS = 20_000
+# How many standard errors of a difference may come from the other factors. Between groups, chance gives up to two.
+_LARGEST_SHIFT = {"two-sample": 2, "paired": 1}
 _LEVELS = np.array([0.5, 0.025, 0.975])
 _ESTIMATES = ["estimate", "lower", "upper"]
 
@@ -43,7 +45,8 @@ def post_hoc(
 
     As in JASP, each pair gets a t test on its own rows. With a random factor, that test is on the subjects'
     means, and is paired where they have both levels. A t test cannot allow for covariates, weights, several
-    random factors or a GLM's link, so then each pair is tested by `study.effect`.
+    random factors or a GLM's link, so then each pair is tested by `study.effect`. So is a pair that is
+    confounded with the other factors.
 
     Parameters
     ----------
@@ -112,12 +115,24 @@ def post_hoc(
             is_plain and len(subjects) == 1,
             "t tests within a random factor allow no covariates, and one such factor",
         )
+    found: dict[str, Any] = {}
+    modelled = np.arange(len(pairs))
     if is_plain and len(units := subjects or list(families.values())) <= 1:
-        found = _t_tests(list(_statistics(design, units, codes, pairs, texts)), prior, sides[direction])
-    else:
-        contrasts = track([f"{texts[a]} - {texts[b]}" for a, b in pairs], "Testing pairs", len(pairs))
+        others = [name for name in marginals.factors if name not in (*strata, *compared)]
+        nuisance = _other_effects(design, others, codes)
+        statistics, is_confounded = zip(
+            *_statistics(design, units, codes, pairs, texts, nuisance), strict=True
+        )
+        found, modelled = _t_tests(statistics, prior, sides[direction]), np.flatnonzero(is_confounded)
+    if modelled.size:
+        contrasts = track(
+            [" - ".join(texts[cell] for cell in pairs[at]) for at in modelled], "Testing pairs", len(modelled)
+        )
         rows = [_model_test(study, each, prior, sides[direction]) for each in contrasts]
-        found = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        for name in rows[0]:
+            values = [row[name] for row in rows]
+            found[name] = np.array(found.get(name, values))
+            found[name][modelled] = values
     columns: dict[str, Any] = {"within": [label(cells[a], strata) for a, _ in pairs]} if strata else {}
     for side, name in enumerate(["first", "second"]):
         columns[name] = [label(cells[pair[side]], compared) for pair in pairs]
@@ -143,37 +158,59 @@ def _observed_cells(marginals: Marginals, factors: Sequence[str]) -> tuple[list[
     return [dict(zip(factors, each, strict=True)) for each in places], codes
 
 
+def _other_effects(design: Any, others: Sequence[str], codes: Rows) -> Array:
+    """What the other factors add to each row, by least squares within the cells that are compared."""
+    if not others:
+        return np.zeros(design.n)
+    levels = [design.variables[name].values for name in others]
+    columns = np.hstack([each[:, None] == np.unique(each)[1:] for each in levels]).astype(float)
+    within = columns - pd.DataFrame(columns).groupby(codes).transform("mean").to_numpy()
+    response = design.numeric_response()
+    return np.asarray(columns @ np.linalg.lstsq(within, response - response.mean(), rcond=1e-9)[0])
+
+
 def _statistics(
     design: Any,
     units: Sequence[tuple[str, ...]],
     codes: Rows,
     pairs: Sequence[tuple[int, int]],
     texts: Sequence[str],
-) -> Iterator[tuple[str, float, float, float, float]]:
-    """For each pair: the kind of t test, the difference, its SD, the degrees of freedom and the effective size."""
+    nuisance: Array,
+) -> Iterator[tuple[tuple[str, float, float, float, float], bool]]:
+    """For each pair: the kind of t test, the difference, its SD, the degrees of freedom and the effective size.
+
+    Also whether its two sides differ so much in `nuisance` that the test would be about that.
+    """
     response = design.numeric_response()
     subjects, noise = design.cells(units[0]) if units else np.arange(design.n), rounding_noise(response)
     samples = []
     for cell in range(len(texts)):
         members, owner = np.unique(subjects[codes == cell], return_inverse=True)
-        means = np.bincount(owner, response[codes == cell]) / np.bincount(owner)
-        samples.append((members, means, moments(means)))
+        means, mix = (
+            np.bincount(owner, each[codes == cell]) / np.bincount(owner) for each in (response, nuisance)
+        )
+        samples.append((members, means, mix, moments(means)))
     for pair in pairs:
-        (members, means, first), (other_members, other_means, second) = (samples[cell] for cell in pair)
+        (members, means, mix, first), (other_members, other_means, other_mix, second) = (
+            samples[cell] for cell in pair
+        )
         shared: Any = np.intersect1d(members, other_members, True, return_indices=True)[1:] if units else [[]]
         if len(shared[0]):
             size, difference, spread = moments(means[shared[0]] - other_means[shared[1]])
-            kind, df = "paired", size - 1
+            kind, df, shift = "paired", size - 1, np.mean(mix[shared[0]] - other_mix[shared[1]])
         else:
             size, difference = first.n * second.n / (first.n + second.n), first.mean - second.mean
             kind, df, spread = "two-sample", first.n + second.n - 2, math.hypot(first.spread, second.spread)
+            shift = mix.mean() - other_mix.mean()
         if df < 1 or spread <= noise * math.sqrt(df):
             contrast = " - ".join(texts[cell] for cell in pair)
             raise ValueError(
                 f"{contrast} has {'too few observations' if df < 1 else 'no variance'} for a {kind} t test: "
                 f"study.effect({contrast!r}) takes its error from the whole model"
             )
-        yield kind, float(difference), float(spread) / math.sqrt(df), float(df), float(size)
+        sd = float(spread) / math.sqrt(df)
+        is_confounded = abs(shift) > _LARGEST_SHIFT[kind] * sd / math.sqrt(size)
+        yield (kind, float(difference), sd, float(df), float(size)), bool(is_confounded)
 
 
 def _t_tests(
