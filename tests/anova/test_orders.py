@@ -210,3 +210,11 @@ def test_an_ambiguous_cell_is_refused():
     rows = pd.DataFrame({"y": [1.0, 3, 2, 6, 4, 4], "a": list("xxyyyx"), "b": list("xyxyxx")})
     with pytest.raises(ValueError, match=r"could be a\[x\]:b\[y\] or a\[y\]:b\[x\]"):
         jf.evidence(jf.Anova("y ~ a * b", rows), jf.Order("x:y > x:x"))
+
+
+def test_an_order_and_its_null_change_their_scale_together():
+    study = jf.Anova("len ~ supp + C(dose)", jf.datasets.tooth_growth())
+    curve = jf.robustness(study, jf.Order("OJ > VC"), scale=[0.1])
+    narrow = jf.ZellnerSiow(0.1)
+    pair = jf.Terms(study.terms, narrow, order="OJ > VC"), jf.Terms("C(dose)", narrow)
+    assert curve.item() == pytest.approx(jf.bayes_factor(study, *pair).log_bf10, abs=0.005)

@@ -62,3 +62,22 @@ def test_many_tests(terminal, data):
 )
 def test_refusals(terminal, data, line, cause):
     assert cause in terminal.error(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("proportions data.csv --value improved --success no --group arm", "analysed improved = no by arm"),
+        ("binomial data.csv --value arm --success drug", "analysed arm = drug with"),
+        (
+            "contingency data.csv --rows arm --columns improved --fixed rows --direction greater",
+            "odds of improved = no given arm = drug, over those given arm = placebo",
+        ),
+        ("estimate --estimate 0.74 --lower 0.61 --upper 0.9 --ratio --scale 0.3", "natural log of the ratio"),
+        ("estimate --estimate 5200 --error 2000 --scale 8000", "standard deviation 8000"),
+        ("regression data.csv 'score ~ before' --weights age --effect before", "weighted by age"),
+        ("anova --f 4.85 --groups 3 --per-group 10", "the groups had one mean"),
+    ],
+)
+def test_the_paragraph_says_what_the_number_is_about(terminal, data, line, words):
+    assert words in terminal.json(line)["sentence"]

@@ -115,3 +115,16 @@ def test_labels_are_matched():
 def test_refusals(counts, expected, hypothesis, words):
     with pytest.raises(ValueError, match=words):
         jf.bayes_factor(jf.Multinomial(counts, expected), hypothesis)
+
+
+def test_an_order_and_the_free_shares_change_their_concentration_together():
+    votes, order = jf.Multinomial({"yes": 40, "no": 25, "unsure": 12}), jf.Order("yes > no")
+    # The share of yes among the two is Beta(40 + a, 25 + a).
+    expected = [np.log(2 * stats.beta(40 + a, 25 + a).sf(0.5)) for a in (1, 10)]
+    assert jf.robustness(votes, order, jf.Dirichlet(), scale=[1, 10]).values == pytest.approx(expected)
+    assert "held for every prior scale" in jf.bayes_factor(votes, order, jf.Dirichlet()).sentence()
+
+
+def test_a_column_of_observations_is_not_taken_for_counts():
+    with pytest.raises(ValueError, match="from_frame"):
+        jf.Multinomial(pd.Series([1, 2, 3, 3] * 5, name="rating"))

@@ -90,3 +90,8 @@ def test_tables_of_frames_and_of_plain_arrays():
         table = jf.bayes_factor(jf.Correlation.from_r(given, 4)).to_frame()
         assert list(table.loc[place, NUMBERS[2:]]) == pytest.approx(expected, abs=1e-6)
     assert len(jf.bayes_factor(jf.Contingency([[3, 9], [8, 2]], fixed="rows")).to_frame()) == 1
+
+
+def test_each_outcome_counts_successes():
+    table = jf.each_outcome(jf.Binomial, {"won": [1, 0, 1, 1, None]}, ["won"], test_value=0.3)
+    assert table.log_bf10.item() == jf.bayes_factor(jf.Binomial(3, 4, test_value=0.3)).log_bf10

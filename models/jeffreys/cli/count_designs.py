@@ -62,10 +62,11 @@ class ProportionsDesign(Design):
         numbers = None if self.counts is None else [self.counts]
         data = analysis.read(self.file, name, numbers=numbers, labels=[self.value, self.group])
         outcomes, use = read_successes(data, self.value, self.success)
-        analysis.lines.append(f"{data.column(self.value).source} = {outcomes.source}")
-        data.value[self.value] = outcomes.value
+        value = outcomes.value.name
+        analysis.lines.append(f"{data.source}[{value!r}] = {outcomes.source}")
+        data.value[value] = outcomes.value
         options = {"order": read_order(data, self.group, self.order), "counts": self.counts, **self.settings}
-        study = jf.call("TwoProportions.from_frame", data, self.value, self.group, **options)
+        study = jf.call("TwoProportions.from_frame", data, value, self.group, **options)
         analysis.record(data, study.value.dropped, use)
         return study
 

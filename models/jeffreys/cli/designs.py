@@ -196,7 +196,9 @@ def read_successes(data: Code, column: str, success: str | None) -> tuple[Code, 
     else:
         raise ValueError(f"say which of {labels} in column {column!r} is a success, with --success")
     use = [f"A success is {column} = {label}." for label, code in codes.items() if code]
-    return data.column(column).call("map", codes).call("astype", "float"), use
+    outcomes = data.column(column).call("map", codes).call("astype", "float")
+    # The paragraph takes the column's name, and must say which outcome was counted.
+    return outcomes if success is None else outcomes.call("rename", f"{column} = {chosen}"), use
 
 
 def read_order(data: Code, group: str, order: tuple[str, str] | None) -> list[Any] | None:

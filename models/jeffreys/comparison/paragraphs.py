@@ -17,6 +17,8 @@ from jeffreys.core.study import Study
 from jeffreys.data.raw import listed
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
+from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.g_priors import PriorOnG
 
 #: An integral with a smaller error took a quick rule, and can be repeated for many priors unasked.
 QUICK = 1e-6
@@ -48,9 +50,10 @@ def paragraph(
     parts.append(_evidence(log_bf10, error, "The replication data" if given else "The data"))
     if log_bf10 > -math.inf:
         parts.append(_estimates(found[0], null, "After both studies, under" if given else "Under"))
-    if not given and math.isfinite(log_bf10) and (in_full or error < QUICK):
+    is_quick = error < QUICK and not has_order(study, alternative, null)
+    if not given and math.isfinite(log_bf10) and (in_full or is_quick):
         with suppress(ValueError):  # The prior has no scale, or the study no quadrature.
-            parts.append(_range(study, alternative, null, log_bf10, is_quick=error < QUICK))
+            parts.append(_range(study, alternative, null, log_bf10, is_quick=is_quick))
     return " ".join(filter(None, parts))
 
 
@@ -90,7 +93,7 @@ def _estimates(found: Evidence, null: Hypothesis, under: str) -> str:
 def _range(
     study: Study[Any], alternative: Hypothesis, null: Hypothesis, log_bf10: float, *, is_quick: bool
 ) -> str:
-    default = study.defaults[0]
+    default, alternative, null = study.defaults[0], study.spelled_out(alternative), study.spelled_out(null)
     usual, own = np.asarray(alternative.scale_grid(default)), float(alternative.settings(default)["scale"])
     tried = usual[:: -(len(usual) // _SCALES)] if is_quick else np.maximum(own * _SLOW_FACTORS, usual[0])
     scales = np.unique([float(f"{scale:.2g}") for scale in tried])
@@ -100,10 +103,16 @@ def _range(
     return _same_conclusion(scales, top - bottom, own, log_bf10)
 
 
+def has_order(study: Study[Any], *hypotheses: Hypothesis) -> bool:
+    return any(getattr(study.spelled_out(each), "order", None) is not None for each in hypotheses)
+
+
 def shares_prior(study: Study[Any], alternative: Hypothesis, null: Hypothesis) -> bool:
-    """Whether the null has the alternative's prior too, as a model with fewer of a formula's terms does."""
+    """Whether the null has the alternative's prior too, as a model with fewer terms or without an order does."""
     default, smallest = study.defaults
-    is_alike = type(null) is type(smallest) and null.settings(default) == alternative.settings(default)
+    alternative, null = study.spelled_out(alternative), study.spelled_out(null)
+    is_kind = type(null) in map(type, study.defaults) or isinstance(null, PriorOnG)
+    is_alike = is_kind and null.settings(default) == alternative.settings(default)
     return is_alike and study.describe(null) != study.describe(smallest)
 
 
@@ -113,9 +122,9 @@ def _same_conclusion(scales: Array, log_factors: Number, own: float, log_bf10: f
     scales = np.append(scales, own)
     below, above = differing[differing < own].max(initial=0), differing[differing > own].min(initial=np.inf)
     kept, outcome = scales[(below < scales) & (scales < above)], _CONCLUSIONS[int(conclusion(log_bf10))]
-    tried = f"from {scales.min():.3g} to {scales.max():.3g}"
+    tried = f"from {show(scales, 3)}"
     if not differing.size:
         return f"The conclusion ({outcome}) held for every prior scale that we tried, {tried}."
     if np.ptp(kept) < 0.01 * own:
         return f"The conclusion ({outcome}) did not hold at the nearest other prior scales that we tried."
-    return f"Among prior scales {tried}, the conclusion ({outcome}) held from {kept.min():.3g} to {kept.max():.3g}."
+    return f"Among prior scales {tried}, the conclusion ({outcome}) held from {show(kept, 3)}."

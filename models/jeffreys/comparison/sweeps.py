@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from jeffreys.arrays import Array, Seed, count, finite, require
 from jeffreys.comparison.bayes_factors import BayesFactor, bayes_factor, with_defaults
 from jeffreys.comparison.evidences import Method
+from jeffreys.comparison.paragraphs import has_order, shares_prior
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled
 from jeffreys.hypotheses.base import Hypothesis
@@ -100,6 +101,8 @@ def robustness(
 ) -> xr.DataArray:
     """log BF10 over the alternative's scale, its location, or both.
 
+    In the test of an order, a null that has the alternative's prior changes with it.
+
     Parameters
     ----------
     study, alternative, null
@@ -124,6 +127,9 @@ def robustness(
     0.50 at scale 0.24
     """
     chosen, null = with_defaults(study, alternative, null)
+    chosen, null = study.spelled_out(chosen), study.spelled_out(null)
+    # With a scale of its own, an order's evidence would be mixed with the evidence for that scale.
+    is_shared = has_order(study, chosen, null) and shares_prior(study, chosen, null)
     if scale is None and loc is None:
         scale = chosen.scale_grid(study.defaults[0])
         if method == "bridge" or any(study.integrate(piece) is None for _, piece in study.bind(chosen)):
@@ -138,10 +144,9 @@ def robustness(
 
     def over(grids: dict[str, Array], method: Method) -> BayesFactor:
         axes = np.ix_(*grids.values(), *(np.zeros(1),) * len(study.shape))
-        varied = chosen.varied(**dict(zip(grids, axes, strict=False)))
-        return bayes_factor(
-            study, varied, null, method=method, random_seed=random_seed, progressbar=progressbar
-        )
+        settings = dict(zip(grids, axes, strict=False))
+        pair = chosen.varied(**settings), null.varied(**settings) if is_shared else null
+        return bayes_factor(study, *pair, method=method, random_seed=random_seed, progressbar=progressbar)
 
     template = xr.DataArray(labelled(np.zeros(study.shape), study.labels))
     coords: dict[Any, Any] = {**template.coords}

@@ -121,6 +121,10 @@ class Study[Piece: Batched](Batched, ABC):
         """The term that a coefficient belongs to, if any, and the hypothesis less that term, if there is one."""
         return "", None
 
+    def spelled_out(self, hypothesis: Hypothesis) -> Hypothesis:
+        """A bare `Order` as a cut of the prior that it takes here, so that it has a scale to vary."""
+        return hypothesis
+
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return self.defaults[1]
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 #: The most models that are listed, where evidence has no closed form.
 MAX_LISTED = 2**20
 _MOST_ESTIMANDS, _RESERVED = 4, ("g", "sigma", "intercept")
+_CAVEATS = "ignoring ", "weighted by "
 _PREDICTIVE_DRAWS, _LARGEST_PREDICTIVE_ERROR = 2**17, 0.01
 
 
@@ -241,6 +242,10 @@ class TermStudy[Piece: Batched](Study[Piece]):
         names = [term for term in self.terms if term in chosen]
         return Terms(names, hypothesis.g_prior or self.g_prior, order=hypothesis.order)
 
+    @final
+    def spelled_out(self, hypothesis: Hypothesis) -> Hypothesis:
+        return self.resolve(hypothesis) if isinstance(hypothesis, Order) else hypothesis
+
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(self.resolve(hypothesis))
 
@@ -264,7 +269,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
         formula = self.design.formula
         method, _, details = str(self).partition(formula)
         # A caveat that the study states of itself belongs in the paper too.
-        caveats = "".join(f", {each}" for each in details.split(", ") if each.startswith("ignoring "))
+        caveats = "".join(f", {each}" for each in details.split(", ") if each.startswith(_CAVEATS))
         method = uncapitalised(method.strip())
         return f"We analysed {self.raw.words()} with a Bayesian {method} ({formula}; {self.raw.sizes()}){caveats}."
 

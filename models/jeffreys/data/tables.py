@@ -55,6 +55,11 @@ def read_categories(counts: Any) -> tuple[Array, int, list[str] | None]:
         import pandas as pd
 
         given = counts.to_pandas() if hasattr(counts, "dims") else counts
+        if isinstance(given, pd.Series) and _is_observations(given):
+            raise ValueError(
+                f"column {given.name!r} seems to hold observations, not a count for each category: count them with "
+                "Multinomial.from_frame or, if they are counts, pass them as a list"
+            )
         if not hasattr(given, "columns"):
             given = pd.Series(given).to_frame("count")
             given.attrs = getattr(counts, "attrs", {})
@@ -71,6 +76,12 @@ def read_categories(counts: Any) -> tuple[Array, int, list[str] | None]:
         f"counts must list two or more categories, not the shape {found.shape}",
     )
     return found, dropped, names or None
+
+
+def _is_observations(column: Any) -> bool:
+    """Whether it is a frame's column, with row numbers for labels, that repeats a few values."""
+    is_numbered = column.name is not None and column.index.name is None and column.index.dtype.kind == "i"
+    return bool(is_numbered and len(column) >= max(10, 2 * column.nunique()))
 
 
 def _rows_matched(table: Any) -> Any:

@@ -73,8 +73,8 @@ def to_long(
         others.insert(0, subject, np.arange(1, len(frame) + 1))
     elif (repeated := others[subject].dropna().duplicated()).any():
         raise ValueError(
-            f"{subject} {others[subject].dropna()[repeated].iloc[0]!r} has several rows, but a wide table has one for "
-            "each: if each group numbers its subjects from 1, leave that column out"
+            f"{subject} {others[subject].dropna()[repeated].tolist()[0]!r} has several rows, but a wide table has "
+            "one for each: if each group numbers its subjects from 1, leave that column out"
         )
     long = others.iloc[np.arange(len(frame)).repeat(len(columns))].copy()
     combinations = np.indices([len(levels) for levels in within.values()]).reshape(len(within), -1)

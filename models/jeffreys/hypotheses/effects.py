@@ -35,7 +35,8 @@ def show(number: Number, digits: int | None = None) -> str:
     if np.ndim(number):
         return f"{show(np.min(number), digits)} to {show(np.max(number), digits)}"
     digits = digits or (7 if float(f"{number:.7g}") == number else 4)
-    return f"{number:.{digits}g}".replace("inf", "∞")
+    rounded = float(f"{number:.{digits}g}")
+    return f"{rounded:.{max(digits, 6) if abs(rounded) < 1e6 else digits}g}".replace("inf", "∞")
 
 
 def worded(prior: Hypothesis) -> str:

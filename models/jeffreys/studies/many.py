@@ -82,7 +82,7 @@ def each_outcome(
 
     def study(name: str) -> Any:
         if group is None:
-            return family(_column(frame, name), **settings)
+            return getattr(family, "from_outcomes", family)(_column(frame, name), **settings)
         own = rest.copy()
         own[name] = frame[name]
         return family.from_frame(own, name, group, **settings)

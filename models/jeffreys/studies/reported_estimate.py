@@ -51,6 +51,7 @@ class ReportedEstimate(EffectStudy):
 
     parameter = Parameter("θ", "effect")
     batched = ("_spread", "n")
+    _is_ratio = False
 
     def __init__(
         self,
@@ -122,13 +123,16 @@ class ReportedEstimate(EffectStudy):
             require((df := finite(df, "df")) >= 1, "df must be at least 1", df)
         reach = ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2)
         study = cls(estimate, plain((upper - lower) / (2 * reach)), df, test_value=test_value)
-        study.labels = labels
+        study.labels, study._is_ratio = labels, ratio
+        study.prior_note = "θ is the natural log of the ratio." * bool(ratio)
         return study
 
     def __str__(self) -> str:
         spread = self._spread
         df = "" if isinstance(spread, Normal) else f", df = {show(spread.df)}"
-        return f"Test of a reported estimate: {show(spread.loc)}, standard error {show(spread.scale)}{df}"
+        estimate = f"log({show(np.exp(spread.loc), 4)}) = " if self._is_ratio else ""
+        estimate += show(spread.loc)
+        return f"Test of a reported estimate: {estimate}, standard error {show(spread.scale)}{df}"
 
     def observe(self, effect: Any) -> None:
         import pymc as pm

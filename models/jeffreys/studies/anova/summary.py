@@ -9,7 +9,7 @@ from jeffreys.arrays import Number, broadcast, count, finite, require
 from jeffreys.core.study import Pieces
 from jeffreys.data.labels import aligned
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.effects import show, worded
 from jeffreys.hypotheses.g_priors import G, ZellnerSiow
 from jeffreys.hypotheses.terms import Terms
 from jeffreys.numerics.distributions import Component
@@ -63,6 +63,11 @@ class AnovaSummary(RegressionSummary):
         if isinstance(hypothesis, ZellnerSiow):
             return f"the groups differ, {EffectPrior(hypothesis.scale)}"
         return str(hypothesis)
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        if isinstance(hypothesis, ZellnerSiow):
+            return f"the groups differed, with {worded(EffectPrior(hypothesis.scale))} on their standardised effects"
+        return "the groups had one mean"
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[LinearModel]:
         if isinstance(hypothesis, Terms):

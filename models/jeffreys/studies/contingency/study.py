@@ -192,8 +192,15 @@ class Contingency(Study[Cells]):
         return f"association, {hypothesis}" if isinstance(hypothesis, Dirichlet) else str(hypothesis)
 
     def introduction(self) -> str:
-        words = (self.raw and self.raw.words()) or "counts"
-        return f"We analysed {words} with a Bayesian test of association ({self})."
+        assert isinstance(self.raw, Counts)
+        opening = f"We analysed {self.raw.words() or 'counts'} with a Bayesian test of association ({self})."
+        if not self._categories or "log_odds_ratio" not in self.parameters:
+            return opening
+        (first, second), (outcome, _) = (
+            [f"{name} = {label}" if name else label for label in labels]
+            for name, labels in zip(self.raw.names, self._categories, strict=True)
+        )
+        return f"{opening} The odds ratio is the odds of {outcome} given {first}, over those given {second}."
 
     def in_words(self, hypothesis: Hypothesis) -> str:
         if self.bind(hypothesis)[0][1].associated:

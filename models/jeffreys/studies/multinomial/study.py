@@ -118,10 +118,13 @@ class Multinomial(Study[Batched]):
         listed = [f"{name} = {count:.0f}" for name, count in zip(self.categories, self.counts, strict=True)]
         return f"Multinomial test: n = {self.counts.sum():.0f}, with {_shortened(listed)}"
 
+    def spelled_out(self, hypothesis: Hypothesis) -> Hypothesis:
+        return Dirichlet().ordered(hypothesis) if isinstance(hypothesis, Order) else hypothesis
+
     def describe(self, hypothesis: Hypothesis) -> str:
         if not isinstance(hypothesis, PointNull | Independence):
             ((_, piece),) = self.bind(hypothesis)
-            prior = Dirichlet().ordered(hypothesis) if isinstance(hypothesis, Order) else hypothesis
+            prior = self.spelled_out(hypothesis)
             is_product = isinstance(piece, Shares) and piece.lost.any()
             return f"shares ~ {prior}" + " (equalities times inequalities, as in multibridge)" * bool(
                 is_product
@@ -148,7 +151,7 @@ class Multinomial(Study[Batched]):
     def bind(self, hypothesis: Hypothesis) -> Pieces[Batched]:
         if isinstance(hypothesis, PointNull | Independence):
             return [(0.0, Batched())]
-        prior = Dirichlet().ordered(hypothesis) if isinstance(hypothesis, Order) else hypothesis
+        prior = self.spelled_out(hypothesis)
         if not isinstance(prior, Dirichlet) or prior.side:
             raise ValueError(
                 f"{hypothesis!r} is not a hypothesis for a Multinomial: use Dirichlet(a), Order(...) or PointNull()"

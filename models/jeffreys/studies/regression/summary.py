@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,6 +50,9 @@ class RegressionSummary(Study[LinearModel]):
         return ValueError(
             f"a Regression given by its R² has no {verb}: it needs the data, as in Regression(formula, data)"
         )
+
+    def effect(self, contrast: str, *, standardised: bool = True) -> NoReturn:
+        raise self._lacks("slopes or contrasts")
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(Terms(_ALL, hypothesis) if isinstance(hypothesis, PriorOnG) else hypothesis)
