@@ -19,18 +19,18 @@ def test_pima():
     assert result.models(10).error.max() < 0.01
 
 
-@pytest.mark.parametrize(("family", "n"), [("binomial", 120), ("poisson", 400)])
-def test_screening_is_within_its_error_of_fitting_every_model(family, n):
+@pytest.mark.parametrize(("family", "n", "prior"), [("binomial", 150, jf.CCH()), ("poisson", 400, None)])
+def test_screening_is_within_its_error_of_fitting_every_model(family, n, prior):
     rng = np.random.default_rng(n)
     data = pd.DataFrame(rng.normal(size=(n, 7)), columns=[*"abcdefg"]).assign(h=rng.choice([*"xyz"], n))
     predictor = 1.2 * data.a - 0.6 * data.b + 0.1 * data.g
     data["y"] = rng.poisson(np.exp(predictor)) if family == "poisson" else rng.logistic(size=n) < predictor
     study = jf.GLM("y ~ .", data, family=family)
-    result = jf.average(study, model_prior=jf.Bernoulli(0.5))
+    result = jf.average(study, prior, model_prior=jf.Bernoulli(0.5))
     assert result.strategy == "screening"
 
     models = np.array(list(itertools.product([False, True], repeat=8)))
-    fits = [jf.evidence(study, jf.Terms(itertools.compress(study.terms, model))) for model in models]
+    fits = [jf.evidence(study, jf.Terms(itertools.compress(study.terms, model), prior)) for model in models]
     exact, errors = np.array([(fit.log_marginal - study.baseline, fit.error) for fit in fits]).T
     listed = result.models(None).set_index("terms")
     listed = listed.reindex([tuple(itertools.compress(study.terms, model)) for model in models])

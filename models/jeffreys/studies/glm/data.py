@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.raw import FormulaRows
 from jeffreys.data.tables import frequency_column
 from jeffreys.numerics.least_squares import LeastSquares
-from jeffreys.studies.glm.likelihood import Counts, Outcomes, Successes, find_modes
+from jeffreys.studies.glm.likelihood import Counts, Modes, Outcomes, Successes, find_modes
 from jeffreys.studies.glm.mixed.design import MixedDesign
 
 FAMILIES: dict[str, type[Outcomes]] = {
@@ -155,27 +154,34 @@ class Observations:
         self._columns = np.ascontiguousarray(((centred - shares @ centred) / self._norms).T)
         self._root = np.linalg.qr((self._columns * np.sqrt(self.outcomes.sizes)).T, mode="r")
 
-    def coordinates(self, columns: Rows, *, by_information: bool = False) -> Coordinates:
-        """Of the model with these columns, or of each in a matrix of models."""
+    def coordinates(
+        self, columns: Rows, *, by_information: bool = False, guess: Array | None = None
+    ) -> Coordinates:
+        """Of the model with these columns, or of each in a matrix of models. `guess` is as for `maximum`."""
         turn = np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
         size, rows = columns.shape[-1] + 1, self._columns.shape[1]
         basis = np.empty((*columns.shape[:-1], size, rows))
         basis[..., 0, :], matrix = 1, np.zeros((*basis.shape[:-1], size))
         np.matmul(turn.mT, self._columns[columns], out=basis[..., 1:, :])
         if by_information and size > 1:
-            count = math.prod(columns.shape[:-1])
-            fit = find_modes(self.outcomes, basis, np.full(count, 1e-10 / self.outcomes.n))
-            # Curvatures are taken before Newton's last step, which a second call makes negligible.
-            curvature = find_modes(
-                self.outcomes, basis, np.full(count, 1e-10 / self.outcomes.n), fit.point
-            ).curvature
-            information = (
-                curvature[:, 1:, 1:] - curvature[:, 1:, :1] * curvature[:, :1, 1:] / curvature[:, :1, :1]
-            )
-            root = np.linalg.inv(np.linalg.cholesky(self.outcomes.unit * information)).reshape(turn.shape)
+            root = np.linalg.inv(self.maximum(basis, guess, 0.02)[1]).reshape(turn.shape)
             basis[..., 1:, :], turn = root @ basis[..., 1:, :], turn @ root.mT
         matrix[..., 0, 0], matrix[..., 1:, 1:] = 1, turn / self._norms[columns][..., None]
         return Coordinates(basis, matrix)
+
+    def maximum(self, bases: Array, guess: Array | None, slack: float) -> tuple[Modes, Array]:
+        """The maximum likelihood fits, and the Cholesky factors of c times their slopes' information.
+
+        `guess` is roughly each row's linear predictor, less the offset.
+        """
+        outcomes, bases, start = self.outcomes, bases.reshape(-1, *bases.shape[-2:]), None
+        if guess is not None:
+            start = bases @ (guess * outcomes.sizes)
+            start[:, 0] /= outcomes.n
+        modes = find_modes(outcomes, bases, np.full(len(bases), 1e-10 / outcomes.n), start, slack)
+        whole = modes.curvature
+        information = whole[:, 1:, 1:] - whole[:, 1:, :1] * whole[:, :1, 1:] / whole[:, :1, :1]
+        return modes, np.linalg.cholesky(outcomes.unit * information)
 
     def basis(self, columns: Rows) -> Array:
         return self.coordinates(columns).basis

@@ -17,6 +17,7 @@ from jeffreys.studies.glm.averaging.weights import FAILED, Weigher, predicted
 
 # At most this much of the posterior is left to Laplace's approximation, in models of at most this probability.
 _ROUGH_MASS, _ROUGH_MODEL = 0.02, 5e-4
+_ROUGH_DOUBT = 0.004  # The most that their probabilities times their errors may add up to.
 _MINOR = 0.02  # What a model's share of the side of a term counts for, beside its share of the whole.
 # A model with this probability is held to this error, and the rest to this mean error.
 _MATTERS, _ERROR, _MEAN_ERROR = 0.01, 0.01, 0.02
@@ -75,6 +76,11 @@ def _screen(
     values += predicted(models, np.flatnonzero(chosen), corrected - values[chosen])
     errors[:] = 3 * (np.abs(corrected - values[chosen]) + own_errors).max()
     values[chosen], errors[chosen] = corrected, own_errors
+    # Where the rough values have proved poor, less of the posterior is left to them.
+    rest = ranks[~chosen[ranks]]
+    more = rest[np.cumsum(stakes[rest] * errors[rest]) > _ROUGH_DOUBT]
+    values[more], errors[more] = weigher.weigh(models[more], precisely=True, executor=pool)
+    chosen[more] = True
     return values - weigher.null, np.minimum(errors, FAILED), chosen
 
 

@@ -66,6 +66,7 @@ class Weigher:
     def __init__(self, data: Observations, space: ModelSpace, prior: PriorOnG, null: float) -> None:
         self.data, self.space, self.g, self.null = data, space, prior.piece(data.outcomes.n), null
         self._by_information = prior.scales_information
+        self._guess: Array | None = None
         # Once it has freed a block this large, glibc reuses the batches' memory. Fresh pages doubled the time.
         np.empty(7 * _NUMBERS)
         # Every model starts from what its columns make of the largest one's fit, with its shrinkage undone.
@@ -75,6 +76,7 @@ class Weigher:
         typical = expansion.intercept_information[0] / outcomes.n
         self._information = 1 / outcomes.unit if self._by_information else typical
         self._intercept, self._fit = mode[0], mode[1:] @ basis[1:] * outcomes.sizes / self._kept(log_g)
+        self._guess = self._intercept + self._fit / outcomes.sizes
         rule = GRule(self.g, 1, _SPACING)
         self._nodes = rule.nodes(min(rule.mode, log_g) - 4, max(rule.mode, log_g) + 8)
         self._log_masses = rule.log_masses(self._nodes)
@@ -94,7 +96,7 @@ class Weigher:
         return batches
 
     def coordinates(self, columns: Rows) -> Coordinates:
-        return self.data.coordinates(columns, by_information=self._by_information)
+        return self.data.coordinates(columns, by_information=self._by_information, guess=self._guess)
 
     def weigh(
         self, models: Included, *, precisely: bool, executor: Executor | None = None
@@ -110,6 +112,8 @@ class Weigher:
     def _weigh(self, columns: Rows, precisely: bool) -> tuple[Number, Number]:
         if not columns.size:
             return self.null, 0.0
+        if self._by_information and not precisely:
+            return self._at_maximum(self.data.basis(columns)).values, 0.0
         bases = self.coordinates(columns).basis
         return self._corrected(bases) if precisely else (self._laplace(bases).values, 0.0)
 
@@ -138,6 +142,14 @@ class Weigher:
         return self._fitted(
             bases, log_g, find_modes(outcomes, bases, np.exp(-log_g) / outcomes.unit, start, _SLACK)
         )
+
+    def _at_maximum(self, bases: Array) -> Fit:
+        """Laplace's approximation where g scales the information, which is then alike along every axis."""
+        (point, height, curvature), root = self.data.maximum(bases, self._guess, _SLACK)
+        point[:, 1:] = np.vecmat(point[:, 1:], root)
+        alike = np.tile(np.eye(point.shape[1]) / self.data.outcomes.unit, (len(point), 1, 1))
+        alike[:, 0, 0] = curvature[:, 0, 0]
+        return self._fitted(bases, np.full(len(point), np.inf), Modes(point, height, alike))
 
     def _sweep(self, bases: Array, fit: Fit, rule: tuple[Array, Array]) -> tuple[Fit, Array, Array, Array]:
         """The next fit. Also, under the last: the Hermite coefficients, whitened bases, and predictors' SDs."""
