@@ -169,7 +169,7 @@ def test_kendall_by_an_integral_over_the_latent_correlation(kappa, tau, n):
 
 def test_kendall_from_pairs(maize):
     assert jf.Kendall(*maize).tau == pytest.approx(stats.kendalltau(*maize).statistic)
-    assert "ties make its variance" in str(jf.Kendall([0, 0, 1, 1] * 9, [0, 1, 1, 1] * 9))
+    assert "ties that make its variance" in str(jf.Kendall([0, 0, 1, 1] * 9, [0, 1, 1, 1] * 9))
 
 
 @pytest.mark.parametrize(
@@ -187,3 +187,11 @@ def test_kendall_from_pairs(maize):
 def test_refusals(make, words):
     with pytest.raises(ValueError, match=words):
         make()
+
+
+def test_kendall_allows_for_many_ties_as_scipys_statistic_does():
+    x, y = np.random.default_rng(0).integers(3, size=(2, 600))
+    y = np.where(np.arange(600) < 80, x, y)
+    z = stats.norm.isf(stats.kendalltau(x, y).pvalue / 2)
+    # The best point predicts the statistic exactly.
+    assert jf.max_bayes_factor(jf.Kendall(x, y)).log_bf10 == pytest.approx(z**2 / 2, rel=0.01)

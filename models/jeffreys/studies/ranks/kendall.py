@@ -16,12 +16,16 @@ from jeffreys.data.samples import read_rows, tie_levels
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.priors import RANK_CORRELATION
 
+# Ties that inflate the variance by less are ignored, as in the published test.
+_MANY_TIES = 1.1
+
 
 class Kendall(EffectStudy):
     """A test of Kendall's rank correlation τ, by the large-sample distribution of its statistic.
 
-    The standardised statistic is taken to be Normal(1.5τ√n, 1). A `StretchedBeta` prior is on the correlation
-    sin(πτ/2) of a latent bivariate normal; every other prior is on τ itself.
+    The standardised statistic is taken to be Normal(1.5τ√n, 1), with a larger variance if there are many ties.
+    A `StretchedBeta` prior is on the correlation sin(πτ/2) of a latent bivariate normal; every other prior is
+    on τ itself.
 
     Parameters
     ----------
@@ -45,11 +49,11 @@ class Kendall(EffectStudy):
     """
 
     parameter = RANK_CORRELATION
-    batched = ("tau", "n")
+    batched = ("tau", "n", "_inflation")
     tau: Number
     _most_steps, _predicts = 500, False
     # What ties multiply the variance of tau-b by, if x and y are independent.
-    _inflation = 1.0
+    _inflation: Number = 1.0
 
     def __init__(self, x: Any, y: Any) -> None:
         pairs, self.dropped = read_rows(x, y)
@@ -62,11 +66,12 @@ class Kendall(EffectStudy):
         super()._set_data(*data)
         count(self.n, "the number of complete pairs", 3)
         x, y = map(tie_levels, data)
-        self._inflation = 1.0
+        inflation = 1.0
         for name, levels in (("x", x), ("y", y)):
             require(levels.any(), f"all of {name} is tied, so it has no rank correlation")
             shares = np.bincount(levels) / len(levels)
-            self._inflation *= float((1 - shares @ shares**2) / (1 - shares @ shares)) / (1 + 1 / len(levels))
+            inflation *= float((1 - shares @ shares**2) / (1 - shares @ shares)) / (1 + 1 / len(levels))
+        self._inflation = inflation if inflation >= _MANY_TIES else 1.0
         self.tau = float(kendalltau(x, y, method="asymptotic").statistic)
 
     @classmethod
@@ -81,14 +86,14 @@ class Kendall(EffectStudy):
 
     def __str__(self) -> str:
         text = f"Kendall rank correlation test: tau-b = {show(self.tau, 4)}, n = {show(self.n, 13)}"
-        if self._inflation < 1.1:
+        if np.all(self._inflation == 1):
             return text
-        return f"{text}, taken as untied though ties make its variance {self._inflation:.2g} times as large"
+        return f"{text}, allowing for ties that make its variance {show(self._inflation, 2)} times as large"
 
     def _normal(self) -> tuple[Number, Number]:
         """The statistic in the units of τ, and its SD."""
         root = maths(self.n).sqrt
-        return self.tau * root((self.n - 1) / (self.n + 2.5)), 1 / (1.5 * root(self.n))
+        return self.tau * root((self.n - 1) / (self.n + 2.5)), self._inflation**0.5 / (1.5 * root(self.n))
 
     def observe(self, effect: Any) -> None:
         import pymc as pm
