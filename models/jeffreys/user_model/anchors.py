@@ -23,20 +23,20 @@ from jeffreys.arrays import Array
 type LogDensity = Callable[[Array], Array]
 
 _REPLICATES = 16
-_FIRST_POINTS = 2**8  # In each replicate.
 # The bridge function caps density / proposal at this many times its mean, and the draws tell of what lies above.
 # The smooth function of Meng and Wong (1996) would lean on the draws everywhere, and carried ones lack tails.
 _LOG_CAP = math.log(30)
 
 
 class Effort(NamedTuple):
-    """The standard error to aim for, and the most points in each replicate to spend on it.
+    """The standard error to aim for, and the first and the most points in each replicate to spend on it.
 
     Draws whose weights leave a smaller effective share than `least_share` are too unlike a density to check it.
     """
 
     target: float
-    points: int
+    first: int
+    most: int
     least_share: float
 
 
@@ -172,7 +172,7 @@ class Moved:
         weights /= weights.mean()
         if not 1 / np.mean(weights**2) > anchor.effort.least_share:
             return None
-        at_proposals, is_own = self._proposed(density, 0, _FIRST_POINTS), self is anchor.unmoved
+        at_proposals, is_own = self._proposed(density, 0, anchor.effort.first), self is anchor.unmoved
         while True:
             found, count = _solved(at_proposals, at_draws, weights), at_proposals.shape[1]
             value, errors, shared = found.value, found.errors(), 0.0
@@ -192,7 +192,7 @@ class Moved:
                         ratio.errors(),
                         anchor.estimate[1],
                     )
-            target, most, _ = anchor.effort
+            target, _, most, _ = anchor.effort
             # The anchor's own error is passed on, and no points can make up for poor draws.
             if errors[0] <= max(target * (0.6 if is_own else 0.8), errors[1] / 2) or count == most:
                 # Mass that the proposal finds above the cap, and the draws do not, may be beyond their reach.

@@ -23,7 +23,7 @@ from jeffreys.modelling.variables import notes
 from jeffreys.user_model.anchors import Anchor, Effort, Moved
 
 # Where the density holds no array above this size, it is cheap enough for more points.
-_SMALL, _THOROUGH, _SPARING = 1000, Effort(0.001, 2**13, 0.85), Effort(0.0015, 2**12, 0.75)
+_SMALL, _THOROUGH, _SPARING = 1000, Effort(0.001, 2**8, 2**13, 0.85), Effort(0.002, 2**6, 2**12, 0.75)
 # An estimate whose error is above this is made again from new draws, and then by a whole fit.
 _MOST_ERROR = 0.0025
 _CHAINS = 4

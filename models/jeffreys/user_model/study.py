@@ -32,6 +32,8 @@ from jeffreys.user_model.orders import AsWritten, Restriction
 from jeffreys.user_model.own_prior import own_prior, prior_potentials
 from jeffreys.user_model.source import Source
 
+_MANY_ROWS = 1000
+
 
 class ModelStudy(EffectStudy):
     """Any PyMC or Bambi model, as a study of one of its parameters or of their order.
@@ -192,7 +194,8 @@ class ModelStudy(EffectStudy):
         return (curve,) if curve else ()
 
     def _pilot(self, model: pm.Model) -> tuple[bridgestats.Estimate, xr.Dataset | None]:
-        fit = bridged(self, model, **PILOT)
+        # With many rows the tuning of each chain is most of the cost.
+        fit = bridged(self, model, **PILOT | ({"chains": 2, "draws": 800} if self.n > _MANY_ROWS else {}))
         return fit, fit.trace["posterior"].to_dataset() if fit.reliable and fit.trace else None
 
     def _draws(self, rest: pm.Model, posterior: xr.Dataset) -> dict[str, Array]:
