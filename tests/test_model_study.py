@@ -125,9 +125,12 @@ def test_a_bambi_model_whose_group_effects_form_a_ridge():
     wide, unit = (bambi.Prior("Normal", mu=0, sigma=s) for s in (10, bambi.Prior("HalfNormal", sigma=1)))
     rows = pd.DataFrame({"x": X, "g": pd.Categorical(GROUP), "y": Y})
     model = bambi.Model("y ~ x + (1|g)", rows, priors={"Intercept": wide, "x": wide, "1|g": unit, "sigma": 1})
-    slope = np.outer(X - X.mean(), X - X.mean())
-    own, null = (over_scale(lambda tau, k=k: 100 + k * slope + tau**2 * SAME) for k in (100, 0))
-    agrees(jf.bayes_factor(jf.ModelStudy(model, "x")), own - null)
+    x, nulls = X - X.mean(), [0, 1.8]
+    own = over_scale(lambda tau: 100 + 100 * np.outer(x, x) + tau**2 * SAME)
+    truths = [own - over_scale(lambda tau: 100 + tau**2 * SAME, at * x) for at in nulls]
+    agrees(jf.bayes_factor(study := jf.ModelStudy(model, "x"), null=jf.Point(nulls)), truths)
+    whole = jf.compare_models({"own": jf.ModelStudy(model), "null": (study, jf.PointNull())}, random_seed=1)
+    assert whole.log_bf("own", "null") == pytest.approx(truths[0], abs=0.01)
     assert not model.built
     with pytest.raises(ValueError, match="predictors' means"):
         jf.ModelStudy(model, "Intercept")
