@@ -81,3 +81,11 @@ def test_refusals(terminal, data, line, cause):
 )
 def test_the_paragraph_says_what_the_number_is_about(terminal, data, line, words):
     assert words in terminal.json(line)["sentence"]
+
+
+def test_cells_that_are_listed_out_of_order_are_refused():
+    wide = dict.fromkeys(["rt_pre_a", "rt_pre_b", "rt_post_a", "rt_post_b"], (3.1, 2.4))
+    within = {"time": ["pre", "post"], "cue": ["a", "b"]}
+    assert len(jf.to_long(wide, within, "rt", cells=list(wide))) == 8
+    with pytest.raises(ValueError, match="another order"):
+        jf.to_long(wide, dict(reversed(within.items())), "rt", cells=list(wide))

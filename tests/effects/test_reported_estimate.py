@@ -80,3 +80,8 @@ def test_planning_names_the_settings_that_it_needs():
         jf.sample_size(jf.ReportedEstimate, 5, jf.Normal(0, 10))
     with pytest.raises(ValueError, match="setting"):
         jf.sample_size(jf.TTest, 0.5, sd=15)
+
+
+def test_a_ratio_of_one_is_not_taken_for_its_log():
+    with pytest.raises(ValueError, match="ratio's log"):
+        jf.ReportedEstimate.from_interval(0.74, 0.61, 0.90, ratio=True, test_value=1)

@@ -111,7 +111,7 @@ def shares_prior(study: Study[Any], alternative: Hypothesis, null: Hypothesis) -
     """Whether the null has the alternative's prior too, as a model with fewer terms or without an order does."""
     default, smallest = study.defaults
     alternative, null = study.spelled_out(alternative), study.spelled_out(null)
-    is_kind = type(null) in map(type, study.defaults) or isinstance(null, PriorOnG)
+    is_kind = type(null) in map(type, (alternative, *study.defaults)) or isinstance(null, PriorOnG)
     is_alike = is_kind and null.settings(default) == alternative.settings(default)
     return is_alike and study.describe(null) != study.describe(smallest)
 

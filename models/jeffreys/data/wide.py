@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
@@ -18,6 +19,10 @@ from jeffreys.data.samples import read_sample
 
 def cell_names(within: Mapping[str, Sequence[Any]]) -> list[str]:
     return ["_".join(map(str, cell)) for cell in itertools.product(*within.values())]
+
+
+def _words(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", str(name).casefold()))
 
 
 def to_long(
@@ -65,6 +70,13 @@ def to_long(
         )
     for name in columns:
         require_known(name, frame.columns, "column")
+    own = [_words(name) for name in cell_names(within)]
+    named = [_words(name) & set().union(*own) for name in columns]
+    if named != own and set(named) == set(own):
+        raise ValueError(
+            f"the columns {columns} are named for the cells {cell_names(within)}, but in another order: list them "
+            "with the last factor changing fastest"
+        )
     others = frame.drop(columns=columns)
     new = [value, *within]
     if clash := [name for name in new if name in others or name == subject or new.count(name) > 1]:

@@ -101,6 +101,9 @@ class ReportedEstimate(EffectStudy):
         from scipy.special import ndtri, stdtrit
 
         require(0.5 <= level < 1, "level must lie between 0.5 and 1, such as 0.95", level)
+        require(
+            not (ratio and test_value == 1), "test_value is the ratio's log: for a ratio of 1, leave it at 0"
+        )
         labels, (*given, df) = aligned(estimate, lower, upper, df)
         read = positive if ratio else finite
         estimate, lower, upper = map(read, given, ("estimate", "lower", "upper"))

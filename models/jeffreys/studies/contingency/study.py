@@ -194,11 +194,11 @@ class Contingency(Study[Cells]):
     def introduction(self) -> str:
         assert isinstance(self.raw, Counts)
         opening = f"We analysed {self.raw.words() or 'counts'} with a Bayesian test of association ({self})."
-        if not self._categories or "log_odds_ratio" not in self.parameters:
+        if "log_odds_ratio" not in self.parameters:
             return opening
         (first, second), (outcome, _) = (
             [f"{name} = {label}" if name else label for label in labels]
-            for name, labels in zip(self.raw.names, self._categories, strict=True)
+            for name, labels in zip(self.raw.names, (self.raw.rows, self.raw.columns), strict=True)
         )
         return f"{opening} The odds ratio is the odds of {outcome} given {first}, over those given {second}."
 
@@ -212,11 +212,7 @@ class Contingency(Study[Cells]):
     def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
         name = self.tested
         is_quick = self.table.size <= _MAX_SAMPLED and self.fixed != "both"
-        words = self.parameters[name].name
-        if name == "log_odds_ratio":
-            rows, columns = self._categories or [["the first row", "the second"], ["the first column"]]
-            words = f"the {words} (of {columns[0]}, for {rows[0]} against {rows[1]})"
-        return {words: name} if is_quick else {}
+        return {"the " * (name != "cramers_v") + self.parameters[name].name: name} if is_quick else {}
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[Cells]:
         if isinstance(hypothesis, Dirichlet):
@@ -344,6 +340,8 @@ class Contingency(Study[Cells]):
             )
         both = Contingency(self.table + other._laid_out_as(self), fixed=self.fixed, check_totals=False)
         both._log_split = self._log_orders() + other._log_orders() - both._log_orders()
+        if isinstance(self.raw, Counts):
+            both._categories, both.raw = self._categories, self.raw._replace(cells=both.table)
         return both
 
     def _log_orders(self) -> float:
