@@ -110,7 +110,8 @@ def test_a_hyperprior_drops_out_unless_it_is_shared(is_shared):
     study = jf.ModelStudy(model, "slope")
     assert ("scale" in study.model(jf.Normal(0, 1)).named_vars) == is_shared
     own, null = (over_scale(lambda s, k=k: k * s**2 * XX + s ** (2 * is_shared) * ZZ) for k in (1, 0))
-    agrees(jf.bayes_factor(study, random_seed=1), own - null)
+    agrees(found := jf.bayes_factor(study, random_seed=1), own - null)
+    assert "posterior median of slope" in found.sentence()
 
 
 @pytest.mark.parametrize("method", ["quadrature", "bridge"])
@@ -212,4 +213,9 @@ def tie(mean, sd):
 )
 def test_an_order_is_its_posterior_mass_over_its_prior_mass(order, log_mass, y, prior_means):
     study, prior, posterior = means(y, prior_means)
-    agrees(jf.bayes_factor(study, jf.Order(order), random_seed=1), log_mass(*posterior) - log_mass(*prior))
+    agrees(
+        found := jf.bayes_factor(study, jf.Order(order), random_seed=1),
+        log_mass(*posterior) - log_mass(*prior),
+    )
+    assert order in str(found)
+    assert f"restricted to {order}" in found.sentence()

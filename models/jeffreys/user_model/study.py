@@ -240,6 +240,27 @@ class ModelStudy(EffectStudy):
     def describe(self, hypothesis: Hypothesis) -> str:
         return super().describe(hypothesis) if isinstance(hypothesis, EffectHypothesis) else str(hypothesis)
 
+    def introduction(self) -> str:
+        design, _, size = str(self).partition(": ")
+        return f"We fitted a Bayesian m{design[1:]}{size and f' ({size})'}."
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        if isinstance(hypothesis, Order):
+            return f"the model's priors were restricted to {hypothesis}"
+        return (
+            "the model had its own priors"
+            if isinstance(hypothesis, AsWritten)
+            else super().in_words(hypothesis)
+        )
+
+    def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
+        # An order would bend the estimate towards itself.
+        return (
+            {}
+            if isinstance(alternative, Order) or not self._element
+            else super().estimands(alternative, null)
+        )
+
     def build(self, pieces: Pieces[Any]) -> pm.Model:
         if not isinstance(piece := pieces[0][1], AsWritten):
             return super().build(pieces)
