@@ -17,7 +17,7 @@ EXPECTED = {
     "3-your-own-hypotheses": ["quadrature gives 1.41827", "Reliable", "Not reliable"],
     "4-planning-a-study": ["(target 0.8)", "Stopped for H1", "its limit of 10.27"],
     "5-from-bambi-to-a-paper": ["quadrature gives 4.3", "very strong evidence", "juice added 3.6 units"],
-    "5-meta-analysis": ["33.14", "16.34", "4.738"],
+    "6-meta-analysis": ["33.14", "16.34", "4.738"],
 }
 
 

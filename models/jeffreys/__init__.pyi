@@ -23,6 +23,8 @@ from .comparison.sweeps import sequential as sequential
 from .comparison.wording import evidence_category as evidence_category
 from .core.effect_study import EffectStudy as EffectStudy
 from .core.joint import Joint as Joint
+from .hypotheses.beta_priors import Beta as Beta
+from .hypotheses.beta_priors import StretchedBeta as StretchedBeta
 from .hypotheses.bounded_priors import InverseGamma as InverseGamma
 from .hypotheses.bounded_priors import Uniform as Uniform
 from .hypotheses.custom import Custom as Custom
@@ -44,10 +46,8 @@ from .hypotheses.nulls import PointNull as PointNull
 from .hypotheses.nulls import ShrinkingPeriNull as ShrinkingPeriNull
 from .hypotheses.orders import Order as Order
 from .hypotheses.parameters import Parameter as Parameter
-from .hypotheses.priors import Beta as Beta
 from .hypotheses.priors import Cauchy as Cauchy
 from .hypotheses.priors import Normal as Normal
-from .hypotheses.priors import StretchedBeta as StretchedBeta
 from .hypotheses.priors import StudentT as StudentT
 from .hypotheses.terms import Terms as Terms
 from .planning import asymptotic_distribution as asymptotic_distribution

@@ -23,12 +23,12 @@ from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, ModesAndScales, Piece, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral
 from jeffreys.numerics.distributions import Component, PointMass, with_lost_moments
+from jeffreys.numerics.maxima import golden_section, scanned_peak
 
 if TYPE_CHECKING:
     import pymc as pm
 
 _POINT_NULL = PointNull()
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class EffectStudy(Study[Piece], Likelihood):
@@ -117,17 +117,7 @@ class EffectStudy(Study[Piece], Likelihood):
 
     @cached_property
     def _searched_mode_and_scale(self) -> tuple[float, float]:
-        reach = 30.0 if self.parameter.ends else 1e15
-        grid = 1e-9 * np.sinh(np.linspace(-1, 1, 501) * math.asinh(1e9 * reach))
-        for _ in range(8):
-            best = int(np.argmax(self.log_ratio(grid)))
-            mode, grid = (
-                grid[best],
-                np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21),
-            )
-        distances = np.geomspace(1e-12, reach, 100)
-        falls = self.log_ratio(mode) - np.min(self.log_ratio(mode + np.outer([-1, 1], distances)), 0)
-        return float(mode), float(distances[np.argmax(falls > 0.5)] if falls.max() > 0.5 else 1)
+        return scanned_peak(self.log_ratio, 30.0 if self.parameter.ends else 1e15)
 
     def closed_form(self, piece: PointPrior | DensityPrior) -> Number | None:
         """`integrate` by a quicker way, for a piece that has seen no data. NaN where that does not hold."""
@@ -333,12 +323,7 @@ class EffectStudy(Study[Piece], Likelihood):
         if not self.shape and len(peaks := self.modes_and_scales()) > 1:
             grid = np.unique([at + scale * np.linspace(-6, 6, 49) for at, scale in peaks])
             low, high = grid.take(np.argmax(self.log_ratio(grid)) + np.array([-1, 1]), mode="clip")
-        with np.errstate(over="ignore"):
-            for _ in range(45):
-                step = _GOLDEN * (high - low)
-                rises = self.log_ratio(high - step) < self.log_ratio(low + step)
-                low, high = np.where(rises, high - step, low), np.where(rises, high, low + step)
-        value = self.parameter.value((low + high) / 2)
+        value = self.parameter.value(golden_section(self.log_ratio, low, high))
         # The search can only near a closed end.
         return Point(np.round(value, 15) if self.parameter.closed else value)
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from jeffreys.arrays import Number, maths, plain, positive, require
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.beta_priors import stirling_error
 from jeffreys.hypotheses.effects import DensityHypothesis, checked_interval, show
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import ModesAndScales
-from jeffreys.hypotheses.priors import resolvable, stirling_error
+from jeffreys.hypotheses.priors import resolvable
 
 
 class InverseGamma(DensityHypothesis):

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, Number, magnitude
+from jeffreys.hypotheses.beta_priors import PROPORTION, Beta
 from jeffreys.hypotheses.effects import DensityHypothesis, EffectHypothesis, Space, WeightedPieces, show
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.hypotheses.pieces import DensityPrior, ModesAndScales, SampledPrior
-from jeffreys.hypotheses.priors import EFFECT_SIZE, PROPORTION, Beta
+from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.numerics.adaptive import NotConverged
 
 _PRIOR_DRAWS = 4000

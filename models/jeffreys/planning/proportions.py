@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 
 from jeffreys.arrays import Array, Number, log_sum, require
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.beta_priors import beta_mode_and_scale, log_beta_kernel
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, show
 from jeffreys.hypotheses.pieces import DensityPrior, Likelihood, PointPrior
-from jeffreys.hypotheses.priors import beta_mode_and_scale, log_beta_kernel
 from jeffreys.planning.counted import MAX_OUTCOMES, DiscreteDistributions, outcome_range
 from jeffreys.planning.scenario import Scenario, TooExtreme, single
 from jeffreys.planning.statistics import ExpectedModel, Sampling, Sizes

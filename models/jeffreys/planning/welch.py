@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtr
 
 from jeffreys.arrays import Array, Number, plain, require
+from jeffreys.hypotheses.beta_priors import Beta
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.priors import Beta
 from jeffreys.planning.scenario import single
 from jeffreys.planning.statistics import ExpectedModel, Sizes, TSampling
 from jeffreys.studies.ttest.study import MAX_T, TTest

@@ -15,9 +15,15 @@ from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned, matched
 from jeffreys.data.raw import OUTCOMES, Counts, name_of
 from jeffreys.data.samples import read_floats
+from jeffreys.hypotheses.beta_priors import (
+    PROPORTION,
+    Beta,
+    beta_mode_and_scale,
+    log_beta_kernel,
+    stirling_error,
+)
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.hypotheses.priors import PROPORTION, Beta, beta_mode_and_scale, log_beta_kernel, stirling_error
 
 # Above this many trials, differences of log-gamma functions lose more digits than quadrature does.
 _CLOSED_FORM_TRIALS = 5000

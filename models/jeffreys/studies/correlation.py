@@ -25,9 +25,9 @@ from jeffreys.data.samples import (
     running_moments,
     standardised,
 )
+from jeffreys.hypotheses.beta_priors import CORRELATION, StretchedBeta
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.hypotheses.priors import CORRELATION, StretchedBeta
 
 # A correlation computed from data is perfect, but for rounding, beyond this.
 _NEARLY_ONE = 1 - 1e-13

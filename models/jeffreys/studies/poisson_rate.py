@@ -13,9 +13,10 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Study, given_study
 from jeffreys.data.labels import aligned
+from jeffreys.hypotheses.beta_priors import stirling_error
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.priors import Cauchy, stirling_error
+from jeffreys.hypotheses.priors import Cauchy
 
 
 class PoissonRate(EffectStudy):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, xlog1py
 
 from jeffreys.arrays import Array, Number, plain, require
-from jeffreys.hypotheses.priors import stirling_error
+from jeffreys.hypotheses.beta_priors import stirling_error
 
 MAX_TABLES = 10**7
 

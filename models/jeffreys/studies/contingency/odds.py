@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import betainc, betaincc, digamma, expit, logsumexp, polygamma
 
 from jeffreys.arrays import Array, Rows, require
+from jeffreys.hypotheses.beta_priors import log_beta_kernel, log_beta_peak
 from jeffreys.hypotheses.parameters import Parameter
-from jeffreys.hypotheses.priors import log_beta_kernel, log_beta_peak
 from jeffreys.numerics.adaptive import edges_around, integrate
 from jeffreys.numerics.distributions import Integrated
 from jeffreys.progress import track

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
 from jeffreys.arrays import Array, require
-from jeffreys.hypotheses.priors import stirling_error
+from jeffreys.hypotheses.beta_priors import stirling_error
 from jeffreys.numerics.adaptive import NotConverged, integrate
 from jeffreys.numerics.chebyshev import NODES, TO_SERIES, truncation_error
 from jeffreys.progress import track

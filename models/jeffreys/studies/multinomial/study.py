@@ -15,13 +15,13 @@ from jeffreys.data.names import require_known
 from jeffreys.data.raw import Counts
 from jeffreys.data.tables import read_categories, row_counts
 from jeffreys.hypotheses.base import Hypothesis
+from jeffreys.hypotheses.beta_priors import PROPORTION, Beta
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.orders import Order, find_level
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior
-from jeffreys.hypotheses.priors import PROPORTION, Beta
 from jeffreys.numerics.adaptive import ROUNDING, Integral
 from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.studies.contingency.counts import log_multinomial

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from jeffreys.arrays import Array, Batched, Number, Rows, plain
-from jeffreys.hypotheses.priors import beta_mode_and_scale, log_beta_kernel
+from jeffreys.hypotheses.beta_priors import beta_mode_and_scale, log_beta_kernel
 from jeffreys.numerics.adaptive import edges_around, integrate
 from jeffreys.numerics.roots import bracketed_root
 

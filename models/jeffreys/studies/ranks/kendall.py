@@ -13,8 +13,8 @@ from jeffreys.core.effect_study import EffectStudy
 from jeffreys.data.labels import aligned
 from jeffreys.data.raw import Pairs, name_of
 from jeffreys.data.samples import read_rows, tie_levels
+from jeffreys.hypotheses.beta_priors import RANK_CORRELATION
 from jeffreys.hypotheses.effects import show
-from jeffreys.hypotheses.priors import RANK_CORRELATION
 
 # Ties that inflate the variance by less are ignored, as in the published test.
 _MANY_TIES = 1.1

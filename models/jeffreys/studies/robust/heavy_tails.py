@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from jeffreys.arrays import Array, Number, Rows, plain
-from jeffreys.hypotheses.priors import PROPORTION, Beta
+from jeffreys.hypotheses.beta_priors import PROPORTION, Beta
 from jeffreys.numerics.adaptive import integrate
 from jeffreys.numerics.growing_table import GrowingTable
 from jeffreys.progress import track

@@ -12,7 +12,8 @@ from jeffreys.arrays import Array, require
 from jeffreys.core.averaged import AveragedStudy
 from jeffreys.core.two_samples import TwoSamples
 from jeffreys.data.samples import tie_levels
-from jeffreys.hypotheses.priors import EFFECT_SIZE, Beta
+from jeffreys.hypotheses.beta_priors import Beta
+from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.studies.robust.variants import NormalErrors, StudentErrors
 from jeffreys.studies.welch.study import Welch, checked_share
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, plain
 from jeffreys.data.samples import Moments, log_scale_integral
+from jeffreys.hypotheses.beta_priors import PROPORTION, Beta, log_beta_kernel
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.hypotheses.priors import PROPORTION, Beta, log_beta_kernel
 from jeffreys.numerics.adaptive import edges_around, integrate
 from jeffreys.studies.ttest.study import TTest
 

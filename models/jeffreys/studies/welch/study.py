@@ -14,9 +14,10 @@ from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.core.two_samples import TwoSamples
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import Moments, moments, rounding_noise, running_moments
+from jeffreys.hypotheses.beta_priors import Beta
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.hypotheses.priors import EFFECT_SIZE, Beta
+from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.studies.ttest.study import MAX_T, TTest
 from jeffreys.studies.welch.kernel import Kernel
 
