@@ -31,6 +31,7 @@ _HEADERS = {
     "gap (SE)": "Gap (SE)",
     "log_marginal": "log evidence",
     **{name: name.capitalize() for name in ("effect", "heterogeneity", "bias", "moderators")},
+    **{name: name.capitalize() for name in ("unequal variances", "heavy tails")},
     "log_bf": "log BF",
     "log_bf10": "log BF10",
     "prior_incl": "Prior inclusion",

@@ -32,6 +32,17 @@ def test_the_published_bayes_factor(run):
     assert "assuming no publication bias" in found["sentence"]
 
 
+@pytest.mark.parametrize("options", [(), ("--null", "PeriNull(0.05)")])
+def test_a_report_lists_the_studies_and_weighs_publication_bias(run, tmp_path, options):
+    page = tmp_path / "out.html"
+    found = run("--error", "se", "--heterogeneity", "Point(0)", "--report", str(page), *options)
+    assert "--bias negative" in found["notes"][-1]
+    text = page.read_text(encoding="utf-8")
+    assert f'data-header="Standard error">{POSES.se[0]:.4g}<' in text
+    assert "Shrunken effect" in text
+    assert "No publication bias" in text
+
+
 def test_the_options_reach_the_study(run):
     options = (
         "--measure z --moderators age --factors arm --heterogeneity Normal(scale=0.1) --null PeriNull(0.02)"

@@ -158,13 +158,48 @@ def test_the_direction_of_bias_mirrors_the_data():
     def found(sign, bias):
         return jf.average(jf.MetaAnalysis(sign * BEM.d, BEM.se, heterogeneity=jf.Point(0), bias=bias))
 
-    right, mirrored, wrong = found(1, True), found(-1, "negative"), found(-1, True)
+    right, mirrored, wrong = found(1, True), found(-1, "negative"), found(-1, "positive")
     assert mirrored.inclusion().log_bf_incl.values == pytest.approx(
         right.inclusion().log_bf_incl.values, abs=1e-5
     )
     assert 'bias="negative"' in str(wrong)
     assert "towards positive" in str(wrong.study)
     assert not right.notes
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: jf.MetaAnalysis(-BEM.d, BEM.se, bias=True),
+        lambda: jf.MetaAnalysis([-0.3] * 4, [0.2] * 4).with_bias(True),
+        lambda: jf.MetaAnalysis([0.5, 0.1], [0.2, 0.2], bias=True).pooled(-BEM.d, BEM.se),
+    ],
+)
+def test_negative_results_need_a_stated_direction_of_bias(build):
+    with pytest.raises(ValueError, match="say which side"):
+        build()
+
+
+def test_the_paragraph_has_the_priors_the_evidence_and_its_robustness():
+    study = jf.MetaAnalysis(
+        [-0.62, -0.41, 0.05, -0.88, -0.3, -0.15, -0.52], [0.28, 0.19, 0.12, 0.4, 0.15, 0.1, 0.25]
+    )
+    # A plain grid in μ and τ gives log inclusion Bayes factors of 1.93409 and 0.62496.
+    text = (result := jf.average(study)).sentence()
+    assert "an inverse gamma prior with shape 1 and scale 0.15 (with probability 0.5)" in text
+    assert "evidence for an effect (6.92, moderate)" in text
+    assert "inconclusive (between 1/3 and 3) for heterogeneity (1.87)" in text
+    assert text.endswith("halved or doubled (0.354 and 1.41), every conclusion held.")
+    assert "halved" not in result.description().sentence
+    narrow, wide = (jf.bayes_factor(study, jf.Cauchy(0, scale)).bf10 for scale in (1.4, 2.8))
+    assert narrow > 3 > wide
+    assert jf.average(study, jf.Cauchy(0, 1.4)).sentence().endswith("the conclusion changed for an effect.")
+
+
+def test_correlations_can_be_converted_as_they_are_read():
+    r = np.array([0.1, -0.3, 0.5])
+    study = jf.MetaAnalysis.from_correlations(r, [30, 40, 50], scale="d")
+    assert study.estimates == pytest.approx(2 * r / np.sqrt(1 - r**2))
 
 
 @pytest.mark.parametrize(("scale", "unit"), [("z", 0.5), ("log_odds_ratio", np.pi / np.sqrt(3))])

@@ -31,9 +31,9 @@ def paragraph(result: Any, rescaled: Mapping[float, pd.Series[float]]) -> str:
         f"Every model had {listed(fixed)}." if fixed else "",
         f"The most probable model had {_fixed_terms(study, best['terms'])} (posterior probability "
         f"{best['probability']:.3g}).",
-        *_inclusion(evidence, result.has_interactions),
+        *inclusion_sentences(evidence, matched=result.has_interactions),
         _estimates(result, evidence),
-        _robustness(evidence["log_bf_incl"].dropna(), rescaled),
+        robustness_sentence(evidence["log_bf_incl"].dropna(), rescaled),
         "" if result.reliable else "The search did not converge, so these figures are not reliable.",
     ]
     return " ".join(filter(None, parts))
@@ -44,7 +44,7 @@ def _fixed_terms(study: Any, terms: tuple[str, ...]) -> str:
     return listed(fixed) or ("no fixed effect" if terms else "only an intercept")
 
 
-def _inclusion(evidence: pd.DataFrame, matched: bool) -> list[str]:
+def inclusion_sentences(evidence: pd.DataFrame, *, matched: bool) -> list[str]:
     logs, factors = evidence["log_bf_incl"].dropna(), term_factors(evidence, 3)
     sentences: list[str] = []
     for side, opening in {1: "for", -1: "against", 0: ""}.items():
@@ -80,7 +80,9 @@ def _estimates(result: Any, evidence: pd.DataFrame) -> str:
     return f"Averaged over the models with the term{scale}, the posterior median effect of {listed(texts)}."
 
 
-def _robustness(logs: pd.Series[float], rescaled: Mapping[float, pd.Series[float]]) -> str:
+def robustness_sentence(
+    logs: pd.Series[float], rescaled: Mapping[float, pd.Series[float]], varied: str = "the prior's scale"
+) -> str:
     if not rescaled or logs.empty:
         return ""
     changed = [
@@ -88,7 +90,8 @@ def _robustness(logs: pd.Series[float], rescaled: Mapping[float, pd.Series[float
         for term in logs.index
         if any(conclusion(each[term]) != conclusion(logs[term]) for each in rescaled.values())
     ]
-    scales = f"With the prior's scale halved or doubled ({listed(f'{scale:.3g}' for scale in rescaled)}), "
+    tried = listed(f"{scale:.3g}" for scale in rescaled)
+    scales = f"With {varied} halved or doubled ({tried}), "
     return scales + (
         f"the conclusion changed for {listed(changed)}." if changed else "every conclusion held."
     )

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Seed, count, require
+from jeffreys.averaging.paragraph import inclusion_sentences, robustness_sentence
 from jeffreys.comparison.evidences import Evidence, Method, weigh_variants
 from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.comparison.wording import conclusion, format_estimate
 from jeffreys.data.names import require_known
+from jeffreys.data.raw import listed
 from jeffreys.description import Described
 from jeffreys.hypotheses.base import Hypothesis
 
-_WORST_ERROR = 0.05
+_WORST_ERROR, _MOST_ESTIMATES = 0.05, 6
+# Built once, as an index of strings takes a tenth as long as a small average does.
+_INCLUSION = pd.Index(["prior_incl", "p_incl", "log_bf_incl", "error"])
 
 
 class _Model(NamedTuple):
@@ -122,8 +128,7 @@ class VariantAverage(Described):
                 f'the evidence on {part} could not be integrated: use method="bridge"',
             )
             rows.append([math.exp(prior), min(math.exp(posterior), 1), log_bf, error])
-        columns = ["prior_incl", "p_incl", "log_bf_incl", "error"]
-        return pd.DataFrame(np.reshape(rows, (-1, 4)), pd.Index(self.parts, name="term"), columns)
+        return pd.DataFrame(np.reshape(rows, (-1, 4)), pd.Index(self.parts, name="term"), _INCLUSION.view())
 
     def term_evidence(self) -> pd.DataFrame:
         """For each part, its `log_bf_incl` and the `error` of that."""
@@ -152,3 +157,76 @@ class VariantAverage(Described):
         log_shares = [self._pooled(has == is_in)[1] for is_in in np.unique(has)]
         sources = [(0.0, self._sides[-1])] if conditional else list(zip(log_shares, self._sides, strict=True))
         return averaged(sources, "effect", self._route, 0)
+
+    @property
+    def _is_cut(self) -> bool:
+        return self.prior.uncut(self.study.default_alternative()) is not self.prior
+
+    def _part_in_words(self, part: str) -> str:
+        return "an effect" if part == "effect" else part
+
+    def _further_estimates(self, supported: Sequence[str]) -> dict[str, Posterior]:
+        """What a paper should estimate beside the effect, by its name in words, given the parts that are supported."""
+        return {}
+
+    def sentence(self) -> str:
+        """A paragraph for a paper: the design, the priors, the evidence for each part, and estimates.
+
+        It also says which conclusions hold with the scale of the effect's prior halved and doubled, if every model was
+        weighed by quadrature. The printed result leads with the rest, as that takes two more averages.
+        """
+        own, rescaled = self.prior.settings(self.study.default_alternative()).get("scale"), {}
+        if own and self.is_exact:
+            with suppress(ValueError):  # At another scale, a model may have no integral.
+                rescaled = {scale: self._at_scale(scale) for scale in (float(own) / 2, float(own) * 2)}
+        return self._paragraph(rescaled)
+
+    def _at_scale(self, scale: float) -> pd.Series[float]:
+        again = self.study.own_average(
+            self.prior.varied(scale=scale),
+            None,
+            self.always,
+            method="quadrature",
+            random_seed=0,
+            progressbar=False,
+        )
+        logs: pd.Series[float] = again.inclusion()["log_bf_incl"].rename(self._part_in_words)
+        return logs
+
+    def _paragraph(self, rescaled: Mapping[float, pd.Series[float]]) -> str:
+        study, evidence, is_tested = self.study, self.term_evidence(), "effect" not in self.always
+        supported = [*self.always, *evidence.index[conclusion(evidence["log_bf_incl"].to_numpy()) > 0]]
+        evidence = evidence.rename(self._part_in_words)
+        parts = [
+            study.introduction(),
+            f"In the models with an effect, {study.in_words(self.prior)}.",
+            f"In the others, which were as likely, {study.in_words(study.default_null())}." * is_tested,
+            study.prior_note,
+            f"We kept only the models with {listed(map(self._part_in_words, self.always))}."
+            * bool(self.always),
+            f"We averaged over {self.n_models:,} models." * (self.n_models > 1),
+            *inclusion_sentences(evidence, matched=False),
+            self._estimates(supported),
+            robustness_sentence(
+                evidence["log_bf_incl"], rescaled, f"the scale of the prior on {study.parameter.symbol}"
+            ),
+        ]
+        return " ".join(filter(None, parts))
+
+    def _estimates(self, supported: Sequence[str]) -> str:
+        # A cut prior keeps the estimate on its own side of the cut, whatever the data say.
+        effect = self.study.parameter.symbol + ", under the prior without its restriction," * self._is_cut
+        found: dict[str, Any] = {
+            effect: self._effect(conditional=True).uncut(),
+            **self._further_estimates(supported),
+        }
+        texts = [
+            f"{name} was {format_estimate(each.median(), *each.interval())}"
+            for name, each in list(found.items())[:_MOST_ESTIMATES]
+            if not each.point_masses
+        ]
+        texts[1:] = ["that of " + text.replace("95% credible interval ", "") for text in texts[1:]]
+        return (
+            f"Averaged over the models with the parameter, the posterior median of {listed(texts)}."
+            * bool(texts)
+        )

@@ -11,7 +11,7 @@ from jeffreys.comparison.wording import conclusion, format_bayes_factor
 from jeffreys.description import Table
 
 _VERDICTS = {1: "Fails", 0: "Undecided", -1: "Holds"}
-_MOST_ROWS = 20_000  # Beyond this the check would take far longer than the test.
+_MOST_ROWS, _MOST_STUDIES = 20_000, 2000  # Beyond these the check would take far longer than the test.
 
 
 def _table(found: Mapping[str, tuple[float, str]], method: str) -> Table:
@@ -24,6 +24,15 @@ def _table(found: Mapping[str, tuple[float, str]], method: str) -> Table:
     cells = pd.DataFrame(rows, list(found), ["BF against it", "Verdict", "If it fails, use"])
     return Table(
         "The model's assumptions", cells, [f"{method} A verdict needs a Bayes factor of 3 either way."]
+    )
+
+
+def average_over(study: Code, alternative: Code, null: Code | None, **options: object) -> Code:
+    """A study's variants under the two hypotheses that were asked about. None is the point null."""
+    if null is None:
+        return jf.call("average", study, alternative, **options)
+    return jf.call(
+        "average", study, jf.call("Mixture", [alternative, null], [1, 1]), always="effect", **options
     )
 
 
@@ -73,3 +82,22 @@ def of_replication(analysis: Analysis, studies: list[Code]) -> Iterator[Table]:
         analysis.lines.append(f"print({factor.source})")
         found = {"One effect in both studies": (factor.value, "MetaAnalysis, or jeffreys meta")}
         yield _table(found, "The SD of the effect between studies has the prior InvGamma(1, 0.15).")
+
+
+def of_published(analysis: Analysis, study: Code, alternative: Code, null: Code | None) -> Iterator[Table]:
+    """For a meta-analysis. With moderators or clusters, the selection models would have to be sampled."""
+    rows = study.value.rows
+    if rows.moderators or rows.cluster is not None or len(rows) > _MOST_STUDIES:
+        return
+    side = rows.significant_side or ("negative" if rows.centre < 0 else "positive")
+    with suppress(ValueError):  # A model of bias may have no integral.
+        biased = study.call("with_bias", side)
+        average = average_over(biased, alternative, null, method="quadrature").call("inclusion")
+        analysis.lines.append(f"print({average.source})")
+        found = {
+            "No publication bias": (average.value["log_bf_incl"]["bias"], f'bias="{side}", or --bias {side}')
+        }
+        yield _table(
+            found,
+            f"This is the inclusion Bayes factor of bias towards {side} estimates, the side that these lean to.",
+        )

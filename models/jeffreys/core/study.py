@@ -102,9 +102,13 @@ class Study[Piece: Batched](Batched, ABC):
         """Simpler studies whose evidence, with these log weights, sums to this one's. A sampler takes each alone."""
         return [(0.0, self)]
 
+    def _design(self) -> str:
+        """A design, a colon and statistics, without the priors that `prior_note` has."""
+        return str(self)
+
     def introduction(self) -> str:
-        """The variables and the design in a sentence. `__str__` should be a design, a colon and statistics."""
-        design, _, statistics = str(self).partition(": ")
+        """The variables and the design in a sentence."""
+        design, _, statistics = self._design().partition(": ")
         design = uncapitalised(design)
         opening = f"We analysed {words} with" if (words := self.raw and self.raw.words()) else "We ran"
         return f"{opening} a Bayesian {design}{statistics and f' ({statistics})'}."

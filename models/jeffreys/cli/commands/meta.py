@@ -4,24 +4,31 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jeffreys.arrays import require
 from jeffreys.cli.analysis import Analysis, Figure
+from jeffreys.cli.assumptions import of_published
 from jeffreys.cli.hypotheses import EFFECTS, read_hypothesis
 from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings, require_one_form
 from jeffreys.cli.output import delivered
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.terms import File
 from jeffreys.cli.verbs import effect_name, weigh
+from jeffreys.description import Table
 
 type Measure = Literal["d", "z", "log_odds_ratio"]
 type Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 # Beyond these sizes, a sweep that refits the models at each step would hold up the report.
 _MOST_SWEPT_MODELS, _MOST_SWEPT_STUDIES = 8, 300
+_FAIR_SAMPLE = (
+    "If you doubt that there was no publication bias, add --bias positive or --bias negative, for the side that "
+    "authors hoped for."
+)
 
 
 @Parameter(name="*", group=DATA)
@@ -134,6 +141,30 @@ def meta(
         else:
             effect = effect_name(study) if study.value.is_integrated else None
             weigh(analysis, [study, alternative, null], effect=effect)
+        is_average = hypotheses.null is None
+        if is_average or study.value.is_integrated:
+            analysis.follow_ups.append(
+                partial(_studies, analysis, study, None if is_average else alternative)
+            )
+        if bias is None:
+            notes = [*analysis.description.notes, _FAIR_SAMPLE]
+            analysis.description = analysis.description._replace(notes=notes)
+            analysis.follow_ups.append(
+                partial(of_published, analysis, study, alternative, None if is_average else null)
+            )
+
+
+def _studies(analysis: Analysis, study: Code, alternative: Code | None) -> Iterator[Table]:
+    """Averaged as the result is or, after a test of two hypotheses, under its `alternative`."""
+    from jeffreys.averaging.tables import formatted
+
+    average = jf.call("average", study, alternative, always="effect") if alternative else analysis.result
+    found = average.call("studies")
+    analysis.lines.append(f"print({found.source})")
+    cells = formatted(found.value.rename(columns={"error": "Standard error", "mean": "Shrunken effect"}))
+    given = "under the alternative" if alternative else "averaged over all models"
+    note = f"The shrunken effect is the posterior mean of a study's true effect, {given}, with its SD and 95% interval."
+    yield Table("The studies", cells.rename_axis("Study"), [note])
 
 
 def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> None:

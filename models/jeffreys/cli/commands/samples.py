@@ -1,5 +1,6 @@
 """Tests that do without equal variances or normal errors."""
 
+from jeffreys.cli.assumptions import average_over
 from jeffreys.cli.commands.effects import run_test
 from jeffreys.cli.options import EffectHypotheses, Settings
 from jeffreys.cli.output import delivered
@@ -10,7 +11,6 @@ from jeffreys.cli.sample_designs import (
     SignedRankDesign,
     WelchDesign,
 )
-from jeffreys.cli.script import jf
 from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.comparison.wording import format_bayes_factor
 from jeffreys.description import Fact
@@ -50,10 +50,12 @@ def robust_ttest(
         study = analysis.let("study", design.study(analysis))
         alternative, null = design.hypotheses(analysis, hypotheses)
         weigh(analysis, [study, alternative, null], effect=effect_name(study))
-        models = analysis.let("models", jf.call("average", study, alternative))
+        models = analysis.let(
+            "models", average_over(study, alternative, None if hypotheses.null is None else null)
+        )
         analysis.lines.append("print(models)")
         inclusion = models.value.inclusion()
-        factors = inclusion["log_bf_incl"].drop("effect").map(format_bayes_factor)
+        factors = inclusion["log_bf_incl"].drop("effect", errors="ignore").map(format_bayes_factor)
         analysis.description = analysis.description.extended(
             [Fact(f"Inclusion BF for {part}", factor) for part, factor in factors.items()],
             {"inclusion": inclusion.to_dict("index")},

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jeffreys.arrays import Array, require
+from jeffreys.arrays import require
 from jeffreys.averaging.tables import formatted
 from jeffreys.averaging.variants import VariantAverage
 from jeffreys.comparison.posteriors import Posterior, averaged
@@ -161,11 +161,9 @@ class MetaAverage(VariantAverage):
         """What a reader of the tables needs to be told."""
         data, direction, notes = self.study.rows, self.study.bias, []
         values, errors, _ = data.effects
-        scores: Array = values / errors * (-1 if direction == "negative" else 1)
-        if direction and (scores < -1.96).sum() > (scores > 1.96).sum():
-            other = "positive" if direction == "negative" else "negative"
+        if direction and (other := data.significant_side) not in (direction, None):
             notes.append(
-                f'Most significant estimates are {other}. If that was the hoped-for side, use bias="{other}".'
+                f'The significant results are mostly {other}. If that was the hoped-for side, use bias="{other}".'
             )
         if np.median(np.hypot(values, errors)) > 4 * UNITS[data.scale]:
             notes.append(
@@ -177,21 +175,18 @@ class MetaAverage(VariantAverage):
             )
         return notes + dropped_note(self.study.dropped)
 
-    def sentence(self) -> str:
-        """The result in words for a paper: the models, their priors and the inclusion Bayes factors."""
-        factors = self.inclusion()["log_bf_incl"].map(lambda each: format_bayes_factor(each, 3))
-        listed = ", ".join(f"{factor} for {part}" for part, factor in factors.items())
-        lower, upper = (effect := self.posterior(conditional=True).uncut()).interval()
-        return (
-            f"{self.study}. In the models with an effect, {self.study.describe(self.prior)}. "
-            + f"The inclusion Bayes factors are {listed}. " * bool(listed)
-            + f"Given an effect, the posterior mean of μ{' under the uncut prior' * self._is_cut} is "
-            f"{effect.mean():.3g} (95% credible interval {lower:.3g} to {upper:.3g})."
-        )
+    def _part_in_words(self, part: str) -> str:
+        if part in self.study.rows.moderators:
+            return f"moderation by {part}"
+        return "publication bias" if part == "bias" else super()._part_in_words(part)
 
-    @property
-    def _is_cut(self) -> bool:
-        return self.prior.uncut(self.study.default_alternative()) is not self.prior
+    def _further_estimates(self, supported: Sequence[str]) -> dict[str, Posterior]:
+        names = {
+            "τ" if name == "tau" else f"the coefficient of {name}": name
+            for name, owner in self._owners.items()
+            if owner != "effect" and self._has[owner].any() and (name == "tau" or owner in supported)
+        }
+        return {words: self.posterior(name, conditional=True) for words, name in names.items()}
 
     def description(self) -> Description:
         inclusion, models = self.inclusion(), self.models()
@@ -233,7 +228,7 @@ class MetaAverage(VariantAverage):
             "prior": self.study.describe(self.prior),
         }
         return Description(
-            (), facts, self.notes, [e for e in tables if len(e.cells)], self.sentence(), values
+            (), facts, self.notes, [e for e in tables if len(e.cells)], self._paragraph({}), values
         )
 
     def _written(self, models: pd.DataFrame) -> pd.DataFrame:

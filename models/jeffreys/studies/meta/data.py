@@ -60,6 +60,14 @@ class Estimates:
         """The fixed-effect estimate."""
         return float(np.average(self.effects.values, weights=self.effects.errors**-2))
 
+    @property
+    def significant_side(self) -> str | None:
+        """That of most significant estimates or, in a tie, of a significant fixed-effect estimate."""
+        values, errors, _ = self.effects
+        scores, pooled = values / errors, self.centre * np.sqrt(np.sum(errors**-2))
+        lead = np.sign(scores[np.abs(scores) > 1.96]).sum() or pooled * (abs(pooled) > 1.96)
+        return None if not lead else "positive" if lead > 0 else "negative"
+
     @cached_property
     def moderators(self) -> dict[str, Moderator]:
         sd = SLOPE_SD * UNITS[self.scale]

@@ -163,7 +163,7 @@ class OneModel(EffectStudy):
         return float(value), float(error)
 
     def _integrals(self, means: Array, tolerances: Callable[[Array], Array]) -> tuple[Array, Array]:
-        exact, thinned = (self._selection(is_thinned=each) for each in (False, True))
+        exact, thinned = self._selections
         grid = self._grid(means, thinned)
         wanted, gaps = tolerances(grid.laplace), np.zeros(len(means))
         if exact and thinned:
@@ -196,14 +196,17 @@ class OneModel(EffectStudy):
     def slices(self, piece: Piece) -> Slices | None:
         """The joint posterior, where it has an integral."""
         effect, has_weights = super().posterior(piece, "effect"), bool(self.form.bias.cuts)
-        grid = partial(self._grid, selection=self._selection(is_thinned=False))
+        grid = partial(self._grid, selection=self._selections[0])
         step = 0.3 if has_weights or self.is_clustered else 0.15
         return (
             Slices(effect, grid, step, 1.2 if has_weights else 0.4) if effect and self.is_integrated else None
         )
 
-    def _selection(self, *, is_thinned: bool) -> Selection | None:
-        return Selection(self.form.bias, self.rows, is_thinned=is_thinned) if self.form.bias.cuts else None
+    @cached_property
+    def _selections(self) -> list[Selection | None]:
+        """The exact one and the thinned one."""
+        bias = self.form.bias
+        return [Selection(bias, self.rows, is_thinned=each) if bias.cuts else None for each in (False, True)]
 
     def _grid(self, means: Array, selection: Selection | None) -> CentredGrid:
         """For the other parameters at each μ."""
@@ -239,17 +242,21 @@ class OneModel(EffectStudy):
         self, selection: Selection | None, means: Array, rows: Rows, outer: Array, inner: Array
     ) -> Array:
         (taus, shares), means, bias = self.spreads(outer), means[rows], self.form.bias
+        if not self._outer:  # Every row has the same τ.
+            taus, shares = taus[:1], shares[:1]
         between = (taus**2 * shares).ravel() if self.is_clustered else None
         constant, gram = self.normal.quadratic((taus**2 * (1 - shares)).ravel(), between)
         gram, shift = gram.reshape(*taus.shape, 3, 3), (means - self.rows.centre)[:, None]
         total = constant.reshape(taus.shape) - gram[..., 0, 0] / 2
-        total += shift * (gram[..., 0, 1] - shift * gram[..., 1, 1] / 2)
+        total = total + shift * (gram[..., 0, 1] - shift * gram[..., 1, 1] / 2)
         if self.form.tau.value is None:
             total += self.form.tau.log_density(outer[..., 0])
         if self.is_clustered:
             total += outer[..., -1] - 2 * softplus(outer[..., -1])
         if selection:
-            return np.asarray(total[..., None] + selection.log_factor(means, taus, inner))
+            return np.asarray(
+                total[..., None] + selection.log_factor(means, np.broadcast_to(taus, total.shape), inner)
+            )
         if not bias.power:
             return np.asarray(total[..., None])
         log_slopes, pull = inner.mT, (gram[..., 0, 2] - shift * gram[..., 1, 2])[..., None]

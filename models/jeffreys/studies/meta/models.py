@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ class TauPrior:
     def log_density(self, coordinate: Array) -> Array:
         return np.asarray(self.piece.density.log_density(coordinate, self.link) - self.piece.log_mass)
 
-    @property
+    @cached_property
     def mode(self) -> float:
         return float(self.piece.density.modes_and_scales(self.link)[0][0])
 

@@ -68,7 +68,7 @@ def converted(effects: Effects, source: Scale, target: Scale) -> Effects:
     if target != "z":
         return Effects(*(each * UNITS[target] for each in (values, errors, cutoffs)))
     n = (values**2 + 8) / (2 * errors**2)
-    require(n > 3, "to be converted to z, each standard error must imply a sample size above 3", n)
+    require(~(n <= 3), "to be converted to z, each standard error must imply a sample size above 3", n)
     if np.allclose(cutoffs, normal_cutoffs(errors), rtol=1e-12, atol=0):
         cutoffs = 2 * _critical_t(n - 2) / np.sqrt(n)[:, None]
     return Effects(np.arcsinh(values / 2), (n - 3) ** -0.5, np.arcsinh(cutoffs / 2))

@@ -48,7 +48,8 @@ class MetaAnalysis(AveragedStudy):
     heterogeneity : hypothesis, optional
         The prior on τ. ``Point(0)`` is the fixed-effect model. By default it is half that and half the above.
     bias : bool or {"positive", "negative"}
-        Average over RoBMA's models of publication bias, which favours estimates of this sign. True is "positive".
+        Average over RoBMA's models of publication bias, which favours estimates of this sign. True is "positive",
+        and is refused if the significant estimates are mostly negative.
     moderators : frame or dict of columns, optional
         Numbers or labels, each in or out with probability 1/2. Standardised coefficients are Normal(0, 0.25) for d.
     labels : sequence, optional
@@ -99,12 +100,21 @@ class MetaAnalysis(AveragedStudy):
         heterogeneity: Any = None,
         bias: Any = False,
     ) -> Self:
-        if not isinstance(bias, (bool, np.bool_, str)) or bias not in (False, True, "positive", "negative"):
-            raise ValueError(f'bias must be False, True, "positive" or "negative", not {bias!r}')
-        self.bias = bias if isinstance(bias, str) else "positive" if bias else None
         self._given_heterogeneity = heterogeneity
         rows, self.dropped = columns.complete(effects, scale)
-        return self._set(rows)
+        return self._set_with_bias(rows, bias)
+
+    def _set_with_bias(self, rows: Estimates, bias: Any) -> Self:
+        if not isinstance(bias, (bool, np.bool_, str)) or bias not in (False, True, "positive", "negative"):
+            raise ValueError(f'bias must be False, True, "positive" or "negative", not {bias!r}')
+        self._given_bias, self.bias = bias, bias if isinstance(bias, str) else "positive" if bias else None
+        self._set(rows)
+        require(
+            isinstance(bias, str) or not bias or rows.significant_side != "negative",
+            "bias=True allows for selection of positive estimates, but these are significant mostly on the negative "
+            'side: say which side authors hoped for, with bias="negative" or bias="positive"',
+        )
+        return self
 
     def _set(self, rows: Estimates) -> Self:
         rows.check()
@@ -164,14 +174,16 @@ class MetaAnalysis(AveragedStudy):
         r: Any,
         n: Any,
         *,
+        scale: Scale = "z",
         moderators: Any = None,
         labels: Any = None,
         clusters: Any = None,
         **options: Any,
     ) -> Self:
-        """On Fisher's z, from Pearson correlations `r` and their numbers of pairs `n`. The rest is as above."""
+        """From Pearson correlations `r` and their numbers of pairs `n`, converted to `scale`. The rest is as above."""
         columns = read({"r": r, "n": n}, moderators, labels, clusters)
-        return cls.__new__(cls)._start(columns, scales.from_correlations(*columns[:2]), "z", **options)
+        effects = scales.converted(scales.from_correlations(*columns[:2]), "z", scales.checked_scale(scale))
+        return cls.__new__(cls)._start(columns, effects, scale, **options)
 
     @classmethod
     def from_studies(
@@ -239,6 +251,10 @@ class MetaAnalysis(AveragedStudy):
         study._given_heterogeneity = heterogeneity
         return study._set(self.rows)
 
+    def with_bias(self, bias: Direction) -> Self:
+        """The same studies, with another choice of `bias`."""
+        return copy(self)._set_with_bias(self.rows, bias)
+
     def tau_robustness(
         self, alternative: Hypothesis | None = None, null: Hypothesis | None = None, **options: Any
     ) -> xr.DataArray:
@@ -255,20 +271,48 @@ class MetaAnalysis(AveragedStudy):
 
         return over_tau(self, alternative, null, **options)
 
-    def __str__(self) -> str:
+    def _counted(self) -> str:
         rows = self.rows
         counted = "studies" if rows.cluster is None else f"estimates in {rows.cluster.max() + 1:,} clusters"
         groups = f", {self.groups[0]} minus {self.groups[1]}" if self.groups else ""
-        text = f"Meta-analysis of {len(rows):,} {counted} ({scales.NAMES[self.scale]}{groups}), with "
+        return f"{len(rows):,} {counted} ({scales.NAMES[self.scale]}{groups})"
+
+    def _bias_words(self) -> str:
+        if self.bias:
+            return f"allowing for publication bias towards {self.bias} estimates"
+        return "assuming no publication bias"
+
+    def introduction(self) -> str:
+        return f"We ran a Bayesian meta-analysis of {self._counted()}, {self._bias_words()}."
+
+    @property
+    def prior_note(self) -> str:  # type: ignore[override]
+        rows, sd = self.rows, show(SLOPE_SD * scales.UNITS[self.scale], 3)
+        tau = self.heterogeneity.in_words(tau_space(rows)).replace("cut to [0, ∞]", "restricted to τ > 0")
+        parts = [f"The SD τ of the studies' true effects {tau}."]
+        if rows.cluster is not None:
+            parts.append("The clusters' share of τ² had a uniform prior.")
+        if rows.moderators:
+            parts.append(
+                f"Each moderator ({', '.join(rows.moderators)}) was in with probability 0.5, with a normal prior of "
+                f"standard deviation {sd} on its standardised coefficients."
+            )
+        if self.bias:
+            parts.append(
+                "Publication bias had probability 0.5, half for six selection models and half for PET and PEESE, "
+                "with the priors of Bartoš and others (2023)."
+            )
+        return " ".join(parts)
+
+    def __str__(self) -> str:
+        rows, text = self.rows, f"Meta-analysis of {self._counted()}, with "
         text += self.heterogeneity.describe(tau_space(rows)).replace(" cut to [0, ∞]", ", τ > 0")
         if rows.moderators:
             sd = show(SLOPE_SD * scales.UNITS[self.scale])
             text += (
                 f", averaged over moderation by {', '.join(rows.moderators)} (standardised, Normal(0, {sd}))"
             )
-        if self.bias:
-            return f"{text}, allowing for publication bias towards {self.bias} estimates"
-        return f"{text}, assuming no publication bias"
+        return f"{text}, {self._bias_words()}"
 
     def observe(self, effect: Any) -> None:
         from jeffreys.studies.meta.model import observe
@@ -306,7 +350,7 @@ class MetaAnalysis(AveragedStudy):
             more = more._replace(values=-more.values)
         effects = Effects(*map(np.concatenate, zip(rows.effects, more, strict=True)))
         names = np.append(rows.names, [f"Study {row + 1}" for row in range(len(rows), len(effects.values))])
-        return copy(self)._set(replace(rows, effects=effects, names=names))
+        return copy(self)._set_with_bias(replace(rows, effects=effects, names=names), self._given_bias)
 
     def own_average(self, prior: Any, model_prior: Any, always: Sequence[str], **route: Any) -> MetaAverage:
         from jeffreys.studies.meta.average import MetaAverage

@@ -47,8 +47,6 @@ class RobustAverage(VariantAverage):
         tables.append(
             Table("Models", formatted(written.drop(columns=["terms", "log_bf"]).set_axis(models.index + 1)))
         )
-        listed = ", ".join(f"{factor} for {part}" for part, factor in factors["BF_incl"].items()) or "none"
-        sentence = f"{self.study}; with the prior {prior}{always}, the inclusion Bayes factors are {listed}."
         values = {"inclusion": inclusion.to_dict("index"), "models": models.to_dict("records")}
         values |= {"method": self.method, "study": str(self.study), "prior": prior}
-        return Description((), facts, dropped_note(self.study.dropped), tables, sentence, values)
+        return Description((), facts, dropped_note(self.study.dropped), tables, self._paragraph({}), values)

@@ -13,6 +13,7 @@ from jeffreys.core.averaged import AveragedStudy
 from jeffreys.core.two_samples import TwoSamples
 from jeffreys.data.samples import tie_levels
 from jeffreys.hypotheses.beta_priors import Beta
+from jeffreys.hypotheses.effects import worded
 from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.studies.robust.variants import NormalErrors, StudentErrors
 from jeffreys.studies.welch.study import Welch, checked_share
@@ -73,10 +74,21 @@ class RobustTTest(AveragedStudy, TwoSamples):
             [(-math.log(4), kind(self._welch, is_unequal=each)) for kind in kinds for each in (False, True)]
         )
 
-    def __str__(self) -> str:
+    def _design(self) -> str:
         statistic = "medians {:.4g} and {:.4g}".format(*map(np.median, self.samples))
-        line = self._line("Robust t test", statistic, [len(each) for each in self.samples])
-        return f"{line}, averaged over heavy tails and unequal variances with precision share ~ {self.precision_share}"
+        return self._line("Robust t test", statistic, [len(each) for each in self.samples])
+
+    def __str__(self) -> str:
+        share = f"precision share ~ {self.precision_share}"
+        return f"{self._design()}, averaged over heavy tails and unequal variances with {share}"
+
+    @property
+    def prior_note(self) -> str:  # type: ignore[override]
+        return (
+            "Unequal variances and heavy tails each had probability 0.5. With unequal variances, the first group's "
+            f"share of the precision had {worded(self.precision_share)}. Heavy tails were t errors, whose degrees of "
+            "freedom less 2 had an exponential prior with mean 1."
+        )
 
     def observe(self, effect: Any) -> None:
         from jeffreys.studies.robust.model import observe

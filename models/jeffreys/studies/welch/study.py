@@ -15,7 +15,7 @@ from jeffreys.core.two_samples import TwoSamples
 from jeffreys.data.labels import aligned
 from jeffreys.data.samples import Moments, moments, rounding_noise, running_moments
 from jeffreys.hypotheses.beta_priors import Beta
-from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.effects import show, worded
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.studies.ttest.study import MAX_T, TTest
@@ -99,9 +99,15 @@ class Welch(TwoSamples):
         """Welch's statistic."""
         return plain(self._kernel.given(self._kernel.peak()[0])[0])
 
+    def _design(self) -> str:
+        return self._line("Welch t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
+
     def __str__(self) -> str:
-        line = self._line("Welch t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
-        return f"{line}, precision share ~ {self.precision_share}"
+        return f"{self._design()}, precision share ~ {self.precision_share}"
+
+    @property
+    def prior_note(self) -> str:  # type: ignore[override]
+        return f"Under both, the first group's share of the precision had {worded(self.precision_share)}."
 
     def with_equal_variances(self) -> TTest:
         """The ordinary t test of the same groups."""
