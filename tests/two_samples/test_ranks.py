@@ -195,3 +195,22 @@ def test_kendall_allows_for_many_ties_as_scipys_statistic_does():
     z = stats.norm.isf(stats.kendalltau(x, y).pvalue / 2)
     # The best point predicts the statistic exactly.
     assert jf.max_bayes_factor(jf.Kendall(x, y)).log_bf10 == pytest.approx(z**2 / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("levels", [["low", "mid", "high"], [9, 5, 1]])
+def test_ordered_categories_keep_their_own_order(levels):
+    codes = np.array([2, 1, 2, -1, 2, 0, 1, 0, 0, 1])
+    ratings = pd.Series(pd.Categorical.from_codes(codes, levels, ordered=True))
+    numbers, times = np.where(codes < 0, np.nan, codes), np.arange(10)
+    frame = pd.DataFrame({"rating": ratings, "arm": times // 5})
+    expected = stats.mannwhitneyu(numbers[:5], numbers[5:], nan_policy="omit").statistic
+    study = jf.MannWhitney(ratings[:5], ratings[5:].array)
+    assert study.u == jf.MannWhitney.from_frame(frame, "rating", "arm").u == expected
+    assert study.pooled(ratings[:5], ratings[5:]).u == study.pooled(study).u == 4 * expected
+    tau = stats.kendalltau(numbers, times, nan_policy="omit").statistic
+    assert jf.Kendall(ratings, times).tau == pytest.approx(tau)
+    turned = ratings.cat.reorder_categories(levels[::-1])
+    with pytest.raises(ValueError, match="same categories"):
+        jf.MannWhitney(ratings, turned)
+    with pytest.raises(ValueError, match="same categories"):
+        jf.Kendall(ratings, times).pooled(jf.Kendall(turned, times))

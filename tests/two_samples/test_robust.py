@@ -1,11 +1,14 @@
 """The robust t test against reference values, and against sampling in its own parameters."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import bridgestats
 import jeffreys as jf
+from jeffreys.cli import main
 
 
 @pytest.mark.parametrize(
@@ -90,3 +93,17 @@ def test_a_large_sample_is_summarised_without_loss():
 def test_heavily_tied_data_are_refused():
     with pytest.raises(ValueError, match="too many for t errors"):
         jf.RobustTTest([3] * 8 + [1, 2, 5], [1, 2, 3, 4])
+
+
+def test_the_command_weighs_the_assumptions_under_its_own_null(maize, tmp_path, capsys):
+    (file := tmp_path / "maize.csv").write_text(
+        "a,b\n" + "".join(f"{a},{b}\n" for a, b in zip(*maize, strict=True))
+    )
+    main(["robust-ttest", str(file), "--independent", "a", "b", "--null", "Point(1)", "--json"])
+    found = json.loads(capsys.readouterr().out)["inclusion"]["heavy tails"]["log_bf_incl"]
+    logs = [
+        [jf.evidence(each, prior).log_marginal for prior in (jf.Cauchy(), jf.Point(1))]
+        for _, each in jf.RobustTTest(*maize).variants()
+    ]
+    normal, heavy = np.logaddexp.reduce(np.reshape(logs, (2, 4)), axis=1)
+    assert found == pytest.approx(heavy - normal)

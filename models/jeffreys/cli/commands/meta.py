@@ -141,16 +141,14 @@ def meta(
         else:
             effect = effect_name(study) if study.value.is_integrated else None
             weigh(analysis, [study, alternative, null], effect=effect)
-        is_average = hypotheses.null is None
-        if is_average or study.value.is_integrated:
-            analysis.follow_ups.append(
-                partial(_studies, analysis, study, None if is_average else alternative)
-            )
+        is_whole = hypotheses.null is None
+        if is_whole or study.value.is_integrated:
+            analysis.follow_ups.append(partial(_studies, analysis, study, None if is_whole else alternative))
         if bias is None:
             notes = [*analysis.description.notes, _FAIR_SAMPLE]
             analysis.description = analysis.description._replace(notes=notes)
             analysis.follow_ups.append(
-                partial(of_published, analysis, study, alternative, None if is_average else null)
+                partial(of_published, analysis, study, alternative, None if is_whole else null)
             )
 
 

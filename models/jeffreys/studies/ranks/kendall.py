@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from jeffreys.arrays import Array, Number, count, finite, magnitude, maths, require
 from jeffreys.core.effect_study import EffectStudy
+from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
 from jeffreys.data.raw import Pairs, name_of
 from jeffreys.data.samples import read_rows, tie_levels
 from jeffreys.hypotheses.beta_priors import RANK_CORRELATION
 from jeffreys.hypotheses.effects import show
+from jeffreys.studies.ranks.ordinal import Orders, further, order_of, scored
 
 # Ties that inflate the variance by less are ignored, as in the published test.
 _MANY_TIES = 1.1
@@ -30,7 +32,7 @@ class Kendall(EffectStudy):
     Parameters
     ----------
     x, y : array_like
-        Paired observations. Incomplete pairs are dropped and counted.
+        Paired numbers or ordered categories. Incomplete pairs are dropped and counted.
 
     Attributes
     ----------
@@ -54,9 +56,11 @@ class Kendall(EffectStudy):
     _most_steps, _predicts = 500, False
     # What ties multiply the variance of tau-b by, if x and y are independent.
     _inflation: Number = 1.0
+    _orders: Orders = None, None
 
     def __init__(self, x: Any, y: Any) -> None:
-        pairs, self.dropped = read_rows(x, y)
+        pairs, self.dropped = read_rows(scored(x), scored(y))
+        self._orders = order_of(x), order_of(y)
         self.raw = Pairs(pairs, [name_of(x), name_of(y)])
         self._set_data(*pairs)
 
@@ -83,6 +87,9 @@ class Kendall(EffectStudy):
         require(magnitude(study.tau) <= 1, "tau must lie between -1 and 1", study.tau)
         study._set_shape()
         return study
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        return super().pooled(*further(self._orders, data, named))
 
     def __str__(self) -> str:
         text = f"Kendall rank correlation test: tau-b = {show(self.tau, 4)}, n = {show(self.n, 13)}"

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from jeffreys.arrays import Array, require
+from jeffreys.core.study import Study
 from jeffreys.core.two_samples import TwoSamples
 from jeffreys.data.samples import tie_levels
 from jeffreys.hypotheses.effects import show
 from jeffreys.studies.ranks.latent import LatentRanks
+from jeffreys.studies.ranks.ordinal import further, order_of, scored
 from jeffreys.studies.ranks.saddle import Chain
 
 
@@ -24,7 +26,7 @@ class MannWhitney(LatentRanks, TwoSamples):
     Parameters
     ----------
     x, y : array_like
-        The observations of each group, such as ratings. Missing values are dropped and counted.
+        The observations of each group, such as ratings or ordered categories. Missing values are dropped and counted.
 
     Attributes
     ----------
@@ -46,7 +48,25 @@ class MannWhitney(LatentRanks, TwoSamples):
     _shift = 0.5
 
     def __init__(self, x: Any, y: Any) -> None:
-        super().__init__(x, y)
+        self._orders = order_of(x), order_of(y)
+        require(self._orders[0] == self._orders[1], "both groups need the same categories, in the same order")
+        super().__init__(scored(x), scored(y))
+
+    @classmethod
+    def from_frame(cls, data: Any, value: str, group: str, **options: Any) -> Self:
+        """From the columns of observations and of their two labels. `order` names the first group and the second."""
+        from jeffreys.data.frames import as_frame
+
+        frame = as_frame(data)
+        if order := order_of(column := frame.get(str(value))):
+            frame = frame.copy()
+            frame[str(value)] = scored(column)
+        study = super().from_frame(frame, value, group, **options)
+        study._orders = order, order
+        return study
+
+    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        return super().pooled(*further(self._orders, data, named))
 
     def _set_data(self, *data: Array) -> None:
         super()._set_data(*data)
