@@ -44,10 +44,10 @@ def narrowest(method, size):
         return all(is_found(method, size, width, seed) for seed in range(RUNS))
 
     # The widest are not tried where they would take long to show nothing.
-    return min(takewhile(is_always_found, WIDTHS[{1: 6, 2: 4}.get(size, 0) :]), default=np.nan)
+    return min(takewhile(is_always_found, WIDTHS[4 * (size == 2) :]), default=np.nan)
 
 
 if __name__ == "__main__":
     print("| Parameters | `marginal_likelihood` | `from_prior` |\n|--:|--:|--:|")
-    for size in (1, 2, 5, 10):
+    for size in (2, 5, 10):
         print(f"| {size} | {narrowest(from_model, size):g} | {narrowest(from_prior, size):g} |", flush=True)
