@@ -8,6 +8,7 @@ from typing import Any
 import pymc as pm
 
 from jeffreys.hypotheses import priors
+from jeffreys.hypotheses.beta_priors import Beta
 from jeffreys.hypotheses.bounded_priors import Uniform
 from jeffreys.hypotheses.custom import Custom
 from jeffreys.hypotheses.effects import EffectHypothesis
@@ -24,7 +25,7 @@ _NAMED: dict[Any, Callable[..., EffectHypothesis]] = {
     pm.HalfCauchy: lambda *given: priors.Cauchy(0, given[-1]),
     pm.StudentT: lambda nu, mu, sigma: priors.StudentT(mu, sigma, nu),
     pm.HalfStudentT: lambda nu, sigma: priors.StudentT(0, sigma, nu),
-    pm.Beta: priors.Beta,
+    pm.Beta: Beta,
     pm.Uniform: Uniform,
 }
 
