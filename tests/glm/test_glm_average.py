@@ -95,3 +95,17 @@ def test_a_search_is_limited_to_a_hundred_terms():
     data = pd.DataFrame(np.random.default_rng(0).poisson(3, (400, 102))).add_prefix("x")
     with pytest.raises(ValueError, match="at most 100 terms"):
         jf.average(jf.GLM("x0 ~ .", data, family="poisson"))
+
+
+def test_a_search_fits_the_models_that_it_cannot_approximate():
+    """Against a fit of every model. The level with no events has a posterior that is far from normal."""
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(60, 3)), columns=[*"abc"]).assign(f=[*"x" * 28, *"y" * 28, *"z" * 4])
+    data["y"] = (rng.random(60) < 0.6) & (data.f != "z")
+    study = jf.GLM("y ~ .", data, family="binomial")
+    listed, searched = (jf.average(study, strategy=each, random_seed=1) for each in ("enumeration", "search"))
+    assert searched.inclusion().p_incl.tolist() == pytest.approx(
+        listed.inclusion().p_incl.tolist(), abs=0.004
+    )
+    assert searched.models(3).error.max() < 0.02
+    assert "heavy tail" in str(searched)

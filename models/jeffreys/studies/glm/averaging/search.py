@@ -41,6 +41,7 @@ _CORRECTED, _FLIPPED = 2000, 100  # States that are weighed precisely, and those
 _RARE = 0.2  # A side of a term whose frequency has a larger relative error is judged from neighbours instead.
 _UNMET_ERROR = 1.0  # Then a side that no chain met is printed as a rough figure.
 _TOO_ROUGH = 0.3
+_FIT_ERROR, _FIT_DOUBT, _MOST_FITS = 0.01, 2e-4, 30  # A model's doubt is its error times its probability.
 
 
 class _Chains:
@@ -191,6 +192,12 @@ def _outcome(
     values, own_errors[known] = weigher.weigh(models[known], precisely=True)
     found = values + log_prior[known] - log_weights[known]
     corrections = predicted(models, known, found)
+    # Rare levels and far outliers defeat the approximation, so the models where that matters most are fitted.
+    doubts = np.bincount(visited)[known] / len(visited) * own_errors[known] * (own_errors[known] > _FIT_ERROR)
+    worst = np.argsort(-doubts)[: min(_MOST_FITS, (doubts > _FIT_DOUBT).sum())]
+    for place, fit in zip(worst, fitter.fit(models[known[worst]], "auto"), strict=True):
+        found[place] += fit.log_ratio + weigher.null - values[place]
+        own_errors[known[place]] = fit.error
     corrections[known] = found
     log_weights = log_weights + corrections
     halves = np.array([np.bincount(half, minlength=len(models)) for half in np.split(visited, 2)])
@@ -213,6 +220,9 @@ def _outcome(
 
     log_probabilities, note = recaptured(log_weights, halves)
     (smallest,), (smallest_error,) = weigher.weigh(np.zeros_like(models[:1]), precisely=True)
+    if smallest_error > _FIT_ERROR:
+        (fit,) = fitter.fit(np.zeros_like(models[:1]), "auto")
+        smallest, smallest_error = fit.log_ratio + weigher.null, fit.error
     outcome = Outcome(
         "search",
         "quadrature",
@@ -221,7 +231,7 @@ def _outcome(
         np.bincount(models.sum(1), weights, len(space.log_prior)),
         models[best],
         log_probabilities[best],
-        (log_weights - log_prior)[best] - smallest,
+        ((log_weights - log_prior)[best] - smallest) * models[best].any(1),
         PooledPosteriors(fitter.study, weigher, models, weights),
         errors=(odds_errors * spread, odds_errors),
         columns={"error": np.hypot(own_errors[best], smallest_error) * models[best].any(1)},
