@@ -166,3 +166,17 @@ def test_subjects_who_never_vary_are_left_to_the_bridge():
     data = trials(20, 6, 1.0).assign(y=lambda rows: rows.subject % 2)
     with pytest.raises(ValueError, match="no quadrature route"):
         jf.bayes_factor(jf.GLM("y ~ cue + (1 | subject)", data, family="binomial"), method="quadrature")
+
+
+def test_a_null_cannot_seem_to_lack_a_random_term():
+    study = jf.GLM("y ~ cue + (cue | subject)", trials(8, 6, 1.0), family="binomial")
+    for null in (["cue"], ["cue", "subject"], ["subject"]):
+        with pytest.raises(ValueError, match="the null cannot lack cue:subject"):
+            jf.bayes_factor(study, jf.Terms(["cue", "subject", "cue:subject"]), jf.Terms(null))
+
+
+def test_a_dispersion_thins_the_steps_and_has_its_prior_in_the_paragraph():
+    data = {"y": np.random.default_rng(0).negative_binomial(2, 0.3, 90), "x": np.arange(90) % 2}
+    study = jf.GLM("y ~ x", data, family="negative_binomial")
+    assert [n for n, _ in study.steps(None)] == list(range(3, 91, 3))
+    assert "dispersion had a half-t prior" in jf.average(study).sentence()

@@ -70,7 +70,7 @@ def of_counts(analysis: Analysis, build: Callable[..., Code], family: str) -> It
             "print({}.log_marginal - {}.log_marginal)".format(*(each.source for each in pair))
         )
         log_factor = pair[0].value.log_marginal - pair[1].value.log_marginal
-        use = f'family="{family}", or --family {family.replace("_", "-")}'
+        use = f'family="{family}", or --family {family}'
         yield _table(
             {"No overdispersion": (log_factor, use)}, "Both models have every term, under the default priors."
         )

@@ -16,6 +16,7 @@ from jeffreys.description import Description, Fact, Table
 from jeffreys.hypotheses.effects import worded
 
 _PAIRS_IN_SENTENCE, _MOST_UNASKED = 15, 28
+_LINK_DELTA = "δ is the difference of log rates, or half that of log odds."
 _SIDES = {"two-sided": "", "greater": ", δ > 0", "less": ", δ < 0"}
 
 
@@ -43,11 +44,15 @@ def compare_pairs(analysis: Analysis, study: Code, factor: str, **options: Any) 
         for name, row in table.cells[:_PAIRS_IN_SENTENCE].iterrows()
     )
     first = f"the first {_PAIRS_IN_SENTENCE} " * (len(table.cells) > _PAIRS_IN_SENTENCE)
+    notes = [] if study.value.has_normal_errors else [_LINK_DELTA]
+    if (found.value["test"] == "model").all():
+        notes.append(study.value.random_note)
     description = Description(
         facts=[Fact("Study", str(study.value), ""), Fact("H1", f"δ ~ {prior}{side}"), Fact("H0", "δ = 0")],
         tables=[table],
         sentence=f"{study.value.introduction()} We compared {first}pairs of {factor}, testing {worded(prior)} on the "
-        f"effect size δ{side and f', restricted to {side[2:]},'} against δ = 0. The uncorrected BF10 (and the "
+        f"effect size δ{side and f', restricted to {side[2:]},'} against δ = 0. "
+        f"{''.join(f'{note} ' for note in notes if note)}The uncorrected BF10 (and the "
         f"posterior odds, corrected for the number of pairs) were: {pairs}.",
         values={
             "study": str(study.value),

@@ -228,6 +228,7 @@ def with_defaults(
         raise ValueError(f"null must be a hypothesis, such as PointNull(), not {null!r}")
     if alternative is None:
         alternative = null.rival(study.defaults[0]) or study.default_alternative()
+    study.require_comparable(alternative, null)
     return alternative, null
 
 

@@ -43,7 +43,8 @@ def sequential(
     study, alternative, null
         As for `bayes_factor`. The study needs its observations, in the order collected.
     n : sequence of int, optional
-        Only these sample sizes, which saves time where each step is a fit of its own.
+        Only these sample sizes, which saves time where each step is a fit of its own. A `GLM` with random
+        terms or a dispersion takes 30 evenly spaced sizes by default.
     method, random_seed, progressbar
         As for `evidence`.
 

@@ -132,6 +132,10 @@ class Study[Piece: Batched](Batched, ABC):
     def default_null(self, alternative: Hypothesis | None = None) -> Hypothesis:
         return self.defaults[1]
 
+    def require_comparable(self, alternative: Hypothesis, null: Hypothesis) -> None:
+        """Refuse a pair that would not test what it seems to."""
+        return
+
     def integrate_all(self, pieces: Sequence[Piece]) -> list[Integral | None]:
         return [self.integrate(piece) for piece in pieces]
 

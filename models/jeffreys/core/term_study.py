@@ -81,6 +81,8 @@ class TermStudy[Piece: Batched](Study[Piece]):
     has_term_scales = False
     #: Sentences on the priors of any random terms, and of fixed terms that do not take the prior on g.
     random_note = scale_note = ""
+    #: Where fits are slow, the number of evenly spaced sizes that `sequential` takes unless it is given its own.
+    most_steps: int | None = None
 
     def __init__(
         self,
@@ -120,7 +122,10 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     def steps(self, sizes: Array | None) -> Steps:
         rows = self._rows()
-        for size in range(1, len(rows) + 1) if sizes is None else map(int, sizes[sizes <= len(rows)]):
+        if sizes is None:
+            count = min(self.most_steps or len(rows), len(rows))
+            sizes = np.arange(1.0, count + 1) * len(rows) // count
+        for size in map(int, sizes[sizes <= len(rows)]):
             yield size, partial(self._first, rows, size)
 
     # The rest is the same for every family.
@@ -322,6 +327,19 @@ class TermStudy[Piece: Batched](Study[Piece]):
             f"the evidence for {crossed[0]} would be taken for the order's, as a null without the ordered "
             "factor lacks it too: leave it out of the terms, or name the null"
         )
+
+    @final
+    def require_comparable(self, alternative: Hypothesis, null: Hypothesis) -> None:
+        if not (self.design.random and isinstance(alternative, Terms) and isinstance(null, Terms)):
+            return
+        first, second = ({*map(self.design.term, each.names)} for each in (alternative, null))
+        random = set(self.design.random)
+        # A null that names no random term at all is short for one that has them all.
+        if (lost := (first - second) & random) and (second & random or first - random == second):
+            raise ValueError(
+                f"every model has the random terms, so the null cannot lack {listed(sorted(lost))}: name them in "
+                "both or in neither, or to test a random term give two studies to compare_models"
+            )
 
     def _column(self, parameter: str, reserved: Sequence[str]) -> int | None:
         """The column of the design that a parameter names, or None for the intercept.

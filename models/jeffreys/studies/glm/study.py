@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _POSTERIOR_POINTS = 2**15
 _NAMES = {"negative_binomial": "Negative binomial", "beta_binomial": "Beta-binomial"}
+_MIXED_STEPS = 30
 _FEW_MODELS = 8  # So many are each fitted, and so have the digits that `bayes_factor` gives.
 
 
@@ -117,11 +118,12 @@ class GLM(TermStudy[GeneralisedModel]):
         )
         self._outcomes: Outcomes = data.outcomes
         self.n, self.raw = data.outcomes.n, data.described()
+        notes = ["The root of the dispersion had a half-t prior of scale 1."] * data.is_dispersed
         if random := data.design.random:
             scale = f"half-t priors of scale {self._sd_scale:g} on their SDs"
-            self.prior_note = self.random_note = (
-                f"Every model had the random terms {' + '.join(random)}, with {scale}."
-            )
+            notes.insert(0, f"Every model had the random terms {' + '.join(random)}, with {scale}.")
+        self.prior_note = self.random_note = " ".join(notes)
+        self.most_steps = _MIXED_STEPS if self._mixed else None
         self._variances = self._mixed.parameters if self._mixed else []
         self.parameters = {
             **self.parameters,
@@ -239,6 +241,12 @@ class GLM(TermStudy[GeneralisedModel]):
         if not is_search:
             return weigh_listed(fitter, weigher, is_unbounded=self._unbounded)
         outcome = search_models(fitter, weigher)
+        if self._unbounded:
+            outcome.notes.append(
+                "Some rows, such as a level with no events, can be fitted perfectly. A search cuts the heavy tail "
+                "of their coefficients, whose means, SDs and intervals are then too small: take those from "
+                "posterior(study, Terms([...]))."
+            )
         if fitter.method == "bridge":
             bridge_leading(outcome, fitter)
         return outcome
