@@ -78,3 +78,10 @@ def test_plans(terminal):
 )
 def test_an_option_of_another_question_is_refused(terminal, data, line, message):
     assert message in terminal.error(line)
+
+
+def test_a_null_may_name_only_the_subjects(terminal, data):
+    data.assign(id=[row // 4 for row in range(len(data))]).to_csv("data.csv", index=False)
+    line = "glm data.csv 'improved ~ age + (age | id)' --family binomial"
+    assert terminal.json(f"{line} --null id")["log_bf10"] == terminal.json(f"{line} --null 1")["log_bf10"]
+    assert "cannot lack id" in terminal.error(f"{line} --alternative 'age + id' --null age")

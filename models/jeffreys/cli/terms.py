@@ -90,7 +90,7 @@ class ModelHypotheses:
         if is_named(text, PRIORS_ON_G):
             text, prior = ".", read_hypothesis(text, option, PRIORS_ON_G)
         if text == ".":
-            return jf.call("Terms", list(study.value.terms), g_prior=prior, order=order)
+            return jf.call("Terms", _fixed_terms(study), g_prior=prior, order=order)
         terms = [] if is_named(text, ("PointNull",)) else term_names(text)
         return jf.call("Terms", [*self.forced(), *terms], g_prior=prior, order=order)
 
@@ -98,6 +98,11 @@ class ModelHypotheses:
         from jeffreys.cli.formulas import term_names
 
         return [term for each in self.always or () for term in term_names(each)]
+
+
+def _fixed_terms(study: Code) -> list[str]:
+    """Every model has the random terms, so a null need not name all those that this leaves out."""
+    return [term for term in study.value.terms if term not in study.value.design.random]
 
 
 def response_column(formula: str) -> list[str] | None:
@@ -155,7 +160,7 @@ def weigh_terms(
         stated = study.value.resolve(null.value).names
         margins = study.value.design.margins
         kept = {*stated, *ordered}
-        terms = [term for term in study.value.terms if term in kept or ordered.isdisjoint(margins(term))]
+        terms = [term for term in _fixed_terms(study) if term in kept or ordered.isdisjoint(margins(term))]
         alternative = jf.call("Terms", terms, g_prior=hypotheses.prior(), order=order)
     alternative = analysis.let("alternative", alternative)
     if order is not None and hypotheses.null is None:

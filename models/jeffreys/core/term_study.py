@@ -333,9 +333,9 @@ class TermStudy[Piece: Batched](Study[Piece]):
         if not (self.design.random and isinstance(alternative, Terms) and isinstance(null, Terms)):
             return
         first, second = ({*map(self.design.term, each.names)} for each in (alternative, null))
-        random = set(self.design.random)
+        random, is_same = set(self.design.random), self.describe(alternative) == self.describe(null)
         # A null that names no random term at all is short for one that has them all.
-        if (lost := (first - second) & random) and (second & random or first - random == second):
+        if (lost := (first - second) & random) and (second & random or is_same):
             raise ValueError(
                 f"every model has the random terms, so the null cannot lack {listed(sorted(lost))}: name them in "
                 "both or in neither, or to test a random term give two studies to compare_models"
