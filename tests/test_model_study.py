@@ -158,6 +158,29 @@ def test_another_mode_that_takes_over_at_the_null():
     agrees(jf.bayes_factor(jf.ModelStudy(model, "shift"), random_seed=1), own - null)
 
 
+@pytest.mark.parametrize("is_product", [False, True])
+def test_a_second_peak_that_the_models_own_prior_leaves_out(is_product):
+    with pm.Model() as model:
+        root, other = pm.Normal("root", 2, 0.3), pm.Normal("other")
+        pm.Normal("y", root * other if is_product else root**2 + other, 0.3, observed=9.0)
+    roots = np.linspace(-20, 20, 4001)
+    mean, variance = (0, roots**2) if is_product else (roots**2, 1)
+    curve = stats.norm.logpdf(9, mean, np.sqrt(variance + 0.09))
+    truth = special.logsumexp(curve, b=stats.norm.pdf(roots, 0, 3) / 100) - curve[2000]
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "root"), jf.Normal(0, 3), random_seed=1), truth)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda mu: pm.math.switch(mu > 0, 0, -np.inf), lambda mu: -((mu - 1) ** 2)]
+)
+def test_an_order_whose_hyperprior_has_a_potential_is_refused(shape):
+    with pm.Model() as model:
+        pm.Potential("shape", shape(mu := pm.Normal("mu")))
+        pm.Normal("y", pm.Normal("shift", mu), observed=Y)
+    with pytest.raises(ValueError, match="prior probability of the order"):
+        jf.bayes_factor(jf.ModelStudy(model, allow_improper=["shape"]), jf.Order("shift > 0"))
+
+
 @pytest.mark.parametrize(
     ("prior", "name", "words"),
     [

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor
+from scipy.signal import find_peaks
 
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.graphs import Graph, graph_work
@@ -27,6 +28,8 @@ _SMALL, _THOROUGH, _SPARING = 1000, Effort(0.001, 2**8, 2**13, 0.85), Effort(0.0
 # An estimate whose error is above this is made again from new draws, and then by a whole fit.
 _MOST_ERROR = 0.0025
 _CHAINS = 4
+# A further peak is kept if its log height is within this of the first one's.
+_LOWEST_PEAK = 30
 # Low-rank adaptation mixes better, but collapses if a chain has far to go at first.
 _APPROACH, _SETTINGS = Settings(8, 100), Settings(1200, 300, 0.85, "low_rank")
 
@@ -57,6 +60,8 @@ class Conditional:
     ----------
     applies : bool
         False for a model with discrete variables or angles, which needs all that `bridgestats` does.
+    peaks : list of float
+        The coordinates, beyond the draws, at which the likelihood seems to peak again.
     """
 
     def __init__(self, observe: Callable[[Any], None], ladder: Ladder, draws: Mapping[str, Array]) -> None:
@@ -64,6 +69,7 @@ class Conditional:
             observe(effect := pytensor.shared(np.float64(ladder.value(0))))
         self._ladder, self._constant = ladder, notes(model).log_constant
         self._nodes: dict[float, _Node] = {}
+        self.peaks: list[float] = []
         self.applies = (
             not model.discrete_value_vars and not (parameters := Parameters(model)).periodic().any()
         )
@@ -81,8 +87,30 @@ class Conditional:
             points = np.hstack([parameters.unconstrain(rest, model.free_RVs), points])
         self._joint.verify(points[[0, -1]])
         self._effort = _THOROUGH if self._graph.width <= _SMALL else _SPARING
+        self.peaks = self._further_peaks(points)
         if model.free_RVs:
             self._start(points, draws["effect"].shape)
+
+    @np.errstate(all="ignore")
+    def _further_peaks(self, joint: Array) -> list[float]:
+        """Scan the effect with the rest held at a central draw; and change its sign along with each other one."""
+        ladder, reach = self._ladder, 1000 if self._effort is _THOROUGH else 100
+        drawn = np.asarray(ladder.parameter.coordinate(joint[:, -1]))
+        central = joint[np.abs(drawn - ladder.centre).argmin()]
+        steps = np.union1d(np.r_[-reach : reach + 1], np.r_[-5:6] + round(-2 * ladder.centre / ladder.scale))
+        points, rows = ladder.centre + ladder.scale * steps, np.tile(central, (len(steps), 1))
+        rows[:, -1] = ladder.parameter.value(points)
+        mirrored = np.tile(central, (len(self._layout.slices) + 2, 1))
+        mirrored[:, -1] = ladder.parameter.value(-ladder.centre)
+        for row, part in zip(mirrored[1:], [*self._layout.slices, slice(-1)], strict=True):
+            row[part] *= -1
+        heights, flipped = (
+            np.nan_to_num(self._joint(each) - self._joint(central[None]), nan=-np.inf)
+            for each in (rows, mirrored)
+        )
+        found = points[find_peaks(heights, height=-_LOWEST_PEAK, prominence=1)[0]].tolist()
+        found += [-ladder.centre] * int(flipped[1:].max() > max(flipped[0] + 3, -3))
+        return [point for point in found if not drawn.min() < point < drawn.max()]
 
     def _log_density(self, value: float, points: Array) -> Array:
         values = self._joint(np.column_stack([points.T, np.full(points.shape[1], value)]))

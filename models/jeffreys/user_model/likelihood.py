@@ -23,6 +23,8 @@ PILOT: dict[str, Any] = {"chains": 4, "max_evaluations": 2**13, "target_error": 
 _ALARMING_GAP, _NEGLIGIBLE_DIFFERENCE = 4.0, 1e-3
 # With more parameters than this, a whole fit at the null would double the time.
 _MOST_CHECKED = 50
+# A likelihood with more peaks than this, as a period's has, is left to the bridge.
+_MOST_PEAKS = 3
 
 
 def bridged(study: EffectStudy, model: Any, seed: Any = 0, **options: Any) -> bridgestats.Estimate:
@@ -62,6 +64,10 @@ class _Estimates:
         """Take the constant that the carried draws lack from a whole fit."""
         if (carried := self._carried_over(value)) and (fitted := self._fitted(value)):
             self._offset = fitted[0] - carried[0], math.hypot(fitted[1], carried[1])
+
+    def peaks(self) -> list[float]:
+        self._carried_over(self._ladder.value(0))
+        return self._conditional.peaks if self._conditional else []
 
     def stop_carrying(self) -> None:
         self._draws = None
@@ -115,7 +121,12 @@ def checked_curve(
     )
     steps = [float(step) for step in range(min(round(first), -2), max(round(last), 2) + 1)]
     estimates = _Estimates(study, ladder, draws)
-    curve, size = Curve(estimates, ladder, steps), sum(each[0, 0].size for each in draws.values())
+    if len(peaks := estimates.peaks()) > _MOST_PEAKS:
+        return None
+    beside = ladder.parameter.value(np.add.outer(peaks, ladder.scale * np.array([-3, 0, 3])).ravel())
+    further = {step for each in np.ravel(beside) if math.isfinite(step := round(ladder.step(each), 4))}
+    curve = Curve(estimates, ladder, sorted(further.union(steps)))
+    size = sum(each[0, 0].size for each in draws.values())
     # The pilot says nothing of a null that its draws do not reach, where another mode of the rest may take over.
     is_far = not first < ladder.step(study.test_value) < last
     nulls = [study.test_value] * (is_far and size <= _MOST_CHECKED)

@@ -76,7 +76,30 @@ class Restriction(AsWritten):
             is_possible = lower == upper if any(map(_is_number, names)) else lower < upper
             require(is_possible, f"the model's priors leave no room for the order {order}")
         self._centre, self._scale = self._prior_position()
-        self.log_mass, self.error = (self._counted(), 0.0) if self._is_exchangeable() else self._measured()
+        is_exchangeable = self._is_exchangeable()
+        self._require_whole_prior(is_exchangeable=is_exchangeable)
+        self.log_mass, self.error = (self._counted(), 0.0) if is_exchangeable else self._measured()
+
+    def _require_whole_prior(self, *, is_exchangeable: bool) -> None:
+        """The order's prior mass leaves out the Potentials, so none may shape the prior of what is ordered."""
+        source, declaration = self._source, self._source.declaration
+        ordered = {source.model[each.name] for each in self._elements}
+        # Exchangeable variables stay so under any prior on what they share.
+        shaping = ordered if is_exchangeable else source.parents(ordered)
+        for potential in source.model.potentials:
+            name, parents = potential.name, source.parents([potential], source.model.basic_RVs)
+            is_known = name in declaration.priors or name in source.constraints
+            is_likelihood = name in declaration.vouched or len(source.likelihood()) == 1
+            is_within = parents <= source.parents(ordered)
+            if (
+                parents & shaping
+                and (is_within or name in source.constraints)
+                and (is_known or not is_likelihood)
+            ):
+                raise ValueError(
+                    f"the Potential {name!r} may change the prior probability of the order {self._order}: write "
+                    "that prior with PyMC's distributions, or if it is a likelihood, say so with bridgestats.vouch"
+                )
 
     def _element(self, name: str) -> Element:
         source = self._source
