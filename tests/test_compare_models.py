@@ -118,6 +118,20 @@ def test_saved_estimates_keep_their_checks(result, tmp_path):
         bridgestats.load(later)
 
 
+def test_names_and_pairs_that_would_mislead(result):
+    with pytest.raises(ValueError, match="'its estimate' are of different observed data"):
+        jf.compare_models({"age": (linear(["age"], ROWS[1:]), result.evidence["age"])})
+    with pytest.raises(ValueError, match="Age"):
+        result.sample_predictive({"age": [0, 1], "Age": 2})
+    with pytest.raises(ValueError, match="another element in each model"):
+        result.posterior("beta[1]", absent=0)
+    study = jf.ModelStudy(bambi.Model("y ~ age", ROWS), "age")
+    with pytest.raises(ValueError, match="Intercept_centered"):
+        jf.compare_models({"study": study, "none": linear([])}, random_seed=1).posterior(
+            "Intercept", absent=0
+        )
+
+
 def test_studies_beside_a_saved_estimate_with_a_flat_prior(tmp_path):
     with pm.Model() as null:
         pm.Normal("y", 0, pm.math.exp(pm.Flat("log_sigma")), observed=pm.Data("data", ROWS.y))

@@ -22,7 +22,7 @@ from jeffreys.comparison.comparisons import Comparison, ModelPrior, prior_probab
 from jeffreys.comparison.evidences import Method, require_reliable
 from jeffreys.comparison.posteriors import Posterior, from_draws
 from jeffreys.comparison.predictions import averaged_predictions
-from jeffreys.comparison.traces import NoParameter
+from jeffreys.comparison.traces import NoParameter, require_one_element
 from jeffreys.core.study import Study
 from jeffreys.data.names import require_known
 from jeffreys.hypotheses.base import Hypothesis
@@ -82,6 +82,7 @@ class ModelComparison(Comparison):
         parameter, parts, lacking = parameter or "effect", list[tuple[float, "Component"]](), list[str]()
         for name in absent if isinstance(absent, Mapping) else ():
             require_known(name, self.evidence, "model")
+        require_one_element([fit.trace for fit in self.evidence.values()], parameter)
         for name, probability in self.probabilities.items():
             fit, value = self.evidence[name], absent.get(name) if isinstance(absent, Mapping) else absent
             if fit.trace is None and fit.diagnostics.draws:
@@ -89,6 +90,11 @@ class ModelComparison(Comparison):
             try:
                 part = from_draws(fit, parameter, f"model {name!r}")
             except NoParameter as error:
+                if fit.trace and f"{parameter}_centered" in fit.trace["posterior"]:
+                    raise ValueError(
+                        f"the study {name!r} has {parameter} only at the predictors' means, as {parameter}_centered: "
+                        "give compare_models the Bambi model itself"
+                    ) from None
                 lacking.append(str(error))
                 if value is None and self.prior[name]:
                     raise ValueError(
@@ -189,6 +195,15 @@ class _Entry(NamedTuple):
     note: str = ""
 
 
+def _require_fit_of(name: str, model: Any, fit: Estimate) -> None:
+    """The estimate is weighed and the model predicts, so a mismatch would otherwise pass unseen."""
+    if fit.basis:
+        own = basis_of(model, frozenset(model.named_vars))
+        require_comparable(
+            {name: own and own._replace(improper=fit.basis.improper), "its estimate": fit.basis}
+        )
+
+
 def _entry(name: str, given: Any, allowed: frozenset[str]) -> _Entry:
     first, second = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
     is_mismatched = second is not None and isinstance(first, Study) != isinstance(second, Hypothesis)
@@ -208,6 +223,7 @@ def _entry(name: str, given: Any, allowed: frozenset[str]) -> _Entry:
         return _Entry(None, fit=first if isinstance(first, Estimate) else bridgestats.load(first))
     model = bambi_models.built(first)
     if isinstance(second, Estimate):
+        _require_fit_of(name, bambi_models.as_model(model), second)
         return _Entry(model, fit=second)
     return _Entry(model, second, options={"allow_improper": allowed})
 

@@ -36,6 +36,11 @@ def averaged_predictions(
         all(np.allclose(each, orders[0]) for each in orders),
         "the models hold their observations in different orders, so their rows do not match: give `data`",
     )
+    if all(isinstance(models[name], pm.Model) for name in names):
+        # A frame may have columns to spare, but a single number can only be meant for a model.
+        held = {models[name].name_of(each.name) for name in names for each in models[name].data_vars}
+        for column in (column for column, values in (rows or {}).items() if not np.ndim(values)):
+            require_known(column, sorted(held), "pm.Data")
     chosen, parts = rng.choice(len(names), size, p=list(shares.values())), {}
     for index, name in enumerate(names):
         # Every model is drawn from, so that whether a call is refused does not depend on the seed.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,6 +48,23 @@ def scalar_draws(trace: xr.DataTree | None, parameter: str, model_name: str) -> 
         kind = NoParameter if inside and len(inside.split(",")) == len(axes) else ValueError
         raise kind(f"{model_name} has no scalar parameter {parameter!r}; name one such as {example!r}")
     return flat[..., place]
+
+
+def require_one_element(traces: Sequence[xr.DataTree | None], parameter: str) -> None:
+    """An index may fall on another label in each model."""
+    found = set()
+    for posterior in (trace["posterior"].to_dataset() for trace in traces if trace is not None):
+        name, inside = split_element(parameter, posterior.data_vars)
+        if name is not None and inside:
+            dims = [dim for dim in posterior[name].dims if dim not in ("chain", "draw")]
+            axes = [posterior[dim].values.tolist() for dim in dims]
+            place, indices = element_place(inside, axes), [range(len(axis)) for axis in axes]
+            if place is not None and axes != list(map(list, indices)):
+                found.add(f"{name}[{', '.join(map(str, list(product(*axes))[place]))}]")
+    if len(found) > 1:
+        raise ValueError(
+            f"{parameter} is another element in each model, {sorted(found)}: name it by its label"
+        )
 
 
 def mixed_trace(
