@@ -253,7 +253,7 @@ def test_a_formula_runs_no_other_python(terminal, data, code):
         f"ttest --t 2 --n 9 --null '{code}'",
     ):
         terminal.error(line)
-    assert [each.name for each in Path().iterdir()] == ["data.csv"]
+    assert sorted(each.name for each in Path().iterdir()) == ["data.csv", "studies.csv"]
 
 
 def test_a_formula_may_use_functions_and_awkward_names(terminal, data):

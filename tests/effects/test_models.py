@@ -43,7 +43,7 @@ def test_the_same_seed_gives_the_same_numbers_and_draws():
     assert first.traces["null"]["posterior"].equals(again.traces["null"]["posterior"])
     at_zero = (first.traces["null"]["posterior"]["effect"] == 0).mean()
     assert at_zero == pytest.approx(jf.posterior(STUDY, hypotheses["null"]).point_masses[0], abs=0.03)
-    assert all(heading in repr(first) for heading in ("prior", "posterior", "error", "quadrature", "gap"))
+    assert all(heading in repr(first) for heading in ("Prior", "Posterior", "error", "Quadrature", "Gap"))
 
 
 def hierarchical(scale):

@@ -121,7 +121,7 @@ def test_many_rows_give_the_r2_of_least_squares():
         ("age + b", {}, "one response"),
         ("y + b ~ age", {}, "one response"),
         ("y ~ age +", {}, "cannot read"),
-        ("y ~ age + (1 | f)", {}, "only Anova has random terms"),
+        ("y ~ age + (1 | f)", {}, "only Anova and GLM have random terms"),
         ("f ~ age", {}, "one column of numbers"),
         ("y ~ log(age - 5)", {}, "is nan in row"),
         ("y ~ age", {"age": [np.inf, *range(39)]}, "age is inf in row 0"),
