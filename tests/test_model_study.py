@@ -181,6 +181,13 @@ def test_an_order_whose_hyperprior_has_a_potential_is_refused(shape):
         jf.bayes_factor(jf.ModelStudy(model, allow_improper=["shape"]), jf.Order("shift > 0"))
 
 
+def test_an_order_whose_prior_rests_on_data_is_refused():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("shift", pm.Normal("mean", observed=1.5)), observed=Y)
+    with pytest.raises(ValueError, match="no prior probability"):
+        jf.bayes_factor(jf.ModelStudy(model), jf.Order("shift > 0"))
+
+
 @pytest.mark.parametrize(
     ("prior", "name", "words"),
     [

@@ -168,14 +168,15 @@ class Restriction(AsWritten):
         return math.log(rankings(frozenset(range(size))) / math.factorial(size))
 
     def _measured(self) -> tuple[float, float]:
+        source = self._source
+        for each in source.parents(source.model[element.name] for element in self._elements):
+            if isinstance(each.owner.op, FLAT) or each in source.model.observed_RVs:
+                raise ValueError(
+                    f"the order {self._order} has no prior probability, as its prior rests on {each.name!r}, which "
+                    "is improper or observed: use a proper prior, or pm.Data for a known value"
+                )
         with pm.Model(model=None) as model:
             self._restate([])
-        flats = [
-            each.name
-            for each in model.free_RVs
-            if isinstance(each.owner.op, FLAT) and each.name in notes(model).written
-        ]
-        require(not flats, f"the order {self._order} has no prior probability, as {flats} is improper")
         fit = bridgestats.marginal_likelihood(
             declared(model), random_seed=0, target_error=1e-3, max_evaluations=2**18
         )
