@@ -39,6 +39,7 @@ def test_models_that_are_not_built_or_were_changed_since():
     comparison = jf.compare_models({"null": model("y ~ 1"), "slope": slope}, random_seed=1)
     error = comparison.error("slope", "null")
     assert comparison.log_bf("slope", "null") == pytest.approx(exact(SLOPE) - exact(0), abs=4 * error)
+    assert 0 < comparison.posterior("x", absent=0).point_masses[0] < 1
 
 
 def test_the_default_trace_of_a_mixed_model():

@@ -206,3 +206,7 @@ def test_a_report_weighs_the_assumptions_that_the_data_were_made_to_break_or_kee
     terminal.text(f"{line} --report out.html")
     files = re.findall(r'\.csv" href="data:text/plain;base64,([^"]*)', Path("out.html").read_text("utf-8"))
     assert re.search(row, base64.b64decode(files[-1]).decode())
+
+
+def test_the_oracle_bound_says_that_it_is_one():
+    assert "upper bound" in jf.max_bayes_factor(jf.TTest.from_t(2, 30)).sentence()

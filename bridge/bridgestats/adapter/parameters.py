@@ -116,6 +116,11 @@ class Parameters:
                 name: part.reshape(points.shape[:2] + part.shape[1:])
                 for name, part in zip(names, parts, strict=True)
             }
+            for name, own in dims.items():
+                # One value may stand for a whole dimension, as does the mean of Bambi's y ~ 1.
+                sizes = [len(coords.get(dim, [0])) for dim in own]
+                if posterior[name].shape[2:] == (1,) * len(own):
+                    posterior[name] = np.tile(posterior[name], [1, 1, *sizes])
             tree: xr.DataTree = from_dict(
                 {"posterior": posterior, "sample_stats": statistics}, coords=coords, dims=dims
             )

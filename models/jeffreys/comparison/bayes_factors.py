@@ -62,6 +62,8 @@ class BayesFactor(Described):
     93.09, very strong
     """
 
+    _caveat = ""
+
     def __init__(self, evidence: Sequence[Evidence], given: Sequence[Evidence] | None = None):
         self.evidence, self.given = evidence, given
         self._log_bf10, self._error = log_quotient(*evidence)
@@ -154,9 +156,8 @@ class BayesFactor(Described):
     def _paragraph(self, *, in_full: bool) -> str:
         from jeffreys.comparison.paragraphs import paragraph
 
-        return paragraph(
-            self.evidence, self.given, float(self._log_bf10), float(self._error), in_full=in_full
-        )
+        numbers = float(self._log_bf10), float(self._error)
+        return paragraph(self.evidence, self.given, *numbers, in_full=in_full) + self._caveat
 
     def description(self) -> Description:
         study, log_bf10 = self.study, self._log_bf10
@@ -291,11 +292,12 @@ def max_bayes_factor(study: Study[Any], *, random_seed: Seed = None) -> BayesFac
     >>> print(f"{jf.max_bayes_factor(jf.Binomial(10, 10)).bf10:.0f}")
     1024
     """
-    return bayes_factor(
-        study,
-        require_study(study).best_point() or _searched_point(study, random_seed),
-        random_seed=random_seed,
+    point = require_study(study).best_point() or _searched_point(study, random_seed)
+    result = bayes_factor(study, point, random_seed=random_seed)
+    result._caveat = (
+        " That alternative was chosen to fit these data, so this is an upper bound on the evidence for it."
     )
+    return result
 
 
 def _searched_point(study: Study[Any], random_seed: Seed) -> Point:
