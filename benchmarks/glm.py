@@ -16,8 +16,6 @@ BAS = (
     "fit <- bas.glm(y ~ ., data = d, family = binomial(), betaprior = CCH(0.5, 2, 0), method = 'deterministic');"
     "summary(fit); confint(coef(fit))"
 )
-#: What fitting all 128 Pima models one by one took, on the machine of docs/performance.md.
-PIMA_ONE_BY_ONE = 1.89
 
 
 def average(data, prior=None, **options):
@@ -27,12 +25,11 @@ def average(data, prior=None, **options):
 def main():
     pima = jf.datasets.pima().rename(columns={"type": "y"})
     print_header("Generalised linear models and contingency tables")
-    print_row(
-        "Pima, whole summary", seconds(lambda: average(pima)), "Fitting each model", PIMA_ONE_BY_ONE, 20
-    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
         setup = f"suppressMessages(library(BAS)); d <- read.csv('{path}')"
+        pima.assign(y=pima["y"].eq("Yes").astype(int)).to_csv(path, index=False)
+        print_row("Pima, 7 predictors", seconds(lambda: average(pima)), "BAS", r_seconds(setup, BAS, 5))
         for predictors, rows in ((10, 200), (10, 1000), (14, 200), (12, 500)):
             data = simulated(rows, predictors).astype({"y": int})
             data.to_csv(path, index=False)
