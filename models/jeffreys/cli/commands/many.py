@@ -132,7 +132,7 @@ def correlations(
 
 def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int) -> None:
     table, about = found.value, found.value.attrs
-    analysis.record(data, 0, ["Each test uses its own complete rows."])
+    analysis.record(data, int(data.value.isna().all(axis=1).sum()), ["Each test uses its own complete rows."])
     if "first" in table:
         test += f" of {table['first'].iloc[0]} minus {table['second'].iloc[0]}"
     names = [" with ".join(each) if isinstance(each, tuple) else each for each in table.index]
