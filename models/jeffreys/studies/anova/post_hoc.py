@@ -24,6 +24,7 @@ from jeffreys.studies.regression.effect import GeneralT
 #: The level of each factor, by its place.
 type Cell = Mapping[str, int]
 
+_AT_ONCE = 256  # Pairs, each of which has a grid.
 _MOST_PAIRS = 20_000
 # How many standard errors of a difference may come from the other factors. Between groups, chance gives up to two.
 _LARGEST_SHIFT = {"two-sample": 2, "paired": 1}
@@ -219,7 +220,9 @@ def _t_tests(
     kinds, differences, sds, dfs, sizes = map(np.array, zip(*statistics, strict=True))
     tests = GeneralT(differences / sds * np.sqrt(sizes), dfs, sizes, dfs + 1, EFFECT_SIZE)
     result = bayes_factor(tests, alternative)
-    estimates = dict(zip(_ESTIMATES, _quantiles(tests.take(slice(None)), float(prior.scale)).T, strict=True))
+    blocks = (tests.take(slice(first, first + _AT_ONCE)) for first in range(0, len(kinds), _AT_ONCE))
+    quantiles = np.vstack([_quantiles(block, float(prior.scale)) for block in blocks])
+    estimates = dict(zip(_ESTIMATES, quantiles.T, strict=True))
     return {
         "log_bf10": result.log_bf10,
         **estimates,
