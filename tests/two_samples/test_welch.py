@@ -93,3 +93,9 @@ def test_a_replication_in_the_other_order_is_turned(maize, family):
 def test_refusals(x, y, words):
     with pytest.raises(ValueError, match=words):
         jf.Welch(x, y)
+
+
+def test_studies_with_different_priors_on_the_variances_are_not_pooled():
+    first, second = (jf.Welch.from_summary(1, 1, 9, 0, 2, 9, precision_share=jf.Beta(a, a)) for a in (1, 3))
+    with pytest.raises(ValueError, match="precision_share"):
+        jf.replication(first, second, share="all")

@@ -75,8 +75,15 @@ class TwoSamples(EffectStudy):
             raise self._lacks(
                 "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
             )
+        self._require_same_settings(other)
         values, second = other.data
         return values, 1 - second if is_opposite(self.groups, other.groups) else second
+
+    def _require_same_settings(self, other: Study[Any]) -> None:
+        if str(getattr(self, "precision_share", None)) != str(getattr(other, "precision_share", None)):
+            raise ValueError(
+                'studies can be pooled only if they have one precision_share; or use share="effect"'
+            )
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         more = self._further(data, named)

@@ -159,6 +159,7 @@ class Welch(TwoSamples):
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         if isinstance(other := given_study(data), Welch):
+            self._require_same_settings(other)
             more = other._moments()[:: -1 if is_opposite(self.groups, other.groups) else 1]
         else:
             values, second = self._further(data, named)
