@@ -32,6 +32,8 @@ _CHAINS = 4
 _LOWEST_PEAK = 30
 # Low-rank adaptation mixes better, but collapses if a chain has far to go at first.
 _APPROACH, _SETTINGS = Settings(8, 100), Settings(1200, 300, 0.85, "low_rank")
+# A large model's draws that were only too unlike the density, and not too few, get a shorter run first.
+_FEWER_CHAINS, _SHORTER = 2, Settings(800, 300, 0.85, "low_rank")
 
 
 class _Node(NamedTuple):
@@ -138,14 +140,21 @@ class Conditional:
         """The node, or else one from a run of the sampler at this value."""
         if _error(node.estimate) <= _MOST_ERROR:
             return node
+        if self._effort is _SPARING and node.estimate is None:
+            short = self._sampled(value, node, _FEWER_CHAINS, _SHORTER)
+            if _error(short.estimate) <= _MOST_ERROR:
+                return short
+        return self._sampled(value, node, _CHAINS, _SETTINGS)
+
+    def _sampled(self, value: float, node: _Node, chains: int, settings: Settings) -> _Node:
         draws = node.moved(node.moved.anchor.draws)
-        starts = draws[:, :: draws.shape[1] // _CHAINS][:, :_CHAINS]
+        starts = draws[:, :: draws.shape[1] // chains][:, :chains]
         if not np.isfinite(self._log_density(value, starts)).all():
             return node
         fixed = Density(self._graph.bind([value]), self._layout)
         rng = np.random.default_rng(0)
         near = sample(fixed, starts.T, _APPROACH, rng, lambda _: None).points[:, -1]
-        run = sample(fixed, near, _SETTINGS, rng, lambda _: None)
+        run = sample(fixed, near, settings, rng, lambda _: None)
         moments, points = Moments(run.points), np.moveaxis(run.points, 2, 0)
         is_mixed = moments.r_hat.max() <= MAX_R_HAT and moments.ess.min() >= MIN_ESS
         if not is_mixed or run.statistics["diverging"].mean() > MAX_DIVERGENT_SHARE:
