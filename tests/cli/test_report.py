@@ -43,7 +43,9 @@ def test_the_python_on_the_page_reproduces_the_result(terminal, data, line):
     assert len(plt.get_fignums()) == page.count("<img") > 0
     plt.close("all")
     lines = [each for each in repr(namespace["result"]).splitlines() if "dropped for" not in each]
-    assert "\n".join(lines) in printed
+    # The command may add notes of its own between the lines.
+    remaining = iter(printed.splitlines())
+    assert [each for each in lines if each not in remaining] == []
     if seed := re.search(r"Seed: \d+", printed):
         assert seed[0] in page
 
