@@ -1,6 +1,6 @@
 """Error and CPU time beside nautilus, dynesty and pm.sample_smc at their defaults, in one process.
 
-Takes about six minutes. Set OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1.
+Takes about half an hour; name some targets to run only those. Set OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1.
 """
 
 import argparse
@@ -12,12 +12,13 @@ import dynesty
 import nautilus
 import numpy as np
 import pymc as pm
-from mode_held_out import period_and_phase
-from mode_targets import log_mean, spectral_line, unordered_mixture
+from mode_held_out import log_gamma, period_and_phase, sixteen_widths
+from mode_targets import egg_box, log_mean, shells, spectral_line, unordered_mixture
 
 import bridgestats
 
-MOST_SECONDS = 100
+MOST_SECONDS = 400
+TARGETS = spectral_line, unordered_mixture, egg_box, shells, period_and_phase, log_gamma, sixteen_widths
 
 
 def from_prior(target, seed):
@@ -63,7 +64,9 @@ PEERS = {"nautilus": by_nautilus, "dynesty": by_dynesty, "`pm.sample_smc`": by_s
 
 
 def measure(method, target, runs):
-    """The RMSE, and the mean CPU time."""
+    """The RMSE, and the mean CPU time. NaN if the method needs a PyMC model and the target has none."""
+    if method in (from_model, by_smc) and target.build is None:
+        return np.nan, np.nan
     started = time.process_time()
     gaps = [method(target, seed) - target.truth for seed in range(runs)]
     return np.sqrt(np.mean(np.square(gaps))), (time.process_time() - started) / runs
@@ -72,26 +75,30 @@ def measure(method, target, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1, help="of each peer; ours get three times as many")
-    runs = parser.parse_args().runs
+    parser.add_argument("targets", nargs="*")
+    options = parser.parse_args()
+    runs = options.runs
     warnings.simplefilter("ignore")
     logging.getLogger("pymc").setLevel(logging.ERROR)
     methods = OURS | PEERS
     print(f"| Target | {' | '.join(methods)} |\n|---{'|--:' * len(methods)}|")
     results = []
-    for build in (spectral_line, unordered_mixture, period_and_phase):
+    for build in (each for each in TARGETS if each.__name__ in options.targets or not options.targets):
         target = build()
         results.append(
             [measure(method, target, runs * (3 if name in OURS else 1)) for name, method in methods.items()]
         )
-        cells = " | ".join(f"{error:.2g} in {seconds:.1f} s" for error, seconds in results[-1])
+        cells = " | ".join(
+            f"{error:.2g} in {seconds:.1f} s" if seconds > 0 else "" for error, seconds in results[-1]
+        )
         print(f"| {build.__name__} | {cells} |", flush=True)
     errors, times = np.transpose(results)
     print()
     for name, error, seconds in zip(OURS, errors, times, strict=False):
-        gain = np.exp(np.mean(np.log(errors[len(OURS) :].min(axis=0) / error)))
+        gain = np.exp(np.nanmean(np.log(np.nanmin(errors[len(OURS) :], axis=0) / error)))
         print(
             f"{name} has {gain:.0f} times less error than the best peer on each target, as a geometric mean, in at "
-            f"most {np.max(seconds / times[len(OURS)]):.3f} of nautilus's time."
+            f"most {np.nanmax(seconds / times[len(OURS)]):.3f} of nautilus's time."
         )
 
 
