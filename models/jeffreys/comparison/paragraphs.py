@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Number
 from jeffreys.comparison.evidences import Evidence, evidence
-from jeffreys.comparison.posteriors import Posterior, averaged
+from jeffreys.comparison.posteriors import averaged
 from jeffreys.comparison.wording import conclusion, evidence_category, format_bayes_factor, format_estimate
 from jeffreys.core.study import Study
 from jeffreys.data.raw import listed
@@ -73,21 +73,17 @@ def _evidence(log_bf10: float, error: float, data: str) -> str:
 
 
 def _estimates(found: Evidence, null: Hypothesis, under: str) -> str:
-    def estimates(of: Callable[[Posterior], Posterior]) -> str:
-        texts = []
-        for name, parameter in found.study.estimands(found.hypothesis, null).items():
-            posterior: Any = of(averaged([(0.0, found)], parameter, "auto", 0))
-            if not posterior.point_masses:
-                texts.append(f"{name} was {format_estimate(posterior.median(), *posterior.interval())}")
-        return listed(texts)
-
     # A cut prior keeps the estimate on its own side of the cut, whatever the data say.
     is_cut = found.hypothesis.uncut(found.study.defaults[0] or found.hypothesis) is not found.hypothesis
-    if is_cut and (found.method == "quadrature" or found.check):
-        text, prior = estimates(Posterior.uncut), "the prior without its restriction"
-    else:
-        text, prior = estimates(lambda posterior: posterior), "the alternative"
-    return text and f"{under} {prior}, the posterior median of {text}."
+    uncut = is_cut and (found.method == "quadrature" or found.check)
+    texts = []
+    for name, parameter in found.study.estimands(found.hypothesis, null).items():
+        within = averaged([(0.0, found)], parameter, "auto", 0)
+        posterior: Any = within.uncut() if uncut else within
+        if not posterior.point_masses:
+            texts.append(f"{name} was {format_estimate(posterior.median(), *posterior.interval())}")
+    prior = "the prior without its restriction" if uncut else "the alternative"
+    return f"{under} {prior}, the posterior median of {listed(texts)}." if texts else ""
 
 
 def _range(

@@ -291,7 +291,8 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     @final
     def estimands(self, alternative: Hypothesis, null: Hypothesis) -> dict[str, str]:
-        tested = [term for term in self.resolve(alternative).names if term not in self.resolve(null).names]
+        shared = self.resolve(null).names
+        tested = [term for term in self.resolve(alternative).names if term not in shared]
         columns = [name for term in tested for name in self.design.columns[term]]
         few = columns if len(columns) <= _MOST_ESTIMANDS else []
         scale = "" if self.has_normal_errors else " on the link scale"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Rows
+from jeffreys.arrays import Array, Rows, log_sum_along
 from jeffreys.progress import track
 from jeffreys.studies.anova.fit import ReducedModel, log_g_prior
 
@@ -79,7 +79,7 @@ class Stratum(NamedTuple):
             without = _log_normal(self.df, self.squares, error) + self.added.log_weights
             sides = np.empty((2, len(self.terms), *error.shape))
             for place, term in enumerate(self.terms):
-                sides[0, place] = log_sum(term.log_joint(sigma2[rows, None], error))
+                sides[0, place] = log_sum_along(term.log_joint(sigma2[rows, None], error))
                 sides[1, place] = term.log_likelihood(error)
             # Adding each side, and not their difference, keeps a huge sum of squares from cancelling.
             yield rows, without + np.tensordot(np.stack([patterns, 1 - patterns], axis=1), sides, 2)
@@ -87,12 +87,6 @@ class Stratum(NamedTuple):
 
 def _log_normal(df: float, squares: float, variance: Array) -> Array:
     return np.asarray(-df / 2 * np.log(variance) - squares / 2 / variance)
-
-
-def log_sum(values: Array) -> Array:
-    """Over the last axis. SciPy's logsumexp takes several times as long."""
-    top = values.max(-1)
-    return np.asarray(top + np.log(np.exp(np.maximum(values - top[..., None], -700)).sum(-1)))
 
 
 def _variance(model: ReducedModel, owner: int, loading: float, df: float, most: float) -> Variance:
@@ -171,7 +165,7 @@ class BalancedAnova:
             pairs = zip(self.strata, choices, strict=True)
             for stratum, (patterns, choice) in track(pairs, "Weighing models", len(choices)):
                 for rows, log_joint in stratum.log_joint(patterns, np.exp(log_sigma2)):
-                    total[:, rows] += log_sum(log_joint)[choice]
+                    total[:, rows] += log_sum_along(log_joint)[choice]
             return total
 
         # Every model's peak lies between those of the residual's and the total sum of squares, and is no sharper.

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Rows
+from jeffreys.arrays import Array, Rows, log_sum_along
 from jeffreys.averaging.fits import Fitter, listed_outcome, predict_from_draws
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included
 from jeffreys.numerics.distributions import Component
 from jeffreys.numerics.student_mixture import StudentMixture
-from jeffreys.studies.anova.balanced import BalancedAnova, FixedTerm, Stratum, log_sum
+from jeffreys.studies.anova.balanced import BalancedAnova, FixedTerm, Stratum
 from jeffreys.studies.anova.fit import ReducedModel
 
 _NORMAL = 1e9  # Degrees of freedom.
@@ -30,7 +30,7 @@ class BalancedAverage:
         self._space, self._models = space, space.listed()
         self._has_g = space.over_terms(self._models)[:, [space.terms.index(name) for name in whole.names]]
         self._sigma2, log_shares = anova.integrate(self._has_g)
-        self._log_ratios = log_sum(log_shares)
+        self._log_ratios = log_sum_along(log_shares)
         #: The posterior of (model, σ²), up to a constant.
         self._log_weights = log_shares + space.log_prior[self._models.sum(1), None]
         self._mixtures: dict[int, Array] = {}
@@ -118,7 +118,7 @@ def _shrinkage(added: Array, error: Array) -> Array:
 
 
 def _shares(log_weights: Array) -> Array:
-    return np.asarray(np.exp(log_weights - log_sum(log_weights)[..., None]))
+    return np.asarray(np.exp(log_weights - log_sum_along(log_weights)[..., None]))
 
 
 def _pick(log_weights: Array, rows: Rows, rng: np.random.Generator) -> Rows:
