@@ -20,7 +20,6 @@ from jeffreys.comparison.evidences import (
 )
 from jeffreys.comparison.posteriors import estimates, posterior
 from jeffreys.comparison.wording import dropped_note, evidence_category, format_bayes_factor, format_error
-from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Study
 from jeffreys.data.labels import labelled, row_labels
 from jeffreys.description import Described, Description, Fact
@@ -139,7 +138,7 @@ class BayesFactor(Described):
 
         shape = np.shape(self._log_bf10)
         columns = {"log_bf10": self._log_bf10, "bf10": exp(self._log_bf10), "error": self._error}
-        if isinstance(self.study, EffectStudy):
+        if self.study.tested == "effect":
             found = np.moveaxis(estimates(self.evidence[0], level), -1, 0)
             columns |= dict(zip(("estimate", "lower", "upper"), found, strict=True))
         rows = {name: np.broadcast_to(each, shape).ravel() for name, each in columns.items()}

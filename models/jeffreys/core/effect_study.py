@@ -75,8 +75,6 @@ class EffectStudy(Study[Piece], Likelihood):
     shares = "effect"
     # Bounds the error of `log_ratio` and of `closed_form`, beyond rounding.
     _kernel_error = 3e-10
-    # Where each step of a sequential analysis is costly, by default only so many are taken, evenly spaced.
-    _most_steps = math.inf
     # False where only a statistic has a likelihood, so that a ratio of evidence is no density of further rows.
     _predicts = True
     _worst_error = 0.05
@@ -136,9 +134,8 @@ class EffectStudy(Study[Piece], Likelihood):
     def steps(self, sizes: Array | None) -> Steps:
         if not self.data:
             return super().steps(sizes)
-        every = np.unique(np.linspace(1, self.n, int(min(self._most_steps, int(self.n)))).round())
-        wanted = every if sizes is None else sizes[sizes <= self.n]
-        return ((float(n), partial(self._with, [column[: int(n)] for column in self.data])) for n in wanted)
+        wanted = self._step_sizes(sizes, int(self.n))
+        return ((n, partial(self._with, [column[:n] for column in self.data])) for n in wanted)
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         other = given_study(data) or type(self)(*data, **named)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
+
+import numpy as np
 
 from jeffreys.arrays import Array, Batched, Number
 from jeffreys.hypotheses.base import Hypothesis
@@ -23,7 +26,7 @@ type Pieces[Piece] = Sequence[tuple[Number, Piece]]
 # Sample sizes, each with a way to make the study of the first so many observations. Either may be a batch.
 type Steps = Iterator[tuple[Number, Callable[[], Study[Any]]]]
 
-_EPONYMS = "Welch", "Mann", "Wilcoxon", "Kendall", "Poisson", "Pearson", "ANOVA"
+_EPONYMS = "Welch", "Mann", "Kendall", "Poisson"
 
 
 class Study[Piece: Batched](Batched, ABC):
@@ -42,6 +45,8 @@ class Study[Piece: Batched](Batched, ABC):
     raw: RawData | None = None
     #: A sentence on priors that a paper should state, beyond those of the hypotheses.
     prior_note = ""
+    #: Where each step of a sequential analysis is costly, by default only so many are taken.
+    most_steps = math.inf
 
     #: Variables of the PyMC model by name, the tested one first.
     parameters: Mapping[str, Parameter]
@@ -52,7 +57,7 @@ class Study[Piece: Batched](Batched, ABC):
 
     @abstractmethod
     def __str__(self) -> str:
-        """One line that names the design and its key statistics."""
+        """The design, a colon and key statistics; then, after a semicolon, any priors that `prior_note` words."""
 
     @abstractmethod
     def bind(self, hypothesis: Hypothesis) -> Pieces[Piece]:
@@ -86,14 +91,7 @@ class Study[Piece: Batched](Batched, ABC):
         """The point hypothesis that predicts the data best. None leaves it to a search by the bridge."""
         raise self._lacks("oracle bound", "it needs a single tested parameter")
 
-    def own_average(self, prior: Any, model_prior: Any, always: Sequence[str], **route: Any) -> Any:
-        """The result of `average`, for a study whose models are not those of a formula's terms.
-
-        `route` has `method`, `random_seed` and `progressbar`. None leaves it to the terms.
-        """
-        return None
-
-    # What follows is for `EffectStudy`, `TermStudy` and `Joint` to refine, and not for families.
+    # What follows is for the bases in this package to refine, and not for their families.
 
     #: What a replication shares with its original by default.
     shares: Literal["effect", "all"] = "all"
@@ -102,14 +100,15 @@ class Study[Piece: Batched](Batched, ABC):
         """Simpler studies whose evidence, with these log weights, sums to this one's. A sampler takes each alone."""
         return [(0.0, self)]
 
-    def _design(self) -> str:
-        """A design, a colon and statistics, without the priors that `prior_note` has."""
-        return str(self)
+    def own_average(self, prior: Any, model_prior: Any, always: Sequence[str], **route: Any) -> Any:
+        """The result of `average` over the variants. `route` has `method`, `random_seed` and `progressbar`."""
+        return None
 
     def introduction(self) -> str:
         """The variables and the design in a sentence."""
-        design, _, statistics = self._design().partition(": ")
-        design = uncapitalised(design)
+        line = (self.prior_note and str(self).rpartition("; ")[0]) or str(self)
+        design, _, statistics = line.partition(": ")
+        design = design if design.startswith(_EPONYMS) else design[:1].lower() + design[1:]
         opening = f"We analysed {words} with" if (words := self.raw and self.raw.words()) else "We ran"
         return f"{opening} a Bayesian {design}{statistics and f' ({statistics})'}."
 
@@ -180,6 +179,14 @@ class Study[Piece: Batched](Batched, ABC):
             raise ValueError("a model describes one study under one prior: pass numbers, not arrays")
         return self.build(pieces)
 
+    @final
+    def _step_sizes(self, sizes: Array | None, n: int) -> list[int]:
+        """Those asked for that n rows have, or else evenly spaced ones."""
+        if sizes is None:
+            count = min(self.most_steps, n)
+            sizes = np.arange(1.0, count + 1) * n // count
+        return [int(size) for size in sizes[sizes <= n]]
+
     def _lacks(self, verb: str, reason: str) -> ValueError:
         return ValueError(f"this {type(self).__name__} has no {verb}: {reason}")
 
@@ -187,7 +194,3 @@ class Study[Piece: Batched](Batched, ABC):
 def given_study(data: Sequence[Any]) -> Study[Any] | None:
     """The study, if that is how further data were given."""
     return data[0] if len(data) == 1 and isinstance(data[0], Study) else None
-
-
-def uncapitalised(design: str) -> str:
-    return design if design.startswith(_EPONYMS) else design[:1].lower() + design[1:]

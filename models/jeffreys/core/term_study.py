@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, final
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, require
-from jeffreys.core.study import Steps, Study, given_study, uncapitalised
+from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.data.raw import FormulaRows, listed
 from jeffreys.hypotheses.base import Hypothesis
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 #: The most models that are listed, where evidence has no closed form.
 MAX_LISTED = 2**20
 _MOST_ESTIMANDS, _RESERVED = 4, ("g", "sigma", "intercept")
-_CAVEATS = "ignoring ", "weighted by "
 _PREDICTIVE_DRAWS, _LARGEST_PREDICTIVE_ERROR = 2**17, 0.01
 
 
@@ -60,6 +59,12 @@ class TermStudy[Piece: Batched](Study[Piece]):
         The constructor's other arguments, with which it is called again on fewer rows or on more.
     columns : dict
         Further columns that those options name, with a value for each complete row.
+    method : str
+        Its name within a sentence.
+    has_normal_errors : bool
+        Whether the response is normal around its mean, so that t tests of its rows make sense.
+    has_term_scales : bool
+        Whether each term has a prior scale of its own, which `describe` shows.
     g_prior, model_prior
         The defaults.
     max_coefficients : float
@@ -75,14 +80,10 @@ class TermStudy[Piece: Batched](Study[Piece]):
         The rows left out for a missing value.
     """
 
-    #: Whether the response is normal around its mean, so that t tests of its rows make sense.
-    has_normal_errors = False
-    #: Whether each term has a prior scale of its own, which `describe` shows.
-    has_term_scales = False
     #: Sentences on the priors of any random terms, and of fixed terms that do not take the prior on g.
     random_note = scale_note = ""
-    #: Where fits are slow, the number of evenly spaced sizes that `sequential` takes unless it is given its own.
-    most_steps: int | None = None
+    #: What a paper must say beside the method's name, such as ", weighted by w".
+    caveat = ""
 
     def __init__(
         self,
@@ -90,12 +91,20 @@ class TermStudy[Piece: Batched](Study[Piece]):
         options: Mapping[str, Any] | None = None,
         columns: Mapping[str, Array] | None = None,
         *,
+        method: str = "linear model",
+        has_normal_errors: bool = False,
+        has_term_scales: bool = False,
         g_prior: PriorOnG | None = None,
         model_prior: ModelPrior | None = None,
         max_coefficients: float = math.inf,
         max_models: float = MAX_LISTED,
     ) -> None:
         self.design, self.terms, self.dropped = design, tuple(design.terms), design.dropped
+        self._method, self.has_normal_errors, self.has_term_scales = (
+            method,
+            has_normal_errors,
+            has_term_scales,
+        )
         self.g_prior, self.model_prior = g_prior or ZellnerSiow(), model_prior or BetaBinomial()
         self.max_coefficients, self.max_models = max_coefficients, max_models
         self.parameters, self.defaults = {"g": G}, (self.g_prior, Terms(design.random))
@@ -122,11 +131,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     def steps(self, sizes: Array | None) -> Steps:
         rows = self._rows()
-        if sizes is None:
-            count = min(self.most_steps or len(rows), len(rows))
-            sizes = np.arange(1.0, count + 1) * len(rows) // count
-        for size in map(int, sizes[sizes <= len(rows)]):
-            yield size, partial(self._first, rows, size)
+        return ((n, partial(self._first, rows, n)) for n in self._step_sizes(sizes, len(rows)))
 
     # The rest is the same for every family.
 
@@ -271,12 +276,8 @@ class TermStudy[Piece: Batched](Study[Piece]):
 
     @final
     def introduction(self) -> str:
-        formula = self.design.formula
-        method, _, details = str(self).partition(formula)
-        # A caveat that the study states of itself belongs in the paper too.
-        caveats = "".join(f", {each}" for each in details.split(", ") if each.startswith(_CAVEATS))
-        method = uncapitalised(method.strip())
-        return f"We analysed {self.raw.words()} with a Bayesian {method} ({formula}; {self.raw.sizes()}){caveats}."
+        details = f"({self.design.formula}; {self.raw.sizes()}){self.caveat}"
+        return f"We analysed {self.raw.words()} with a Bayesian {self._method} {details}."
 
     @final
     def in_words(self, hypothesis: Hypothesis) -> str:

@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, require
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.group_order import is_opposite
+from jeffreys.core.group_order import Groups, is_opposite
 from jeffreys.core.study import Study, given_study
 from jeffreys.data.raw import Samples, name_of
 from jeffreys.data.samples import read_sample
 from jeffreys.hypotheses.effects import show
 
 
+class _Rows(NamedTuple):
+    """Complete observations in the order collected, and what is known of their source."""
+
+    values: Array
+    second: Array
+    dropped: int
+    groups: Groups = None
+    columns: tuple[str, ...] = ()
+
+
 class TwoSamples(EffectStudy):
     """`data` holds the observations in the order collected, and beside each a 1 if it is of the second group."""
 
-    def __init__(self, x: Any, y: Any, **settings: Any) -> None:
-        self._configure(**settings)
-        values, second, self.dropped = _in_turns(x, y)
+    def __init__(self, x: Any, y: Any) -> None:
+        values, second, self.dropped, self.groups, columns = x if isinstance(x, _Rows) else _in_turns(x, y)
         self._set_data(values, second)
-        self.raw = Samples(self.samples, [name_of(x), name_of(y)])
-
-    def _configure(self) -> None:
-        """Take the constructors' keyword arguments."""
+        self.raw = Samples(self.samples, self.groups or [name_of(x), name_of(y)], False, *columns)
 
     @classmethod
     def from_frame(
@@ -46,16 +52,11 @@ class TwoSamples(EffectStudy):
         """
         from jeffreys.data.groups import chosen_rows, two_groups
 
-        study = cls.__new__(cls)
-        study._configure(**settings)
-        values, codes, study.groups = two_groups(
-            chosen_rows(data, group, order), str(value), str(group), order
-        )
-        complete = (codes >= 0) & ~np.isnan(values)
-        study.dropped = int(np.count_nonzero(~complete))
-        study._set_data(values[complete], codes[complete].astype(float))
-        study.raw = Samples(study.samples, study.groups, False, str(value), str(group))
-        return study
+        names = str(value), str(group)
+        values, codes, groups = two_groups(chosen_rows(data, group, order), *names, order)
+        kept = (codes >= 0) & ~np.isnan(values)
+        rows = _Rows(values[kept], codes[kept].astype(float), int(np.count_nonzero(~kept)), groups, names)
+        return cls(rows, None, **settings)
 
     @property
     def samples(self) -> tuple[Array, Array]:
@@ -80,20 +81,20 @@ class TwoSamples(EffectStudy):
         return values, 1 - second if is_opposite(self.groups, other.groups) else second
 
     def _require_same_settings(self, other: Study[Any]) -> None:
-        if str(getattr(self, "precision_share", None)) != str(getattr(other, "precision_share", None)):
-            raise ValueError(
-                'studies can be pooled only if they have one precision_share; or use share="effect"'
-            )
+        require(
+            self.prior_note == other.prior_note,
+            'studies can be pooled only with the same priors, such as precision_share; or use share="effect"',
+        )
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
         more = self._further(data, named)
         return self._with([np.concatenate(pair) for pair in zip(self.data, more, strict=True)])
 
 
-def _in_turns(x: Any, y: Any) -> tuple[Array, Array, int]:
-    """Two separate samples as rows, taken in turns; and how many values were missing."""
+def _in_turns(x: Any, y: Any) -> _Rows:
+    """Two separate samples as rows, taken in turns."""
     given = read_sample(x, "x"), read_sample(y, "y")
     first, second = (sample[~np.isnan(sample)] for sample in given)
     order = np.argsort(np.concatenate([np.arange(len(first)), np.arange(len(second))]), kind="stable")
     values = np.concatenate([first, second])[order]
-    return values, (order >= len(first)).astype(float), sum(map(len, given)) - len(values)
+    return _Rows(values, (order >= len(first)).astype(float), sum(map(len, given)) - len(values))

@@ -101,7 +101,6 @@ class Anova(TermStudy[AnovaModel]):
     """
 
     design: AnovaDesign
-    has_normal_errors = has_term_scales = True
 
     def __init__(
         self,
@@ -135,7 +134,15 @@ class Anova(TermStudy[AnovaModel]):
         else:
             kind, spread = "random_scale", 1.0 if random_scale is None else random_scale
         options |= {kind: spread, "covariate_scale": covariate_scale}
-        super().__init__(design, options, g_prior=EffectPrior(self._fixed_scale), model_prior=Bernoulli(0.5))
+        super().__init__(
+            design,
+            options,
+            method="ANOVA",
+            has_normal_errors=True,
+            has_term_scales=True,
+            g_prior=EffectPrior(self._fixed_scale),
+            model_prior=Bernoulli(0.5),
+        )
         self.n = design.n
         self._response = design.numeric_response()
         require(self.n >= 3, "an ANOVA needs at least 3 complete rows", self.n)

@@ -83,7 +83,6 @@ class Contingency(Study[Cells]):
     2.371
     """
 
-    defaults = Dirichlet(), PointNull()
     #: Which of `_tables` this is. A sequential analysis has one for each observation.
     _step: Number = 0.0
     # What makes a pooled table's probability that of its two parts.
@@ -99,7 +98,7 @@ class Contingency(Study[Cells]):
         require(counts.any(), "the table is empty: every count is 0")
         if fixed == "both" and counts.shape != (2, 2):
             raise ValueError('fixed="both" is for 2 × 2 tables only; for a larger one fix a single margin')
-        self.fixed, self._tables = fixed, counts[None]
+        self.fixed, self._tables, self.defaults = fixed, counts[None], (Dirichlet(), PointNull())
         numbered = (
             [f"{side} {at + 1}" for at in range(size)]
             for side, size in zip(_SIDES, counts.shape, strict=True)

@@ -26,7 +26,6 @@ class Outcomes(ABC):
 
     #: The c of the prior: the inverse of one observation's information where the linear predictor is 0.
     unit: float
-    name: str
     family: str
 
     def __init__(self, totals: Array, sizes: Array, offset: Array) -> None:
@@ -65,7 +64,7 @@ class Outcomes(ABC):
 
 
 class Successes(Outcomes):
-    unit, name, family = 4.0, "Logistic", "binomial"
+    unit, family = 4.0, "binomial"
 
     def cumulants(self, predictors: Array) -> tuple[Array, Array, Array]:
         odds = np.exp(-np.minimum(np.abs(predictors), 300))
@@ -85,7 +84,7 @@ class Successes(Outcomes):
 
 
 class Counts(Outcomes):
-    unit, name, family = 1.0, "Poisson", "poisson"
+    unit, family = 1.0, "poisson"
 
     def cumulants(self, predictors: Array) -> tuple[Array, Array, Array]:
         mean = np.exp(np.clip(predictors, -300, 300))

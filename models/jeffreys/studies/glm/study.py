@@ -39,7 +39,12 @@ if TYPE_CHECKING:
     from jeffreys.data.contrasts import Contrast
 
 _POSTERIOR_POINTS = 2**15
-_NAMES = {"negative_binomial": "Negative binomial", "beta_binomial": "Beta-binomial"}
+_NAMES = {
+    "binomial": "logistic",
+    "poisson": "Poisson",
+    "negative_binomial": "negative binomial",
+    "beta_binomial": "beta-binomial",
+}
 _MIXED_STEPS = 30
 _FEW_MODELS = 8  # So many are each fitted, and so have the digits that `bayes_factor` gives.
 
@@ -113,8 +118,13 @@ class GLM(TermStudy[GeneralisedModel]):
             )
         named, columns = self._data.options()
         options = {"family": data.family, "allow_overdispersion": True, "random_sd_scale": random_sd_scale}
+        method = f"{_NAMES[data.family]} regression"
         super().__init__(
-            data.design, options | named, columns, max_models=MAX_LISTED if self._mixed else math.inf
+            data.design,
+            options | named,
+            columns,
+            method=method,
+            max_models=MAX_LISTED if self._mixed else math.inf,
         )
         self._outcomes: Outcomes = data.outcomes
         self.n, self.raw = data.outcomes.n, data.described()
@@ -123,7 +133,7 @@ class GLM(TermStudy[GeneralisedModel]):
             scale = f"half-t priors of scale {self._sd_scale:g} on their SDs"
             notes.insert(0, f"Every model had the random terms {' + '.join(random)}, with {scale}.")
         self.prior_note = self.random_note = " ".join(notes)
-        self.most_steps = _MIXED_STEPS if self._mixed else None
+        self.most_steps = _MIXED_STEPS if self._mixed else math.inf
         self._variances = self._mixed.parameters if self._mixed else []
         self.parameters = {
             **self.parameters,
@@ -134,9 +144,14 @@ class GLM(TermStudy[GeneralisedModel]):
     def _overdispersion(self) -> float | None:
         return self._mixed.overdispersion() if self._mixed else overdispersion(self._data)
 
+    @property
+    def caveat(self) -> str:  # type: ignore[override]
+        factor = self._overdispersion
+        return f", ignoring overdispersion by a factor of {factor:.3g}" if factor else ""
+
     def __str__(self) -> str:
         data = self._data
-        details = [f"{_NAMES.get(data.family, self._outcomes.name)} regression {self.design.formula}"]
+        details = [f"{self._method[0].upper()}{self._method[1:]} {self.design.formula}"]
         if data.success is not None:
             details.append(f"for {self.design.response.name} = {data.success}")
         for name in ("exposure", "offset"):
@@ -146,10 +161,8 @@ class GLM(TermStudy[GeneralisedModel]):
             details.append(f"random {' + '.join(random)} (half-t SD, scale {self._sd_scale:g})")
             for units in dict.fromkeys(units for units, _ in random.values()):
                 details.append(f"{data.design.cells(units).max() + 1} levels of {':'.join(units)}")
-        if self._overdispersion:
-            details.append(f"ignoring overdispersion by a factor of {self._overdispersion:.3g}")
         trials = "" if data.extras["trials"] is None else f" trials in {self.design.n} rows"
-        return f"{', '.join(details)}, n = {self.n:.0f}{trials}"
+        return f"{', '.join(details)}{self.caveat}, n = {self.n:.0f}{trials}"
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[GeneralisedModel]:
         terms = self.resolve(hypothesis)

@@ -56,7 +56,6 @@ class Multinomial(Study[Batched]):
     16.45
     """
 
-    defaults = Dirichlet(), PointNull()
     _sequence: Any = None
 
     def __init__(self, counts: Any, expected: Any = None) -> None:
@@ -82,7 +81,7 @@ class Multinomial(Study[Batched]):
         require(
             shares.max() >= 1 or abs(shares.sum() - 1) < 0.021, "expected shares must sum to 1", shares.sum()
         )
-        self.counts, self.expected = found, shares / shares.sum()
+        self.counts, self.expected, self.defaults = found, shares / shares.sum(), (Dirichlet(), PointNull())
         self.raw = Counts(found[:, None], self.categories, ["Observed"])
         self.parameters = {
             f"shares[{name}]": Parameter(name, f"share of {name}", lower=0, upper=1)
@@ -203,8 +202,7 @@ class Multinomial(Study[Batched]):
     def steps(self, sizes: Array | None) -> Steps:
         if (sequence := self._sequence) is None:
             raise self._lacks("sequential analysis", "give the rows in order, with Multinomial.from_frame")
-        wanted = np.arange(1, len(sequence) + 1) if sizes is None else sizes[sizes <= len(sequence)]
-        return ((float(n), partial(self._first, sequence[: int(n)])) for n in wanted)
+        return ((n, partial(self._first, sequence[:n])) for n in self._step_sizes(sizes, len(sequence)))
 
     def _first(self, sequence: Any) -> Self:
         study = copy(self)

@@ -14,7 +14,7 @@ from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.data.labels import aligned
 from jeffreys.data.raw import OUTCOMES, Counts
-from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.effects import show, worded
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, Piece, PointPrior
 from jeffreys.hypotheses.priors import Normal
@@ -78,6 +78,7 @@ class TwoProportions(EffectStudy):
         sd = one(positive(log_odds_sd, "log_odds_sd"), "log_odds_sd")
         require(0.01 <= sd <= 100, "log_odds_sd must lie between 0.01 and 100", sd)
         self.measure, self.parameter, self.log_odds_sd = measure, _MEASURES[measure], sd
+        self.prior_note = f"Under both, the mean of the groups' log odds had {worded(Normal(0, sd))}."
         self.labels, given = aligned(successes1, trials1, successes2, trials2)
         counts = []
         for group, (successes, trials) in enumerate([given[:2], given[2:]], 1):
@@ -145,7 +146,7 @@ class TwoProportions(EffectStudy):
         groups = f", {self.groups[0]} minus {self.groups[1]}" if self.groups else ""
         counts = "{} of {} against {} of {}".format(*(show(each, 13) for each in self.counts))
         prior = f"mean log odds ~ Normal(0, {show(self.log_odds_sd)})"
-        return f"Test of two proportions, by their {self.parameter.name}{groups}: {counts}, {prior}"
+        return f"Test of two proportions, by their {self.parameter.name}{groups}: {counts}; {prior}"
 
     def observe(self, effect: Any) -> None:
         import pymc as pm

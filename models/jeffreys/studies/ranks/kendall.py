@@ -53,7 +53,7 @@ class Kendall(EffectStudy):
     parameter = RANK_CORRELATION
     batched = ("tau", "n", "_inflation")
     tau: Number
-    _most_steps, _predicts = 500, False
+    most_steps, _predicts = 500, False
     # What ties multiply the variance of tau-b by, if x and y are independent.
     _inflation: Number = 1.0
     _orders: Orders = None, None

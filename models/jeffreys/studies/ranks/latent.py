@@ -26,7 +26,7 @@ class LatentRanks(EffectStudy):
     """A study of the order of latent normal values. A subclass calls `_set_order` on each set of rows."""
 
     parameter = Parameter("δ", "latent effect size", default=Cauchy())
-    is_lazy, _kernel_error, _most_steps = True, 3e-9, 100
+    is_lazy, _kernel_error, most_steps = True, 3e-9, 100
     # The mean of the first kind of value, at an effect size of 1.
     _shift: float
 

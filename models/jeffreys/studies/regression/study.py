@@ -63,9 +63,7 @@ class Regression(TermStudy[LinearModel]):
     55.6
     """
 
-    batched: tuple[str, ...] = ("n",)
     n: Number
-    has_normal_errors = True
     _running: RunningFit | None = None
 
     def __init__(self, formula: str, data: Any, *, weights: str | None = None) -> None:
@@ -78,8 +76,15 @@ class Regression(TermStudy[LinearModel]):
         if weights is not None:
             given = np.asarray(positive(design.data[weights].to_numpy(), f"each weight in {weights}"))
             design.centre(relative := given / given.mean())
-            self._log_constant = float(np.log(relative).sum()) / 2
-        super().__init__(design, {"weights": weights}, max_coefficients=design.n - 2, max_models=math.inf)
+            self._log_constant, self.caveat = float(np.log(relative).sum()) / 2, f", weighted by {weights}"
+        super().__init__(
+            design,
+            {"weights": weights},
+            method="regression",
+            has_normal_errors=True,
+            max_coefficients=design.n - 2,
+            max_models=math.inf,
+        )
         self.n = float(design.n)
         self._response = design.numeric_response()
         require(self.n >= 3, "a regression needs at least 3 complete rows", self.n)
@@ -121,8 +126,7 @@ class Regression(TermStudy[LinearModel]):
         return RegressionSummary(r2, n, k)
 
     def __str__(self) -> str:
-        weighted = f", weighted by {self._options['weights']}" * (self.design.weights is not None)
-        return f"Regression {self.design.formula}{weighted}, n = {np.max(self.n):.0f}"
+        return f"Regression {self.design.formula}{self.caveat}, n = {np.max(self.n):.0f}"
 
     def weigh_models(self, fitter: Any) -> Any:
         from jeffreys.studies.regression.strategy import weigh_linear_models
@@ -206,6 +210,7 @@ class Regression(TermStudy[LinearModel]):
         growing = copy.copy(self)
         growing._running = RunningFit(self._matrix, self._response, self._statistics, self._rounding)
         growing.n = np.arange(growing._running.first_size(), self.design.n + 1.0)
+        growing.batched = ("n",)
         growing._set_shape()
         yield growing.n, lambda: growing
 

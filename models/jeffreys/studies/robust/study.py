@@ -48,13 +48,16 @@ class RobustTTest(AveragedStudy, TwoSamples):
     46.0
     """
 
-    parameter, _most_steps = EFFECT_SIZE, 30
+    parameter, most_steps = EFFECT_SIZE, 30
 
     def __init__(self, x: Any, y: Any, *, precision_share: Beta | None = None) -> None:
-        super().__init__(x, y, precision_share=precision_share)
-
-    def _configure(self, precision_share: Beta | None = None) -> None:
         self.precision_share = checked_share(precision_share)
+        self.prior_note = (
+            "Unequal variances and heavy tails each had probability 0.5. With unequal variances, the first group's "
+            f"share of the precision had {worded(self.precision_share)}. Heavy tails were t errors, whose degrees of "
+            "freedom less 2 had an exponential prior with mean 1."
+        )
+        super().__init__(x, y)
 
     def _set_data(self, *data: Array) -> None:
         super()._set_data(*data)
@@ -74,21 +77,10 @@ class RobustTTest(AveragedStudy, TwoSamples):
             [(-math.log(4), kind(self._welch, is_unequal=each)) for kind in kinds for each in (False, True)]
         )
 
-    def _design(self) -> str:
-        statistic = "medians {:.4g} and {:.4g}".format(*map(np.median, self.samples))
-        return self._line("Robust t test", statistic, [len(each) for each in self.samples])
-
     def __str__(self) -> str:
-        share = f"precision share ~ {self.precision_share}"
-        return f"{self._design()}, averaged over heavy tails and unequal variances with {share}"
-
-    @property
-    def prior_note(self) -> str:  # type: ignore[override]
-        return (
-            "Unequal variances and heavy tails each had probability 0.5. With unequal variances, the first group's "
-            f"share of the precision had {worded(self.precision_share)}. Heavy tails were t errors, whose degrees of "
-            "freedom less 2 had an exponential prior with mean 1."
-        )
+        statistic = "medians {:.4g} and {:.4g}".format(*map(np.median, self.samples))
+        line = self._line("Robust t test", statistic, [len(each) for each in self.samples])
+        return f"{line}; averaged over heavy tails and unequal variances with precision share ~ {self.precision_share}"
 
     def observe(self, effect: Any) -> None:
         from jeffreys.studies.robust.model import observe

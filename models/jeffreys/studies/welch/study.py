@@ -52,10 +52,14 @@ class Welch(TwoSamples):
     _kernel_error = 2e-9
 
     def __init__(self, x: Any, y: Any, *, precision_share: Beta | None = None) -> None:
-        super().__init__(x, y, precision_share=precision_share)
+        self._set_prior(precision_share)
+        super().__init__(x, y)
 
-    def _configure(self, precision_share: Beta | None = None) -> None:
+    def _set_prior(self, precision_share: Beta | None = None) -> None:
         self.precision_share = checked_share(precision_share)
+        self.prior_note = (
+            f"Under both, the first group's share of the precision had {worded(self.precision_share)}."
+        )
 
     def _set_data(self, *data: Array) -> None:
         self.data = data
@@ -86,7 +90,7 @@ class Welch(TwoSamples):
     ) -> Self:
         """From each group's mean, standard deviation (with divisor n − 1) and size. Arrays broadcast."""
         study, groups = cls.__new__(cls), []
-        study._configure(**settings)
+        study._set_prior(**settings)
         study.labels, numbers = aligned(mean1, sd1, n1, mean2, sd2, n2)
         for j, (mean, sd, size) in enumerate([numbers[:3], numbers[3:]], 1):
             n = count(size, f"n{j}", 2)
@@ -99,15 +103,9 @@ class Welch(TwoSamples):
         """Welch's statistic."""
         return plain(self._kernel.given(self._kernel.peak()[0])[0])
 
-    def _design(self) -> str:
-        return self._line("Welch t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
-
     def __str__(self) -> str:
-        return f"{self._design()}, precision share ~ {self.precision_share}"
-
-    @property
-    def prior_note(self) -> str:  # type: ignore[override]
-        return f"Under both, the first group's share of the precision had {worded(self.precision_share)}."
+        line = self._line("Welch t test", f"t = {show(self.t, 4)}", (self._kernel.n1, self._kernel.n2))
+        return f"{line}; precision share ~ {self.precision_share}"
 
     def with_equal_variances(self) -> TTest:
         """The ordinary t test of the same groups."""
