@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from copy import copy
+from operator import itemgetter
 from typing import Any, Protocol, Self, cast
 
 import numpy as np
@@ -66,6 +67,12 @@ def finite(value: object, name: str) -> Number:
 def positive(value: object, name: str) -> Number:
     number = as_number(value, name)
     require((number > 0) & (number < math.inf), f"{name} must be positive and finite", number)
+    return number
+
+
+def within(value: object, name: str, least: float, most: float) -> Number:
+    number = finite(value, name)
+    require((number >= least) & (number <= most), f"{name} must lie between {least:g} and {most:g}", number)
     return number
 
 
@@ -203,3 +210,19 @@ def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise ValueError(f"arrays of shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+
+
+def blockwise(function: Callable[..., Number], size: int, *operands: Number | Batched) -> Array:
+    """`function` of the broadcast operands, in flat blocks that stay in the processor's cache."""
+    shape = broadcast(*(getattr(each, "shape", ()) for each in operands))
+    flat = [
+        each.flat(shape) if isinstance(each, Batched) else np.broadcast_to(each, shape).ravel()
+        for each in operands
+    ]
+    result = np.empty(math.prod(shape))
+    for first in range(0, len(result), size):
+        part = itemgetter(rows := slice(first, first + size))
+        result[rows] = function(
+            *(each.map(part) if isinstance(each, Batched) else part(each) for each in flat)
+        )
+    return result.reshape(shape)

@@ -9,30 +9,28 @@ import numpy as np
 
 from jeffreys.arrays import Array, require
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.group_order import Groups, is_opposite
+from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Study, given_study
 from jeffreys.data.raw import Samples, name_of
-from jeffreys.data.samples import read_sample
+from jeffreys.data.samples import in_turns, read_samples
 from jeffreys.hypotheses.effects import show
 
 
-class _Rows(NamedTuple):
-    """Complete observations in the order collected, and what is known of their source."""
+class _Read(NamedTuple):
+    """Two samples that `from_frame` has read, and which of them each row in turn belongs to."""
 
-    values: Array
-    second: Array
+    raw: Samples
     dropped: int
-    groups: Groups = None
-    columns: tuple[str, ...] = ()
+    second: Any
 
 
 class TwoSamples(EffectStudy):
     """`data` holds the observations in the order collected, and beside each a 1 if it is of the second group."""
 
     def __init__(self, x: Any, y: Any) -> None:
-        values, second, self.dropped, self.groups, columns = x if isinstance(x, _Rows) else _in_turns(x, y)
-        self._set_data(values, second)
-        self.raw = Samples(self.samples, self.groups or [name_of(x), name_of(y)], False, *columns)
+        read = x if isinstance(x, _Read) else _read(x, y)
+        self.raw, self.dropped, self.groups = read.raw, read.dropped, read.raw.labels if read is x else None
+        self._set_data(*_rows(read))
 
     @classmethod
     def from_frame(
@@ -50,13 +48,9 @@ class TwoSamples(EffectStudy):
         **settings
             The constructor's keyword arguments.
         """
-        from jeffreys.data.groups import chosen_rows, two_groups
+        from jeffreys.data.groups import samples_by_group
 
-        names = str(value), str(group)
-        values, codes, groups = two_groups(chosen_rows(data, group, order), *names, order)
-        kept = (codes >= 0) & ~np.isnan(values)
-        rows = _Rows(values[kept], codes[kept].astype(float), int(np.count_nonzero(~kept)), groups, names)
-        return cls(rows, None, **settings)
+        return cls(_Read(*samples_by_group(data, value, group, order)), None, **settings)
 
     @property
     def samples(self) -> tuple[Array, Array]:
@@ -71,7 +65,7 @@ class TwoSamples(EffectStudy):
     def _further(self, data: tuple[Any, ...], named: dict[str, Any]) -> tuple[Array, Array]:
         """The rows of a study of this family, or of two samples of any size, with the groups in our order."""
         if (other := given_study(data)) is None:
-            return _in_turns(*data, **named)[:2]
+            return _rows(_read(*data, **named))
         if type(other) is not type(self) or not other.data:
             raise self._lacks(
                 "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
@@ -91,10 +85,12 @@ class TwoSamples(EffectStudy):
         return self._with([np.concatenate(pair) for pair in zip(self.data, more, strict=True)])
 
 
-def _in_turns(x: Any, y: Any) -> _Rows:
-    """Two separate samples as rows, taken in turns."""
-    given = read_sample(x, "x"), read_sample(y, "y")
-    first, second = (sample[~np.isnan(sample)] for sample in given)
-    order = np.argsort(np.concatenate([np.arange(len(first)), np.arange(len(second))]), kind="stable")
-    values = np.concatenate([first, second])[order]
-    return _Rows(values, (order >= len(first)).astype(float), sum(map(len, given)) - len(values))
+def _read(x: Any, y: Any) -> _Read:
+    samples, dropped = read_samples(x, y)
+    return _Read(Samples(samples, [name_of(x), name_of(y)]), dropped, in_turns(*samples))
+
+
+def _rows(read: _Read) -> tuple[Array, Array]:
+    values = np.empty(len(read.second))
+    values[~read.second], values[read.second] = read.raw.values
+    return values, read.second.astype(float)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from jeffreys.arrays import Array
 from jeffreys.data.frames import as_frame, read_column
 from jeffreys.data.names import require_known
+from jeffreys.data.raw import Samples
 from jeffreys.data.samples import read_sample
 
 
@@ -61,7 +62,22 @@ def two_groups(
     return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy().astype(np.int64), labels
 
 
-def by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:
+def samples_by_group(
+    data: Any, value: str, group: str, order: Sequence[Any] | None, subject: str | None = None
+) -> tuple[Samples, int, Any]:
+    """The two samples, paired by any `subject`; the rows dropped; and which complete rows are of the second."""
+    frame, value, group = chosen_rows(data, group, order), str(value), str(group)
+    values, codes, labels = two_groups(frame, value, group, order)
+    if subject is None:
+        codes[np.isnan(values)] = -1
+        samples = values[codes == 0], values[codes == 1]
+    else:
+        samples = _by_subject(values, codes, read_column(frame, str(subject), labels=True))
+    raw = Samples(samples, labels, subject is not None, value, group)
+    return raw, len(values) - sum(map(len, samples)), codes[codes >= 0] == 1
+
+
+def _by_subject(values: Array, groups: NDArray[np.int64], subjects: pd.Series[Any]) -> tuple[Array, Array]:
     """The two values of each subject who has both, in order of first appearance."""
     codes, names = pd.factorize(subjects)
     usable = (codes >= 0) & (groups >= 0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, Rows, as_number, log_gamma, maths, require
+from jeffreys.arrays import Array, Number, Rows, as_number, count, finite, log_gamma, maths, require
 from jeffreys.data.codes import is_as_written, require_observations
 from jeffreys.data.labels import matched
 
@@ -23,6 +23,16 @@ class Moments(NamedTuple):
     n: Number
     mean: Number
     spread: Number
+
+    @classmethod
+    def reported(cls, group: int, mean: Any, sd: Any, n: Any, *, least: int) -> Moments:
+        """From a mean, an SD with divisor n − 1 and a size, which messages call by the group's number."""
+        n, sd = count(n, f"n{group}", least), finite(sd, f"sd{group}")
+        require(sd >= 0, f"sd{group} must not be negative", sd)
+        return cls(n, finite(mean, f"mean{group}"), sd * (n - 1) ** 0.5)
+
+    def at(self, rows: Any) -> Moments:
+        return Moments(*(np.asarray(each)[rows] for each in self))
 
     def joined(self, other: Moments) -> Moments:
         n = self.n + other.n
@@ -50,6 +60,18 @@ def read_floats(values: Any, name: str) -> Array:
     from jeffreys.data.frames import read_numbers
 
     return read_numbers(values, name)
+
+
+def read_samples(*given: Any) -> tuple[tuple[Array, ...], int]:
+    """One sample or two separate ones without their missing values, and how many those were."""
+    whole = list(map(read_sample, given, "xy"))
+    samples = tuple(each[~np.isnan(each)] for each in whole)
+    return samples, sum(map(len, whole)) - sum(map(len, samples))
+
+
+def in_turns(first: Array, second: Array) -> Any:
+    """Which observations are of the second sample, if two are taken in turns."""
+    return np.argsort(np.append(np.arange(len(first)), np.arange(len(second))), kind="stable") >= len(first)
 
 
 def read_rows(*columns: Any) -> tuple[tuple[Array, ...], int]:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
+from typing import Any
 
 import numpy as np
 
@@ -54,11 +55,19 @@ class Hypothesis(ABC):
 
     def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
         """The same prior at other locations or scales, which may be arrays. None keeps the present one."""
-        raise ValueError(f"{self} has no {'scale' if loc is None else 'location'} to vary")
+        own = self.settings(None)
+        given = {name: each for name, each in (("loc", loc), ("scale", scale)) if each is not None}
+        if not own or given.keys() - own.keys():
+            raise ValueError(f"{self} has no {'scale' if loc is None else 'location'} to vary")
+        return self._at(**own | given)
+
+    def _at(self, *given: Any, **settings: Any) -> Hypothesis:
+        """The prior with these `settings`, which by default are all that its constructor takes."""
+        return type(self)(**settings)
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         """The arguments at which `varied` gives this prior back. `default` is the study's alternative."""
-        return {}
+        return {name: vars(self)[name] for name in ("loc", "scale") if name in vars(self)}
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
         """The scales that a robustness check covers by default."""

@@ -83,15 +83,10 @@ class Beta(DensityHypothesis):
         below, above = (value - lower) / (upper - lower), (upper - value) / (upper - lower)
         return plain(betainc(self.a, self.b, below)), plain(betainc(self.b, self.a, above))
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
+    def _at(self, loc: Number, scale: Number) -> Hypothesis:
         """The location is the mean, and the scale is the width κ = 2 / (a + b), as for a stretched beta."""
-        own = self.settings(None)
-        mean, width = (
-            own["loc"] if loc is None else loc,
-            own["scale"] if scale is None else positive(scale, "scale"),
-        )
-        require((mean > 0) & (mean < 1), "a beta prior's mean must lie between 0 and 1", mean)
-        return Beta(2 * mean / width, 2 * (1 - mean) / width)
+        require((loc > 0) & (loc < 1), "a beta prior's mean must lie between 0 and 1", loc)
+        return Beta(2 * loc / positive(scale, "scale"), 2 * (1 - loc) / scale)
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"loc": self.a / (self.a + self.b), "scale": 2 / (self.a + self.b)}
@@ -146,10 +141,8 @@ class StretchedBeta(Beta):
         latent = " on the latent correlation sin(πτ/2)" * (space.parameter == RANK_CORRELATION)
         return super().in_words(space) + latent
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        return (
-            StretchedBeta(self.kappa if scale is None else scale) if loc is None else super().varied(loc=loc)
-        )
+    def _at(self, scale: Number, loc: Number = 0.0) -> Hypothesis:  # type: ignore[override]
+        return StretchedBeta(scale)
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
         return {"scale": self.kappa}

@@ -70,13 +70,8 @@ class InverseGamma(DensityHypothesis):
         rate = self.scale / value
         return plain(gammaincc(self.alpha, rate)), plain(gammainc(self.alpha, rate))
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        if loc is not None or scale is None:
-            return super().varied(loc=loc, scale=scale)
+    def _at(self, scale: Number) -> Hypothesis:
         return InverseGamma(self.alpha, scale)
-
-    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"scale": self.scale}
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
         return np.linspace(0, 4 * self.scale, 101)[1:]

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, require
+from jeffreys.arrays import Number, require, within
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.orders import Order
-
-_LEAST, _MOST = 0.01, 1e9
 
 
 class Dirichlet(Hypothesis):
@@ -79,13 +77,11 @@ class Dirichlet(Hypothesis):
         """This prior given that rows and columns are independent: the null to test it against."""
         return Independence(self)
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        if loc is not None or self.given is not None:
-            return super().varied(loc=loc)
-        return self if scale is None else self._changed(a=_concentration(scale))
+    def _at(self, scale: Number) -> Hypothesis:
+        return self._changed(a=_concentration(scale))
 
     def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"scale": self.a}
+        return {"scale": self.a} if self.given is None else {}
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
         if np.ndim(self.a):
@@ -94,9 +90,7 @@ class Dirichlet(Hypothesis):
 
 
 def _concentration(given: object) -> Number:
-    a = finite(given, "the concentration a")
-    require((a >= _LEAST) & (a <= _MOST), f"the concentration a must lie between {_LEAST:g} and {_MOST:g}", a)
-    return a
+    return within(given, "the concentration a", 0.01, 1e9)
 
 
 class Independence(Hypothesis):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Number, finite, maths, plain, positive, require
+from jeffreys.arrays import Number, finite, maths, plain, positive, require, within
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.parameters import Parameter, softplus
@@ -132,21 +132,13 @@ class ZellnerSiow(PriorOnG):
     words = "a Zellner-Siow prior with scale {scale}"
 
     def __init__(self, scale: Number = 2**0.5 / 4) -> None:
-        self.scale = _within_range(scale, "scale")
+        self.scale = within(positive(scale, "scale"), "scale", *_SCALES)
 
     def __str__(self) -> str:
         return f"Zellner-Siow(scale={show(self.scale)})"
 
     def piece(self, n: Number) -> DensityPrior:
         return DensityPrior(_InverseGammaHalf(maths(n, self.scale).log(n * self.scale**2 / 2)), G)
-
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        if loc is not None:
-            return super().varied(loc=loc)
-        return self if scale is None else ZellnerSiow(scale)
-
-    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"scale": self.scale}
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
         return np.linspace(0, max(1.5, 2 * self.scale), 151)[1:]
@@ -229,15 +221,7 @@ class CCH(PriorOnG):
     scales_information = True
 
     def __init__(self, a: Number = 0.5, b: Number = 2, s: Number = 0) -> None:
-        self.a, self.b, self.s = finite(a, "a"), finite(b, "b"), finite(s, "s")
-        for name, value, least, most in (
-            ("a", self.a, 0.01, 50),
-            ("b", self.b, 1, 1e8),
-            ("s", self.s, 0, 1e6),
-        ):
-            require(
-                (value >= least) & (value <= most), f"{name} must lie between {least} and {most:g}", value
-            )
+        self.a, self.b, self.s = within(a, "a", 0.01, 50), within(b, "b", 1, 1e8), within(s, "s", 0, 1e6)
 
     def __str__(self) -> str:
         return f"CCH(a={show(self.a)}, b={show(self.b)}, s={show(self.s)})"
@@ -265,17 +249,10 @@ class GPrior(PriorOnG):
     words = "a g-prior with g = {g}"
 
     def __init__(self, g: Number) -> None:
-        self.g = _within_range(g, "g")
+        self.g = within(positive(g, "g"), "g", *_SCALES)
 
     def __str__(self) -> str:
         return f"g-prior(g={show(self.g)})"
 
     def piece(self, n: Number) -> PointPrior:
         return PointPrior(self.g)
-
-
-def _within_range(value: object, name: str) -> Number:
-    number = positive(value, name)
-    least, most = _SCALES
-    require((number >= least) & (number <= most), f"{name} must lie between {least:g} and {most:g}", number)
-    return number

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from jeffreys.arrays import Array, positive, require
+from jeffreys.arrays import Array, one, positive, require
 from jeffreys.hypotheses.base import no_lone_number
 
 
@@ -50,7 +50,7 @@ class BetaBinomial(ModelPrior):
 
     @no_lone_number
     def __init__(self, a: float = 1, b: float = 1) -> None:
-        self.a, self.b = _single(a, "a"), _single(b, "b")
+        self.a, self.b = one(positive(a, "a"), "a"), one(positive(b, "b"), "b")
 
     def __str__(self) -> str:
         return f"beta-binomial({self.a:g}, {self.b:g})"
@@ -81,7 +81,7 @@ class Bernoulli(ModelPrior):
     """
 
     def __init__(self, p: float = 0.5) -> None:
-        self.p = _single(p, "p")
+        self.p = one(positive(p, "p"), "p")
         require(self.p < 1, "p must be below 1 (name the terms that are certain in always=)", self.p)
 
     def __str__(self) -> str:
@@ -93,9 +93,3 @@ class Bernoulli(ModelPrior):
     def log_weights(self, terms: int) -> Array:
         sizes = np.arange(terms + 1.0)
         return sizes * math.log(self.p) + (terms - sizes) * math.log1p(-self.p)
-
-
-def _single(value: object, name: str) -> float:
-    number = positive(value, name)
-    require(np.ndim(number) == 0, f"{name} must be one number, not an array")
-    return float(number)

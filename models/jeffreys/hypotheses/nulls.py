@@ -7,7 +7,7 @@ from abc import abstractmethod
 
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Number, finite, positive, require
+from jeffreys.arrays import Number, positive, within
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import (
     EffectHypothesis,
@@ -87,12 +87,6 @@ class PeriNull(_NamedNull):
     def _spelt_out(self, space: Space) -> EffectHypothesis:
         return Normal(space.test_value, self.scale)
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        return PeriNull(self.scale if scale is None else scale) if loc is None else super().varied(loc=loc)
-
-    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"scale": self.scale}
-
     def scale_grid(self, default: Hypothesis | None) -> Number:
         return Normal(0, self.scale).scale_grid(default)
 
@@ -120,8 +114,7 @@ class PeriPointNull(_NamedNull):
     """
 
     def __init__(self, scale: ArrayLike, weight: float = 0.5) -> None:
-        self.scale, self.weight = positive(scale, "scale"), finite(weight, "weight")
-        require(0 <= self.weight <= 1, "weight must lie between 0 and 1", self.weight)
+        self.scale, self.weight = positive(scale, "scale"), within(weight, "weight", 0, 1)
 
     def __str__(self) -> str:
         return f"PeriPointNull({show(self.scale)}, weight={show(self.weight)})"
@@ -129,15 +122,8 @@ class PeriPointNull(_NamedNull):
     def _spelt_out(self, space: Space) -> EffectHypothesis:
         return Mixture([PointNull(), PeriNull(self.scale)], [float(self.weight), 1 - float(self.weight)])
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        return (
-            PeriPointNull(self.scale if scale is None else scale, float(self.weight))
-            if loc is None
-            else super().varied(loc=loc)
-        )
-
-    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"scale": self.scale}
+    def _at(self, scale: Number) -> Hypothesis:
+        return PeriPointNull(scale, float(self.weight))
 
 
 class ShrinkingPeriNull(_NamedNull):

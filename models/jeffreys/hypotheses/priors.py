@@ -110,14 +110,8 @@ class StudentT(DensityHypothesis):
 
         return plain(stdtr(self.df, z))
 
-    def varied(self, *, loc: Number | None = None, scale: Number | None = None) -> Hypothesis:
-        return self._at(self.loc if loc is None else loc, self.scale if scale is None else scale)
-
-    def _at(self, loc: Number, scale: Number) -> StudentT:
-        return StudentT(loc, scale, self.df)
-
-    def settings(self, default: Hypothesis | None) -> dict[str, Number]:
-        return {"loc": self.loc, "scale": self.scale}
+    def _at(self, loc: Number, scale: Number) -> Hypothesis:
+        return StudentT(loc, scale, self.df) if type(self) is StudentT else type(self)(loc, scale)
 
     def scale_grid(self, default: Hypothesis | None) -> Number:
         # JASP's range for δ, in the units of any default scale, and as far beyond the user's if that is wider.
@@ -164,9 +158,6 @@ class Cauchy(StudentT):
     def _cdf(self, z: Number) -> Number:
         return maths(z).atan2(1.0, -z) / math.pi
 
-    def _at(self, loc: Number, scale: Number) -> StudentT:
-        return Cauchy(loc, scale)
-
 
 class Normal(StudentT):
     """A normal prior with mean `loc` and standard deviation `scale`.
@@ -202,9 +193,6 @@ class Normal(StudentT):
         from scipy.special import ndtr
 
         return plain(ndtr(z))
-
-    def _at(self, loc: Number, scale: Number) -> StudentT:
-        return Normal(loc, scale)
 
 
 EFFECT_SIZE = Parameter("δ", "effect size", default=Cauchy())

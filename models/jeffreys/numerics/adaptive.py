@@ -131,3 +131,19 @@ def _apply_rule(log_integrand: LogIntegrand, row: Rows, start: Array, width: Arr
     # Where an inner node stands far above both ends, the true peak between nodes may be far higher still.
     rise = top - np.maximum.reduce(values[:, :: _NODES - 1], 1, initial=_NOTHING)
     return np.log(sums[:, 0]) + log_scale, np.log(np.hypot(sums[:, 1], sums[:, 2])) + log_scale + rise * 0.02
+
+
+class PeakRule:
+    """A trapezoid rule in sinh for one peak of unit width, to try before `integrate` where that is known."""
+
+    def __init__(self, step: float, half: int, bend: float) -> None:
+        grid = step * np.arange(-half, half + 1)
+        # The waves have a frequency that the grid only just resolves, which an integrand must lack.
+        waves = np.array([np.ones_like(grid), np.cos(2.9 / step * grid), np.sin(2.9 / step * grid)])
+        self.offsets, self._weights = bend * np.sinh(grid / bend), (step * np.cosh(grid / bend) * waves).T
+
+    def __call__(self, logs: Array) -> tuple[Array, Array, Array]:
+        """From a row of log values at the offsets: its log integral, its share of waves, and its greatest value."""
+        top = logs.max(1)
+        total, *waves = (np.exp(logs - top[:, None]) @ self._weights).T
+        return top + np.log(total), np.hypot(*waves) / total, top

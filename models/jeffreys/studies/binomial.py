@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, count, finite, log_gamma, maths, one, plain, require
+from jeffreys.arrays import Array, Number, count, log_gamma, maths, one, plain, require, within
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.joint import Joint
 from jeffreys.core.study import Steps, Study, given_study
@@ -55,8 +55,7 @@ class Binomial(EffectStudy):
         self.successes, self.n = count(successes, "successes", 0), count(trials, "trials", 1)
         self.failures = self.n - self.successes
         require(self.failures >= 0, "successes must not exceed trials", self.successes)
-        self.test_value = one(finite(test_value, "test_value"), "test_value")
-        require(0 <= self.test_value <= 1, "test_value must lie between 0 and 1", self.test_value)
+        self.test_value = one(within(test_value, "test_value", 0, 1), "test_value")
         if type(self.failures) is not float:
             self._set_shape()
 

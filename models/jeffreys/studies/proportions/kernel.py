@@ -11,17 +11,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from jeffreys.arrays import Array, Batched, Number, Rows, plain
+from jeffreys.arrays import Array, Batched, Number, Rows, blockwise, plain
 from jeffreys.hypotheses.beta_priors import beta_mode_and_scale, log_beta_kernel
-from jeffreys.numerics.adaptive import edges_around, integrate
+from jeffreys.numerics.adaptive import PeakRule, edges_around, integrate
 from jeffreys.numerics.roots import bracketed_root
 
-# A trapezoid rule in sinh that reaches 13 standard deviations. The last two columns of its weights pick out a
-# frequency that the grid only just resolves, which an integrand must lack for the sum to be accurate.
-_GRID = np.linspace(-8, 8, 41)
-_OFFSETS, _STEPS = 4.5 * np.sinh(_GRID / 4.5), 0.4 * np.cosh(_GRID / 4.5)
-_WEIGHTS = (_STEPS * np.array([np.ones_like(_GRID), np.cos(7.2 * _GRID), np.sin(7.2 * _GRID)])).T
-_POINTS_AT_ONCE = 512  # Keeps the nodes in the processor's cache.
+_RULE = PeakRule(0.4, 20, 4.5)  # It reaches 13 standard deviations.
+_POINTS_AT_ONCE = 512
 _LARGEST = 300  # Beyond this a hyperbolic function's square would overflow.
 
 
@@ -100,33 +96,20 @@ class Kernel(Batched):
         mode = bracketed_root(standardised, -reach, reach, guess, tolerance=tolerance, step_tolerance=1e-9)
         return mode, self._slopes(coordinates, mode)[1] ** -0.5
 
-    def nodes(self, coordinates: Array) -> tuple[Array, Array]:
-        """β (coordinate, node) and the weights of the trapezoid rule."""
-        mode, width = self.peak(coordinates)
-        return mode[:, None] + width[:, None] * _OFFSETS, width[:, None] * _STEPS
-
     def log_integral(self, coordinate: Number) -> Array:
         """The log of the integral over β, for coordinates that broadcast against the batch."""
-        shape = np.broadcast_shapes(self.shape, np.shape(coordinate))
-        flat, coordinates = self.flat(shape), np.broadcast_to(coordinate, shape).ravel()
-        result = np.empty(math.prod(shape))
-        for first in range(0, len(result), _POINTS_AT_ONCE):
-            rows = slice(first, first + _POINTS_AT_ONCE)
-            result[rows] = flat.map(lambda array, rows=rows: array[rows])._by_trapezoids(coordinates[rows])  # type: ignore[misc]
-        return result.reshape(shape)
+        return blockwise(Kernel._by_trapezoids, _POINTS_AT_ONCE, self, coordinate)
 
     def _by_trapezoids(self, coordinates: Array) -> Array:
-        means, weights = self.nodes(coordinates)
-        values = self.take(slice(None)).log_density(coordinates[:, None], means)
-        top = values.max(1)
-        heights = np.exp(values - top[:, None])
-        total, *ripples = (heights @ _WEIGHTS).T
-        result: Array = top + np.log(total * weights[:, 0] / _STEPS[0])
-        doubt = np.hypot(*ripples) / total + 1e4 * (heights[:, 0] + heights[:, -1])
-        # Far from the data, rounding makes ripples of its own.
+        mode, width = (each[:, None] for each in self.peak(coordinates))
+        values = self.take(slice(None)).log_density(coordinates[:, None], mode + width * _RULE.offsets)
+        result, waves, top = _RULE(values)
+        result += np.log(width[:, 0])
+        doubt = waves + 1e4 * np.exp(values[:, [0, -1]] - top[:, None]).sum(1)
+        # Far from the data, rounding makes waves of its own.
         if (rough := np.flatnonzero(doubt > 1e-6 + 1e-11 * np.abs(top))).size:
-            peak = means[rough, len(_GRID) // 2, None], weights[rough, :1] / _STEPS[0]
-            result[rough] = self.map(lambda array: array[rough])._adaptively(coordinates[rough, None], peak)
+            kernel = self.map(lambda array: array[rough])
+            result[rough] = kernel._adaptively(coordinates[rough, None], (mode[rough], width[rough]))
         return result
 
     def _adaptively(self, coordinates: Array, peak: tuple[Array, Array]) -> Array:

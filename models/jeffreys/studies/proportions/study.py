@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, count, log_gamma, one, positive, require
+from jeffreys.arrays import Array, Number, count, log_gamma, one, require, within
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
@@ -75,8 +75,7 @@ class TwoProportions(EffectStudy):
     ) -> None:
         if not isinstance(measure, str) or measure not in _MEASURES:
             raise ValueError(f'measure must be "log_odds_ratio" or "risk_difference", not {measure!r}')
-        sd = one(positive(log_odds_sd, "log_odds_sd"), "log_odds_sd")
-        require(0.01 <= sd <= 100, "log_odds_sd must lie between 0.01 and 100", sd)
+        sd = one(within(log_odds_sd, "log_odds_sd", 0.01, 100), "log_odds_sd")
         self.measure, self.parameter, self.log_odds_sd = measure, _MEASURES[measure], sd
         self.prior_note = f"Under both, the mean of the groups' log odds had {worded(Normal(0, sd))}."
         self.labels, given = aligned(successes1, trials1, successes2, trials2)

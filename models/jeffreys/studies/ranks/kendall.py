@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, count, finite, magnitude, maths, require
+from jeffreys.arrays import Array, Number, count, maths, require, within
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.study import Study
 from jeffreys.data.labels import aligned
@@ -83,8 +83,7 @@ class Kendall(EffectStudy):
         """From the sample's τ and the number of pairs. Arrays broadcast."""
         study = cls.__new__(cls)
         study.labels, (tau, n) = aligned(tau, n)
-        study.tau, study.n = finite(tau, "tau"), count(n, "the number of pairs n", 3)
-        require(magnitude(study.tau) <= 1, "tau must lie between -1 and 1", study.tau)
+        study.tau, study.n = within(tau, "tau", -1, 1), count(n, "the number of pairs n", 3)
         study._set_shape()
         return study
 

@@ -69,15 +69,12 @@ class SignedRank(LatentRanks):
         mu: float = 0,
     ) -> Self:
         """From a frame with one row for each observation, which `subject` pairs. See `TTest.from_frame`."""
-        from jeffreys.data.frames import read_column
-        from jeffreys.data.groups import by_subject, chosen_rows, two_groups
+        from jeffreys.data.groups import samples_by_group
 
-        frame, study = chosen_rows(data, group, order), cls.__new__(cls)
-        values, codes, study.groups = two_groups(frame, str(value), str(group), order)
-        first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
-        study.mu, study.dropped = one(finite(mu, "mu"), "mu"), len(values) - 2 * len(first)
-        study.raw = Samples((first, second), study.groups, True, str(value), str(group))
-        study._set_data(*study._differences(first, second))
+        study = cls.__new__(cls)
+        study.raw, study.dropped, _ = samples_by_group(data, value, group, order, str(subject))
+        study.mu, study.groups = one(finite(mu, "mu"), "mu"), study.raw.labels
+        study._set_data(*study._differences(*study.raw.values))
         return study
 
     def _differences(self, x: Array, y: Any = 0.0) -> tuple[Array, Array]:

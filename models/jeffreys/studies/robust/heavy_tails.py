@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from jeffreys.arrays import Array, Number, Rows, plain
+from jeffreys.arrays import Array, Number, Rows, blockwise, plain
 from jeffreys.hypotheses.beta_priors import PROPORTION, Beta
 from jeffreys.numerics.adaptive import integrate
 from jeffreys.numerics.growing_table import GrowingTable
@@ -105,8 +105,7 @@ class HeavyTails:
         for side, end in ((-1, 0), (1, -1)):
             while np.max(side * np.arcsinh(1.3 * effect)) > side * table.edges[end]:
                 table.grow(side, math.inf, 0)
-        parts = np.array_split(np.reshape(effect, (-1, 1)), np.size(effect) // _POINTS_AT_ONCE + 1)
-        return plain(np.concatenate([self._over_df(part) for part in parts]).reshape(np.shape(effect)))
+        return plain(blockwise(lambda part: self._over_df(part[:, None]), _POINTS_AT_ONCE, effect))
 
     def _over_df(self, effects: Array) -> Array:
         size, most = abs(self.eta[0]) + 1e-9, math.log(self._most_df - 2)

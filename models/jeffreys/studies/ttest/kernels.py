@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, maths, plain
+from jeffreys.arrays import Array, Number, blockwise, maths, plain
 
 _TABLE_SHAPE = (28, 44)
 
@@ -120,13 +120,7 @@ def log_bf_cauchy(t: Number, df: Number, scale_squared: Number) -> Number:
     """Against the point null, for λ ~ Cauchy(0, scale): a mixture over w = 1/g ~ Gamma(½, scale²/2)."""
     if type(t) is type(df) is type(scale_squared) is float:
         return float(_cauchy_block(t, df, scale_squared))
-    arrays = np.broadcast_arrays(t, df, scale_squared)
-    t, df, scale_squared = (each.reshape(-1) for each in arrays)
-    result = np.empty(t.size)
-    for first in range(0, t.size, _TESTS_AT_ONCE):
-        rows = slice(first, first + _TESTS_AT_ONCE)
-        result[rows] = _cauchy_block(t[rows], df[rows], scale_squared[rows])
-    return result.reshape(arrays[0].shape)
+    return blockwise(_cauchy_block, _TESTS_AT_ONCE, t, df, scale_squared)
 
 
 def log_bf_half_cauchy(t: float, df: float, scale_squared: float) -> float:

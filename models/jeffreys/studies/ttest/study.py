@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, as_number, count, finite, magnitude, maths, plain, require
+from jeffreys.arrays import Array, Number, as_number, count, finite, magnitude, maths, one, plain, require
 from jeffreys.core.effect_study import EffectStudy
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
@@ -17,10 +17,11 @@ from jeffreys.data.labels import aligned
 from jeffreys.data.raw import Samples, name_of
 from jeffreys.data.samples import (
     Moments,
+    in_turns,
     log_scale_integral,
     moments,
     read_rows,
-    read_sample,
+    read_samples,
     rounding_noise,
     running_moments,
 )
@@ -74,18 +75,15 @@ class TTest(EffectStudy):
     _noise = 0.0
 
     def __init__(self, x: Any, y: Any = None, *, paired: bool = False, mu: float = 0) -> None:
-        self.paired, self.mu = bool(paired), _single(mu)
+        self.paired, self.mu = bool(paired), one(finite(mu, "mu"), "mu")
         self._set_samples(*self._read(x, y), [name_of(x), name_of(y)])
 
     def _read(self, x: Any, y: Any = None) -> tuple[tuple[Array, ...], int]:
         """The samples or the complete pairs, and how many rows were dropped."""
         if self.paired:
             require(y is not None, "a paired test needs both x and y")
-            (first, second), dropped = read_rows(x, y)
-            return (first, second), dropped
-        given = [read_sample(x, "x")] + ([] if y is None else [read_sample(y, "y")])
-        samples = tuple(sample[~np.isnan(sample)] for sample in given)
-        return samples, sum(map(len, given)) - sum(map(len, samples))
+            return read_rows(x, y)
+        return read_samples(x) if y is None else read_samples(x, y)
 
     def _tested(self, samples: tuple[Array, ...]) -> tuple[Array, ...]:
         return (samples[0] - samples[1],) if self.paired else samples
@@ -120,20 +118,13 @@ class TTest(EffectStudy):
         subject : str, optional
             A column that pairs the rows, for a paired test.
         """
-        from jeffreys.data.frames import read_column
-        from jeffreys.data.groups import by_subject, chosen_rows, two_groups
+        from jeffreys.data.groups import samples_by_group
 
-        frame, study = chosen_rows(data, group, order), cls.__new__(cls)
-        study.paired, study.mu = subject is not None, _single(mu)
-        values, codes, study.groups = two_groups(frame, str(value), str(group), order)
-        if subject is None:
-            codes[np.isnan(values)] = -1
-            first, second = values[codes == 0], values[codes == 1]
-            study._in_second = codes[codes >= 0] == 1
-        else:
-            first, second = by_subject(values, codes, read_column(frame, str(subject), labels=True))
-        dropped = len(values) - len(first) - len(second)
-        study._set_samples((first, second), dropped, study.groups, str(value), str(group))
+        study = cls.__new__(cls)
+        study.paired, study.mu = subject is not None, one(finite(mu, "mu"), "mu")
+        raw, dropped, second = samples_by_group(data, value, group, order, subject)
+        study.groups, study._in_second = raw.labels, second
+        study._set_samples(tuple(raw.values), dropped, raw.labels, raw.variable, raw.group)
         return study
 
     @classmethod
@@ -170,16 +161,13 @@ class TTest(EffectStudy):
     ) -> Self:
         """From each sample's mean, standard deviation (with divisor n − 1) and size."""
         study = cls.__new__(cls)
-        study.mu = _single(mu)
+        study.mu = one(finite(mu, "mu"), "mu")
         study.labels, numbers = aligned(mean1, sd1, n1, mean2, sd2, n2)
         given = sum(each is not None for each in numbers[3:])
         require(given in (0, 3), "a second sample needs all of mean2, sd2 and n2")
-        groups = []
-        for index in range(1, 3 if given else 2):
-            mean, sd, n = numbers[3 * index - 3 : 3 * index]
-            n, sd = count(n, f"n{index}", 1), finite(sd, f"sd{index}")
-            require(sd >= 0, f"sd{index} must not be negative", sd)
-            groups.append(Moments(n, finite(mean, f"mean{index}"), sd * (n - 1) ** 0.5))
+        groups = [
+            Moments.reported(j, *numbers[3 * j - 3 : 3 * j], least=1) for j in range(1, 3 if given else 2)
+        ]
         study._set_moments(groups)
         return study
 
@@ -278,18 +266,11 @@ class TTest(EffectStudy):
             return super().steps(sizes)
         seen = [np.arange(1, int(self.n) + 1)]
         if self.n2 is not None:
-            in_second = self._in_second
-            if in_second is None:  # Two separate samples are taken in turns.
-                turns = np.concatenate([np.arange(len(sample)) for sample in self._samples])
-                in_second = np.argsort(turns, kind="stable") >= self.n1
+            in_second = in_turns(*self._samples) if self._in_second is None else self._in_second
             seen = [np.cumsum(~in_second), np.cumsum(in_second)]
-        running = [running_moments(sample) for sample in self._samples]
-        groups = [
-            Moments(*(np.take(each, rows) for each in group))
-            for group, rows in zip(running, seen, strict=True)
-        ]
+        groups = [running_moments(sample).at(rows) for sample, rows in zip(self._samples, seen, strict=True)]
         usable = (np.min(seen, axis=0) > 0) & (sum(seen) > len(seen)) & (_pooled_sd(groups) > self._noise)
-        study = self._like([Moments(*(np.extract(usable, each) for each in group)) for group in groups])
+        study = self._like([group.at(usable) for group in groups])
         return iter([(study.n, lambda: study)])
 
     def _like(self, groups: Sequence[Moments]) -> TTest:
@@ -326,11 +307,6 @@ class TTest(EffectStudy):
         own = self._moments()
         require(len(own) == len(more), 'one sample cannot be pooled with two; use share="effect"')
         return self._like([first.joined(second) for first, second in zip(own, more, strict=True)])
-
-
-def _single(mu: float) -> float:
-    require(not np.ndim(mu), "mu must be a single number")
-    return float(finite(mu, "mu"))
 
 
 def _pooled_sd(groups: Sequence[Moments]) -> Number:

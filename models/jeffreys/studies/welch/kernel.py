@@ -6,34 +6,20 @@ which the sums of squares alone make a beta density.
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Batched, Number, Rows, broadcast, plain
+from jeffreys.arrays import Array, Batched, Number, blockwise, broadcast, plain
 from jeffreys.data.samples import Moments, log_scale_integral
 from jeffreys.hypotheses.beta_priors import PROPORTION, Beta, log_beta_kernel
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.numerics.adaptive import edges_around, integrate
+from jeffreys.numerics.adaptive import PeakRule, edges_around, integrate
 from jeffreys.studies.ttest.study import TTest
 
 _FURTHEST, _ROWS_AT_ONCE = 300.0, 512
-
-
-def _rule(step: float, half: int) -> tuple[Array, Array]:
-    """A trapezoid rule in sinh, for a peak of unit width.
-
-    The last two columns of its weights pick out a frequency that the grid only just resolves, which an integrand
-    must lack for the sum to be accurate.
-    """
-    grid = step * np.arange(-half, half + 1)
-    waves = np.array([np.ones_like(grid), np.cos(2.9 / step * grid), np.sin(2.9 / step * grid)])
-    return 5 * np.sinh(grid / 5), (step * np.cosh(grid / 5) * waves).T
-
-
 # They reach 12 and 27 widths.
-_RULES = _rule(0.55, 15), _rule(0.3, 40)
+_RULES = PeakRule(0.55, 15, 5), PeakRule(0.3, 40, 5)
 
 
 class Kernel(Batched):
@@ -90,33 +76,24 @@ class Kernel(Batched):
 
     def log_evidence(self, piece: PointPrior | DensityPrior) -> Number:
         """The log marginal likelihood less `baseline`."""
-        shape = broadcast(self.shape, piece.shape)
-        kernel, flat, size = self.flat(shape), piece.flat(shape), math.prod(shape)
-        result = np.empty(size)
-        for first in range(0, size, _ROWS_AT_ONCE):
-            rows = np.arange(first, min(first + _ROWS_AT_ONCE, size))
-            result[rows] = kernel._log_evidence(flat, rows)
-        return plain(result.reshape(shape))
+        return plain(blockwise(Kernel._log_evidence, _ROWS_AT_ONCE, self, piece))
 
-    def _log_evidence(self, piece: PointPrior | DensityPrior, rows: Rows) -> Array:
-        result, left = np.empty(len(rows)), np.arange(len(rows))
-        for offsets, weights in _RULES:
-            kernel = self.take(rows[left])
+    def _log_evidence(self, piece: PointPrior | DensityPrior) -> Array:
+        result = np.empty(broadcast(self.shape, piece.shape, (1,)))
+        rough = np.arange(len(result))
+        for rule in _RULES:
+            kernel = self.take(rough)
             centre, width = kernel.peak()
             values, bound = kernel._terms(
-                centre + width * offsets + 0 * left[:, None], piece.take(rows[left])
+                centre + width * rule.offsets + 0 * rough[:, None], piece.take(rough)
             )
-            top = values.max(1)
-            total, *ripples = (np.exp(values - top[:, None]) @ weights).T
-            result[left] = top + np.log(total * np.ravel(width))
-            left = left[
-                (np.hypot(*ripples) > 2e-5 * total) | (np.maximum(bound[:, 0], bound[:, -1]) > top - 22)
-            ]
-            if not left.size:
+            found, waves, top = rule(values)
+            result[rough] = found + np.log(np.ravel(width))
+            rough = rough[(waves > 2e-5) | (np.maximum(bound[:, 0], bound[:, -1]) > top - 22)]
+            if not rough.size:
                 return result
-        rough = rows[left]
         edges = edges_around(self.take(rough)._peaks(), -_FURTHEST, _FURTHEST)
-        result[left] = integrate(
+        result[rough] = integrate(
             lambda z, which: self.take(rough[which])._terms(z, piece.take(rough[which]))[0],
             np.broadcast_to(edges, (len(rough), edges.shape[1])),
         ).log_value

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeffreys.arrays import Array, Number, count, finite, magnitude, plain, positive, require
+from jeffreys.arrays import Array, Number, count, magnitude, plain, require
 from jeffreys.core.group_order import is_opposite
 from jeffreys.core.study import Steps, Study, given_study
 from jeffreys.core.two_samples import TwoSamples
@@ -89,13 +89,10 @@ class Welch(TwoSamples):
         **settings: Any,
     ) -> Self:
         """From each group's mean, standard deviation (with divisor n − 1) and size. Arrays broadcast."""
-        study, groups = cls.__new__(cls), []
+        study = cls.__new__(cls)
         study._set_prior(**settings)
         study.labels, numbers = aligned(mean1, sd1, n1, mean2, sd2, n2)
-        for j, (mean, sd, size) in enumerate([numbers[:3], numbers[3:]], 1):
-            n = count(size, f"n{j}", 2)
-            groups.append(Moments(n, finite(mean, f"mean{j}"), positive(sd, f"sd{j}") * (n - 1) ** 0.5))
-        study._set_moments(*groups)
+        study._set_moments(*(Moments.reported(j, *numbers[3 * j - 3 : 3 * j], least=2) for j in (1, 2)))
         return study
 
     @property
@@ -150,9 +147,9 @@ class Welch(TwoSamples):
         groups, usable = [], np.isin(np.arange(1, int(self.n) + 1), sizes) if sizes is not None else True
         for j, sample in enumerate(self.samples):
             seen = np.cumsum(self.data[1] == j)
-            groups.append(Moments(*(np.take(each, seen) for each in running_moments(sample))))
+            groups.append(running_moments(sample).at(seen))
             usable = usable & (groups[j].spread > rounding_noise(sample) * seen**0.5)
-        study = self._like(*(Moments(*(np.extract(usable, each) for each in group)) for group in groups))
+        study = self._like(*(group.at(usable) for group in groups))
         return iter([(study.n, lambda: study)])
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
