@@ -210,3 +210,21 @@ def test_a_report_weighs_the_assumptions_that_the_data_were_made_to_break_or_kee
 
 def test_the_oracle_bound_says_that_it_is_one():
     assert "upper bound" in jf.max_bayes_factor(jf.TTest.from_t(2, 30)).sentence()
+
+
+def test_a_comparison_leads_with_its_paragraph():
+    # Under a uniform prior 10 of 10 has probability 1/11, and the posterior is Beta(11, 1), of median 0.5^(1/11).
+    hypotheses = {"chance": jf.PointNull(), "free": jf.Beta(1, 1), "always": jf.Point(1)}
+    comparison = jf.compare(jf.Binomial(10, 10), hypotheses, [1, 2, 1])
+    sentence = comparison.sentence()
+    assert "Under “chance”, the proportion θ was fixed at 0.5." in sentence
+    assert (
+        "under “always”, with a Bayes factor of 11.0 against “free” (strong evidence) and 1024 against"
+        in sentence
+    )
+    assert (
+        "of 0.25, 0.5 and 0.25, the posterior probability was 0.845 for “always”, 0.154 for “free”"
+        in sentence
+    )
+    assert "Under “free”, the posterior median of θ was 0.94" in sentence
+    assert " ".join(str(comparison).split()).startswith(sentence)

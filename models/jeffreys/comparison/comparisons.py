@@ -18,6 +18,7 @@ from jeffreys.comparison.evidences import (
     require_study,
     weigh,
 )
+from jeffreys.comparison.paragraphs import MOST_NAMED, estimates, quoted, ranking
 from jeffreys.comparison.posteriors import Posterior, averaged
 from jeffreys.comparison.wording import dropped_note, format_bayes_factor, format_error
 from jeffreys.core.study import Study
@@ -25,7 +26,8 @@ from jeffreys.data.labels import Template, labelled
 from jeffreys.description import Described, Description, Table
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
-from jeffreys.hypotheses.effects import normalised
+from jeffreys.hypotheses.effects import Point, normalised
+from jeffreys.hypotheses.nulls import NamedNull
 from jeffreys.numerics.adaptive import Integral
 from jeffreys.progress import quiet_on_request
 
@@ -194,6 +196,26 @@ class Comparison(Described):
     def notes(self) -> list[str]:
         """What each name stands for, any large-sample limits, and rows dropped."""
 
+    def sentence(self) -> str:
+        """A paragraph for a paper: what was compared, the Bayes factors of the best, and an estimate."""
+        require(not self._is_array, "a sentence describes one comparison, not an array of them")
+        ranked = sorted(self.evidence, key=lambda name: -float(self._integrals[name][0]))
+        factors = {name: self._quotient(ranked[0], name) for name in ranked[1:MOST_NAMED]}
+        verdict = ranking(ranked[0], factors, self.prior, self.probabilities)
+        return " ".join(
+            filter(None, [self._introduction(ranked[:MOST_NAMED]), verdict, self._estimate(ranked)])
+        )
+
+    @property
+    def _is_array(self) -> bool:
+        return any(np.ndim(value) for value, _ in self._integrals.values())
+
+    def _introduction(self, best: Sequence[str]) -> str:
+        return f"We weighed {len(self.evidence)} model{'s' * (len(best) > 1)} by bridge sampling."
+
+    def _estimate(self, ranked: Sequence[str]) -> str:
+        return ""
+
     def description(self) -> Description:
         frame = self.to_frame()
         part = f" (the first {_MOST_ROWS} of {len(frame)} rows)" if len(frame) > _MOST_ROWS else ""
@@ -201,6 +223,7 @@ class Comparison(Described):
         return Description(
             [f"Bayes factors against {self.reference}, by {methods}{part}"],
             tables=[Table("", _formatted(frame.head(_MOST_ROWS)), self.notes())],
+            sentence="" if self._is_array else self.sentence(),
             values={"reference": self.reference, "hypotheses": frame.reset_index().to_dict("records")},
         )
 
@@ -249,13 +272,33 @@ class StudyComparison(Comparison):
             row |= {"quadrature": check[0], "gap": gap_in_errors((row["log_bf"], row["error"]), check)}
         return row
 
+    def _introduction(self, best: Sequence[str]) -> str:
+        study, named = self.study, {name: each for name, each in self.evidence.items() if name in best}
+        priors = [f"Under {quoted(name)}, {study.in_words(each.hypothesis)}." for name, each in named.items()]
+        priors += [f"These were the best of {len(self.evidence)} hypotheses."] * (
+            len(best) < len(self.evidence)
+        )
+        return " ".join(filter(None, [study.introduction(), *priors, study.prior_note]))
+
+    def _estimate(self, ranked: Sequence[str]) -> str:
+        """Under the best hypothesis that is no null, as those leave the data nothing to say."""
+        null = self.study.defaults[1]
+        for name in ranked:
+            found = self.evidence[name]
+            is_null = self.study.describe(found.hypothesis) == self.study.describe(null)
+            if not (
+                is_null or isinstance(found.hypothesis, NamedNull | Point) or found.log_ratio == -math.inf
+            ):
+                return estimates(found, null, "Under", quoted(name))
+        return ""
+
     def description(self) -> Description:
         table = super().description()
         return table._replace(heading=[str(self.study), *table.heading])
 
     def notes(self) -> list[str]:
         notes = [f"{name}: {self.study.describe(each.hypothesis)}" for name, each in self.evidence.items()]
-        if not any(np.ndim(value) for value, _ in self._integrals.values()):
+        if not self._is_array:
             notes += self._limits()
         return notes + dropped_note(self.study.dropped)
 
@@ -268,11 +311,11 @@ class StudyComparison(Comparison):
                 if name != null and (limit := self.study.limit(top.hypothesis, bottom.hypothesis))
             }
             if limits:
-                listed = ", ".join(
+                values = ", ".join(
                     f"{format_bayes_factor(value)} for {name}" for name, (_, value) in limits.items()
                 )
                 estimate = next(iter(limits.values()))[0]
-                note = limit_note(estimate, f"the Bayes factor against {null} tends to {listed}")
+                note = limit_note(estimate, f"the Bayes factor against {null} tends to {values}")
                 return [f"Evidence against {null} is capped. {note}"]
         return []
 

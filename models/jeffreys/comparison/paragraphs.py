@@ -1,9 +1,9 @@
-"""A Bayes factor as a paragraph for a paper."""
+"""A Bayes factor, or a comparison, as a paragraph for a paper."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,9 +19,11 @@ from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.dirichlet import matched
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import PriorOnG
+from jeffreys.numerics.adaptive import Integral
 
 #: An integral with a smaller error took a quick rule, and can be repeated for many priors unasked.
 QUICK = 1e-6
+MOST_NAMED = 8
 _SCALES, _SLOW_FACTORS = 30, np.array([0.25, 0.5, 2.0])
 _CONCLUSIONS = {1: "BF10 above 3", 0: "BF10 between 1/3 and 3", -1: "BF01 above 3"}
 
@@ -49,7 +51,7 @@ def paragraph(
         parts.append(f"Both hypotheses were first updated by the original study ({given[0].study}).")
     parts.append(_evidence(log_bf10, error, "The replication data" if given else "The data"))
     if log_bf10 > -math.inf:
-        parts.append(_estimates(found[0], null, "After both studies, under" if given else "Under"))
+        parts.append(estimates(found[0], null, "After both studies, under" if given else "Under"))
     is_quick = error < QUICK and not has_order(study, alternative, null)
     if not given and math.isfinite(log_bf10) and (in_full or is_quick):
         with suppress(ValueError):  # The prior has no scale, or the study no quadrature.
@@ -72,7 +74,39 @@ def _evidence(log_bf10: float, error: float, data: str) -> str:
     )
 
 
-def _estimates(found: Evidence, null: Hypothesis, under: str) -> str:
+def quoted(name: str) -> str:
+    return f"“{name}”"
+
+
+def ranking(
+    best: str, factors: Mapping[str, Integral], prior: Mapping[str, float], posterior: Mapping[str, Number]
+) -> str:
+    """`factors` has the log Bayes factor for the best against each of the next best."""
+    if not factors:
+        return ""
+    against = [
+        f"{format_bayes_factor(value, 3)} against {quoted(name)} ({evidence_category(float(value))} evidence"
+        + f", numerical error {100 * error:.2g}%" * bool(error > 1e-4)
+        + ")"
+        for name, (value, error) in factors.items()
+    ]
+    names = [best, *factors]
+    priors = listed(f"{prior[name]:.3g}" for name in names)
+    start = (
+        "equal prior probabilities" if len(set(prior.values())) == 1 else f"prior probabilities of {priors}"
+    )
+    chances = [f"{_probability(float(posterior[name]))} for {quoted(name)}" for name in names]
+    return (
+        f"The data were most likely under {quoted(best)}, with a Bayes factor of {listed(against)}. "
+        f"From {start}, the posterior probability was {listed(chances)}."
+    )
+
+
+def _probability(value: float) -> str:
+    return "above 0.999" if value > 0.999 else "below 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def estimates(found: Evidence, null: Hypothesis, under: str, whose: str = "") -> str:
     # A cut prior keeps the estimate on its own side of the cut, whatever the data say.
     is_cut = found.hypothesis.uncut(found.study.defaults[0] or found.hypothesis) is not found.hypothesis
     uncut = is_cut and (found.method == "quadrature" or found.check)
@@ -82,7 +116,11 @@ def _estimates(found: Evidence, null: Hypothesis, under: str) -> str:
         posterior: Any = within.uncut() if uncut else within
         if not posterior.point_masses:
             texts.append(f"{name} was {format_estimate(posterior.median(), *posterior.interval())}")
-    prior = "the prior without its restriction" if uncut else "the alternative"
+    prior = (
+        f"the prior{whose and f' of {whose}'} without its restriction"
+        if uncut
+        else whose or "the alternative"
+    )
     return f"{under} {prior}, the posterior median of {listed(texts)}." if texts else ""
 
 

@@ -23,7 +23,9 @@ from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.hypotheses.priors import Normal
 
 
-class _NamedNull(EffectHypothesis):
+class NamedNull(EffectHypothesis):
+    """A null that is another hypothesis once the study's test value is known."""
+
     @abstractmethod
     def _spelt_out(self, space: Space) -> EffectHypothesis: ...
 
@@ -37,7 +39,7 @@ class _NamedNull(EffectHypothesis):
         return self._spelt_out(space).in_words(space)
 
 
-class PointNull(_NamedNull):
+class PointNull(NamedNull):
     """The effect is exactly the test value.
 
     Examples
@@ -58,7 +60,7 @@ class PointNull(_NamedNull):
         return [(0.0, PointPrior(space.test_value))]
 
 
-class PeriNull(_NamedNull):
+class PeriNull(NamedNull):
     """The effect is near the test value: normal around it, with standard deviation `scale`.
 
     Parameters
@@ -91,7 +93,7 @@ class PeriNull(_NamedNull):
         return Normal(0, self.scale).scale_grid(default)
 
 
-class PeriPointNull(_NamedNull):
+class PeriPointNull(NamedNull):
     """The point null with probability `weight`, and else the peri-null of this `scale`.
 
     Parameters
@@ -126,7 +128,7 @@ class PeriPointNull(_NamedNull):
         return PeriPointNull(scale, float(self.weight))
 
 
-class ShrinkingPeriNull(_NamedNull):
+class ShrinkingPeriNull(NamedNull):
     """A peri-null of scale c/√n, where n counts the observations (or pairs) in all groups.
 
     Parameters
@@ -161,7 +163,7 @@ class ShrinkingPeriNull(_NamedNull):
         return super().pieces(space)
 
 
-class IntervalNull(_NamedNull):
+class IntervalNull(NamedNull):
     """The effect lies in [lower, upper]: a slice of `prior`, or of the study's default alternative.
 
     The ends are values of the effect, not distances from the test value. Unless another alternative is

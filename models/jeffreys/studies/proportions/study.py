@@ -77,7 +77,9 @@ class TwoProportions(EffectStudy):
             raise ValueError(f'measure must be "log_odds_ratio" or "risk_difference", not {measure!r}')
         sd = one(within(log_odds_sd, "log_odds_sd", 0.01, 100), "log_odds_sd")
         self.measure, self.parameter, self.log_odds_sd = measure, _MEASURES[measure], sd
-        self.prior_note = f"Under both, the mean of the groups' log odds had {worded(Normal(0, sd))}."
+        self.prior_note = (
+            f"Under every hypothesis, the mean of the groups' log odds had {worded(Normal(0, sd))}."
+        )
         self.labels, given = aligned(successes1, trials1, successes2, trials2)
         counts = []
         for group, (successes, trials) in enumerate([given[:2], given[2:]], 1):
