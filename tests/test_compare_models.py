@@ -22,9 +22,9 @@ TERMS = {"none": [], "age": ["age"], "both": ["dose", "age"]}
 PRIOR = {"none": 0.5, "age": 0.3, "both": 0.2}
 
 
-def linear(terms, rows=ROWS):
+def linear(terms, rows=ROWS, scale=1):
     with pm.Model(coords={"term": ["one", *terms]}) as model:
-        beta = pm.Normal("beta", dims="term")
+        beta = pm.Normal("beta", 0, scale, dims="term")
         mean = beta[0] + sum(beta[at] * pm.Data(name, rows[name]) for at, name in enumerate(terms, 1))
         pm.Normal("y", mean, observed=rows.y)
     return model
@@ -121,6 +121,8 @@ def test_saved_estimates_keep_their_checks(result, tmp_path):
 def test_names_and_pairs_that_would_mislead(result):
     with pytest.raises(ValueError, match="'its estimate' are of different observed data"):
         jf.compare_models({"age": (linear(["age"], ROWS[1:]), result.evidence["age"])})
+    with pytest.raises(ValueError, match="not of that model"):
+        jf.compare_models({"age": (linear(["age"], scale=3), result.evidence["age"])})
     with pytest.raises(ValueError, match="Age"):
         result.sample_predictive({"age": [0, 1], "Age": 2})
     with pytest.raises(ValueError, match="another element in each model"):

@@ -170,6 +170,30 @@ def test_a_second_peak_that_the_models_own_prior_leaves_out(is_product):
     agrees(jf.bayes_factor(jf.ModelStudy(model, "root"), jf.Normal(0, 3), random_seed=1), truth)
 
 
+def test_a_second_peak_that_needs_another_parameter_to_move():
+    with pm.Model() as model:
+        a, b = pm.Normal("a", 1, 0.3), pm.Normal("b", 0, 30)
+        pm.Normal("y", pm.math.stack([b - a**2, (a - 1) * (a - 6) / 2]), 0.2, observed=np.zeros(2))
+    at = np.linspace(-9, 11, 4001)
+    curve = stats.norm.logpdf((at - 1) * (at - 6) / 2, 0, 0.2) + stats.norm.logpdf(at**2, 0, 900.04**0.5)
+    truth = special.logsumexp(curve, b=stats.norm.pdf(at, 0, 5) / 200) - curve[2000]
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "a", test_value=1), jf.Normal(0, 5), random_seed=1), truth)
+
+
+@pytest.mark.parametrize(
+    ("observe", "size"),
+    [
+        (lambda p: pm.Binomial("y", [30, 10], p, observed=[20, 9]), "40, counting each trial"),
+        (lambda p: pm.Multinomial("y", 40, [p, 1 - p], observed=[29, 11]), "40, counting each trial"),
+        (lambda p: pm.MvNormal("y", p * X, np.eye(30), observed=Y), "30"),
+    ],
+)
+def test_n_counts_the_observations_within_a_row(observe, size):
+    with pm.Model() as model:
+        observe(pm.Uniform("p"))
+    assert str(jf.ModelStudy(model)) == f"Model of y: n = {size}"
+
+
 @pytest.mark.parametrize(
     "shape", [lambda mu: pm.math.switch(mu > 0, 0, -np.inf), lambda mu: -((mu - 1) ** 2)]
 )
@@ -249,3 +273,19 @@ def test_an_order_is_its_posterior_mass_over_its_prior_mass(order, log_mass, y, 
     )
     assert order in str(found)
     assert f"restricted to {order}" in found.sentence()
+
+
+@pytest.mark.parametrize("is_transformed", [False, True])
+def test_an_order_of_priors_that_are_cut(is_transformed):
+    with pm.Model() as model:
+        cut = {"default_transform": pm.distributions.transforms.log, "initval": 1}
+        both = [
+            pm.Normal(name, 1, **cut) if is_transformed else pm.Truncated(name, pm.Laplace.dist(1, 1), 0)
+            for name in "ab"
+        ]
+        pm.Normal("y", pm.math.stack(both), 0.5, observed=[1.2, 0.9])
+    at = (np.arange(4000) + 0.5) / 500
+    prior = (stats.norm if is_transformed else stats.laplace).logpdf(at, 1)
+    a, b = (special.softmax(prior - 2 * (at - y) ** 2) for y in (1.2, 0.9))
+    found = jf.bayes_factor(jf.ModelStudy(model), jf.Order("a > b"), random_seed=1)
+    agrees(found, math.log(2 * a @ (b.cumsum() - b / 2)))

@@ -17,6 +17,7 @@ from bridgestats import Estimate
 from bridgestats.adapter import bambi_models
 from bridgestats.adapter.checks.comparability import basis_of, require_comparable
 from bridgestats.adapter.declarations import as_names
+from bridgestats.adapter.distributions import has_custom_density
 from jeffreys.arrays import Number, Seed, count, finite, log_sum, one, positive, require
 from jeffreys.comparison.comparisons import Comparison, ModelPrior, prior_probabilities
 from jeffreys.comparison.evidences import Method, require_reliable
@@ -195,13 +196,25 @@ class _Entry(NamedTuple):
     note: str = ""
 
 
-def _require_fit_of(name: str, model: Any, fit: Estimate) -> None:
+def _require_fit_of(name: str, model: Any, fit: Estimate, allowed: frozenset[str]) -> None:
     """The estimate is weighed and the model predicts, so a mismatch would otherwise pass unseen."""
-    if fit.basis:
-        own = basis_of(model, frozenset(model.named_vars))
-        require_comparable(
-            {name: own and own._replace(improper=fit.basis.improper), "its estimate": fit.basis}
-        )
+    if not fit.basis:
+        return
+    inner = bambi_models.as_model(model)
+    own = basis_of(inner, frozenset(inner.named_vars))
+    require_comparable({name: own and own._replace(improper=fit.basis.improper), "its estimate": fit.basis})
+    # A custom prior is renormalised unless it is named. All else was accepted when the estimate was made.
+    custom = {each.name for each in inner.free_RVs if has_custom_density(inner, each)}
+    improper = allowed | (inner.named_vars.keys() - custom)
+    # The sampler's statistics are left out, as they may be of the same model in other coordinates.
+    draws = fit.trace and xr.DataTree.from_dict({"posterior": fit.trace["posterior"].to_dataset()})
+    advice = f"the estimate of {name!r} is not of that model: pair it with the model that was fitted"
+    try:
+        again = bridgestats.marginal_likelihood(model, draws, allow_improper=improper, random_seed=0)
+    except ValueError as error:
+        raise ValueError(f"{advice}. {error}") from error
+    gap = abs(again.log_marginal - fit.log_marginal)
+    require(not again.reliable or gap <= 0.01 + 4 * math.hypot(again.error, fit.error), advice)
 
 
 def _entry(name: str, given: Any, allowed: frozenset[str]) -> _Entry:
@@ -223,7 +236,7 @@ def _entry(name: str, given: Any, allowed: frozenset[str]) -> _Entry:
         return _Entry(None, fit=first if isinstance(first, Estimate) else bridgestats.load(first))
     model = bambi_models.built(first)
     if isinstance(second, Estimate):
-        _require_fit_of(name, bambi_models.as_model(model), second)
+        _require_fit_of(name, model, second, allowed)
         return _Entry(model, fit=second)
     return _Entry(model, second, options={"allow_improper": allowed})
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor
-from scipy.signal import find_peaks
 
 from bridgestats.adapter.density import Density, Layout
 from bridgestats.adapter.graphs import Graph, graph_work
@@ -22,14 +21,13 @@ from jeffreys.arrays import Array
 from jeffreys.core.curves import Ladder
 from jeffreys.modelling.variables import notes
 from jeffreys.user_model.anchors import Anchor, Effort, Moved
+from jeffreys.user_model.peaks import further_peaks
 
 # Where the density holds no array above this size, it is cheap enough for more points.
 _SMALL, _THOROUGH, _SPARING = 1000, Effort(0.001, 2**8, 2**13, 0.85), Effort(0.002, 2**6, 2**12, 0.75)
 # An estimate whose error is above this is made again from new draws, and then by a whole fit.
 _MOST_ERROR = 0.0025
 _CHAINS = 4
-# A further peak is kept if its log height is within this of the first one's.
-_LOWEST_PEAK = 30
 # Low-rank adaptation mixes better, but collapses if a chain has far to go at first.
 _APPROACH, _SETTINGS = Settings(8, 100), Settings(1200, 300, 0.85, "low_rank")
 # A large model's draws that were only too unlike the density, and not too few, get a shorter run first.
@@ -89,30 +87,9 @@ class Conditional:
             points = np.hstack([parameters.unconstrain(rest, model.free_RVs), points])
         self._joint.verify(points[[0, -1]])
         self._effort = _THOROUGH if self._graph.width <= _SMALL else _SPARING
-        self.peaks = self._further_peaks(points)
+        self.peaks = further_peaks(self._joint, points, ladder, 1000 if self._effort is _THOROUGH else 100)
         if model.free_RVs:
             self._start(points, draws["effect"].shape)
-
-    @np.errstate(all="ignore")
-    def _further_peaks(self, joint: Array) -> list[float]:
-        """Scan the effect with the rest held at a central draw; and change its sign along with each other one."""
-        ladder, reach = self._ladder, 1000 if self._effort is _THOROUGH else 100
-        drawn = np.asarray(ladder.parameter.coordinate(joint[:, -1]))
-        central = joint[np.abs(drawn - ladder.centre).argmin()]
-        steps = np.union1d(np.r_[-reach : reach + 1], np.r_[-5:6] + round(-2 * ladder.centre / ladder.scale))
-        points, rows = ladder.centre + ladder.scale * steps, np.tile(central, (len(steps), 1))
-        rows[:, -1] = ladder.parameter.value(points)
-        mirrored = np.tile(central, (len(self._layout.slices) + 2, 1))
-        mirrored[:, -1] = ladder.parameter.value(-ladder.centre)
-        for row, part in zip(mirrored[1:], [*self._layout.slices, slice(-1)], strict=True):
-            row[part] *= -1
-        heights, flipped = (
-            np.nan_to_num(self._joint(each) - self._joint(central[None]), nan=-np.inf)
-            for each in (rows, mirrored)
-        )
-        found = points[find_peaks(heights, height=-_LOWEST_PEAK, prominence=1)[0]].tolist()
-        found += [-ladder.centre] * int(flipped[1:].max() > max(flipped[0] + 3, -3))
-        return [point for point in found if not drawn.min() < point < drawn.max()]
 
     def _log_density(self, value: float, points: Array) -> Array:
         values = self._joint(np.column_stack([points.T, np.full(points.shape[1], value)]))

@@ -14,6 +14,9 @@ from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.basic import equal_computations
 
 import bridgestats
+from bridgestats.adapter.checks.transforms import known_log_mass
+from bridgestats.adapter.distributions import has_custom_density
+from bridgestats.adapter.parameters import Parameters
 from jeffreys.arrays import Batched, Number, require
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.orders import Order
@@ -136,18 +139,20 @@ class Restriction(AsWritten):
             or len(self._groups) > _MOST_COUNTED
         ):
             return False
-        model, forms = self._source.model, []
+        model, forms, parameters = self._source.model, [], Parameters(self._source.model)
         for element, prior in zip(self._elements, self._priors(), strict=True):
-            if prior is None or not hasattr(prior.owner.op, "dist_params"):
+            node, index = model[element.name].owner, parameters.layout.variables.index(element.name)
+            # Only these have a mass of 1 as they stand, and parameters that say all there is to them.
+            is_plain = prior is not None and getattr(node.op, "extended_signature", True)
+            if not is_plain or has_custom_density(model, model[element.name]):
                 return False
-            node = model[element.name].owner
+            if known_log_mass(parameters, index, parameters.start[None]) != 0:
+                return False
             # A hyperparameter is shared if it is one number for all the elements.
-            pairs = zip(node.op.dist_params(node), prior.owner.op.dist_params(prior.owner), strict=True)
-            if any(
-                rvs_in_graph([each]) and not all(each.type.broadcastable)
-                for each in node.op.dist_params(node)
-            ):
+            given = node.op.dist_params(node)
+            if any(rvs_in_graph([each]) and not all(each.type.broadcastable) for each in given):
                 return False
+            pairs = zip(given, prior.owner.op.dist_params(prior.owner), strict=True)
             arguments = [
                 whole.squeeze() if rvs_in_graph([whole]) else pt.constant(evaluated(own).astype(float))
                 for whole, own in pairs
@@ -202,7 +207,9 @@ class Restriction(AsWritten):
         parents = [each for variable in variables for each in self._source.parents(variable.owner.inputs)]
         self._source.restate(copy, [*likelihood, *variables, *parents], deterministics=bool(likelihood))
         for element, variable in zip(self._elements, variables, strict=True):
-            log_density += pm.logp(copy.prior_of(variable), copy(variable)).ravel()[element.place]
+            # The parents are this model's own variables, and get their values when its density is built.
+            whole = pm.logp(copy.prior_of(variable), copy(variable), warn_rvs=False)
+            log_density += whole.ravel()[element.place]
         notes().vouched.add(pm.Potential("order_prior", log_density).name)
 
     def _values(self) -> tuple[list[Any], Any]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.traversal import ancestors
 
 from bridgestats.adapter import bambi_models, terms
@@ -18,7 +19,7 @@ from bridgestats.adapter.graphs import graph_work
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.modelling.variables import notes
 from jeffreys.user_model.copying import Copy
-from jeffreys.user_model.elements import Element
+from jeffreys.user_model.elements import Element, evaluated
 from jeffreys.user_model.hierarchies import Hierarchy, hierarchies
 
 FLAT = (pm.Flat, pm.HalfFlat)
@@ -31,6 +32,8 @@ class Source(HoldsGraphs):
     ----------
     renamed : dict
         The new names of variables whose own would mislead or clash.
+    rows, observations : int
+        They differ where a row counts several trials.
     """
 
     def __init__(self, given: Any, allow_improper: Iterable[str]) -> None:
@@ -62,12 +65,10 @@ class Source(HoldsGraphs):
             Copy(original, self.renamed).add(
                 [each for each in original.named_vars.values() if each not in rows]
             )
-        sizes = [
-            math.prod(_observed_shape(original, each))
-            for each in terms.unvouched(original, original.observed_RVs)
-        ]
-        declared = self.declaration.observations
-        self.observations = sum(sizes) + (declared.size if isinstance(declared, np.ndarray) else 0)
+        sizes = [_size(original, each) for each in terms.unvouched(original, original.observed_RVs)]
+        if isinstance(declared := self.declaration.observations, np.ndarray):
+            sizes.append((declared.size, declared.size))
+        self.rows, self.observations = sum(rows for rows, _ in sizes), sum(n for _, n in sizes)
 
     @cached_property
     def hierarchies(self) -> dict[Any, Hierarchy]:
@@ -105,9 +106,17 @@ class Source(HoldsGraphs):
             found.log_constant += declaration.log_constant
 
 
-def _observed_shape(model: Any, variable: Any) -> tuple[int, ...]:
-    shape = terms.observed_values(model, [variable])[variable.name].shape
-    return tuple(shape[: len(shape) - (getattr(variable.owner.op, "ndim_supp", 0) or 0)])
+def _size(model: Any, variable: Any) -> tuple[int, int]:
+    """Its rows and its observations. A row may be a vector, unless that is all there is, as for a time series."""
+    values, op = terms.observed_values(model, [variable])[variable.name], variable.owner.op
+    shape = values.shape[: values.ndim - (getattr(op, "ndim_supp", 0) or 0)]
+    if isinstance(op, pm.Multinomial | pm.DirichletMultinomial):
+        return math.prod(shape), int(values.sum())
+    if isinstance(op, pm.Binomial | pm.BetaBinomial):
+        trials = op.dist_params(variable.owner)[0]
+        if not rvs_in_graph([trials]):
+            return values.size, int(np.broadcast_to(evaluated(trials), shape).sum())
+    return (math.prod(shape or values.shape),) * 2
 
 
 def _centred_intercepts(model: Any) -> list[str]:

@@ -145,7 +145,8 @@ class ModelStudy(EffectStudy):
         names = ", ".join(
             each.name for each in source.model.observed_RVs or source.likelihood(source.declaration.priors)
         )
-        return f"Model of {names}" + f": n = {self.n:g}" * math.isfinite(self.n)
+        size = f": n = {self.n:.0f}" + ", counting each trial" * (source.rows != self.n)
+        return f"Model of {names}" + size * math.isfinite(self.n)
 
     @property
     def _tested(self) -> Element:
@@ -195,7 +196,8 @@ class ModelStudy(EffectStudy):
 
     def _pilot(self, model: pm.Model) -> tuple[bridgestats.Estimate, xr.Dataset | None]:
         # With many rows the tuning of each chain is most of the cost.
-        fit = bridged(self, model, **PILOT | ({"chains": 2, "draws": 800} if self.n > _MANY_ROWS else {}))
+        fewer = {"chains": 2, "draws": 800} if self._source.rows > _MANY_ROWS else {}
+        fit = bridged(self, model, **PILOT | fewer)
         return fit, fit.trace["posterior"].to_dataset() if fit.reliable and fit.trace else None
 
     def _draws(self, rest: pm.Model, posterior: xr.Dataset) -> dict[str, Array]:
