@@ -3,22 +3,15 @@
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import jeffreys as jf
+from jeffreys.cli.app import _COMMANDS, command_named
 
-COMMANDS = {
-    **dict.fromkeys(["ttest", "binomial", "correlation"], "effects"),
-    **dict.fromkeys(["proportions", "rate", "estimate"], "effects"),
-    **dict.fromkeys(["outcomes", "correlations"], "many"),
-    **dict.fromkeys(["welch", "robust-ttest", "mann-whitney", "signed-rank", "kendall"], "samples"),
-    "multinomial": "multinomial",
-    **{name: name for name in ["regression", "anova", "glm", "contingency", "meta", "replicate", "plan"]},
-}
+COMMANDS = [name for name in _COMMANDS if name != "demo"]
 
 
 def same(facts, result):
@@ -27,8 +20,7 @@ def same(facts, result):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_example_in_the_help_runs(terminal, data, command):
-    function = getattr(import_module(f"jeffreys.cli.commands.{COMMANDS[command]}"), command.replace("-", "_"))
-    examples = re.findall(r"^\s*jeffreys (.*)", function.__doc__, re.MULTILINE)
+    examples = re.findall(r"^\s*jeffreys (.*)", command_named(command).__doc__, re.MULTILINE)
     assert len(examples) >= 2
     assert f"jeffreys {examples[0]}"[:40] in terminal.text(f"{command} --help")
     assert command in terminal.text("--help")

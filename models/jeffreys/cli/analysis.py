@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jeffreys.cli.options import Settings, chosen_seed
 from jeffreys.cli.script import Code, Script, jf
 from jeffreys.comparison.wording import dropped_note
-from jeffreys.description import Description, Table
+from jeffreys.description import Description, Fact, Table
 
 
 class Source(NamedTuple):
@@ -38,6 +40,21 @@ class Figure(NamedTuple):
         return f"jf.plots.{self.plot}({', '.join(arguments)})"
 
 
+@contextmanager
+def file_rows(data: Code) -> Iterator[None]:
+    """Have a study's refusal name the file's row, in place of a position in the frame."""
+    try:
+        yield
+    except ValueError as error:
+        rows, text = (
+            data.value.index,
+            re.sub(r"at index \[(\d+)\]", r"in row \1 (counting from 0)", str(error)),
+        )
+        raise ValueError(
+            re.sub(r"(\d+) \(counting from 0\)", lambda at: str(rows[int(at[1])]), text)
+        ) from None
+
+
 class Analysis(Script):
     """The steps of a command, which end in `conclude`."""
 
@@ -54,9 +71,12 @@ class Analysis(Script):
         super().__init__()
         self.title, self.settings = title, settings
         self.sources: list[Source] = []
-        self.follow_ups = []
+        self.figures, self.follow_ups = list, []
 
-    def read(self, file: Path, name: str = "data", **roles: Any) -> Code:
+    def read(self, file: Path | None, name: str = "data", **roles: Any) -> Code:
+        """Read a file. Among the columns of a role, None stands for an option that was not given."""
+        for role in roles.keys() & {"numbers", "labels", "text"}:
+            roles[role] = [column for column in roles[role] if column is not None] or None
         self.imports.add("import jeffreys.cli")
         return self.let(name, jf.call("cli.read_table", str(file), **roles, **vars(self.settings.reading)))
 
@@ -80,8 +100,14 @@ class Analysis(Script):
             notes=[each for each in description.notes if each not in said]
         )
         self.seed, self.result = seed, self.let("result", found.unseeded() if seed is None else found)
-        self.lines.append("print(result)")
-        return self.result
+        return self.show(self.result)
+
+    def average(self, *arguments: Any, **named: Any) -> Code:
+        found, seed = self.run("average", *arguments, **named)
+        return self.conclude(found, found.value.description(), None if found.value.is_exact else seed)
+
+    def extend(self, facts: Sequence[Fact] = (), /, **values: Any) -> None:
+        self.description = self.description.extended(facts, values)
 
     def data_lines(self) -> list[str]:
         return [line for source in self.sources for line in source.lines()]

@@ -9,9 +9,10 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from pkgutil import resolve_name
+from typing import Any, NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 import jeffreys
 
@@ -26,28 +27,31 @@ jeffreys regression data.csv "score ~ . - id" --json
 `jeffreys COMMAND --help` gives a command's options and more examples.
 """
 _COMMANDS = {
-    "ttest": ("commands.effects", "One-sample, paired or two-sample t test."),
-    "welch": ("commands.samples", "t test for groups whose variances may differ."),
-    "robust-ttest": ("commands.samples", "t test averaged over unequal variances and heavy tails."),
-    "mann-whitney": ("commands.samples", "Compare two groups by their ranks."),
-    "signed-rank": ("commands.samples", "Test one sample, or pairs, by signed ranks."),
-    "kendall": ("commands.samples", "Test Kendall's rank correlation."),
-    "binomial": ("commands.effects", "Test a proportion."),
-    "correlation": ("commands.effects", "Test a Pearson correlation."),
-    "proportions": ("commands.effects", "Compare two proportions, as in an A/B test or a two-arm trial."),
-    "rate": ("commands.effects", "Test a Poisson rate."),
-    "estimate": ("commands.effects", "Test a published estimate, from its standard error or interval."),
-    "outcomes": ("commands.many", "Run one test on each of several outcomes."),
-    "correlations": ("commands.many", "Test every pair of columns in a correlation matrix."),
-    "multinomial": ("commands.multinomial", "Test categories' counts against expected shares, or an order."),
-    "contingency": ("commands.contingency", "Test association in a table of counts."),
-    "regression": ("commands.regression", "Linear regression, averaged over models."),
-    "anova": ("commands.anova", "ANOVA, ANCOVA and repeated measures."),
-    "glm": ("commands.glm", "Logistic or Poisson regression."),
-    "meta": ("commands.meta", "Meta-analysis, with heterogeneity, publication bias and moderators."),
-    "replicate": ("commands.replicate", "The evidence that a replication adds to an original study."),
-    "plan": ("commands.plan", "Find a sample size, or see what evidence one will give."),
-    "demo": ("demo", "A tour of the package on published examples."),
+    "ttest": ("samples:TTest", "One-sample, paired or two-sample t test."),
+    "welch": ("samples:Welch", "t test for groups whose variances may differ."),
+    "robust-ttest": ("samples:RobustTTest", "t test averaged over unequal variances and heavy tails."),
+    "mann-whitney": ("samples:MannWhitney", "Compare two groups by their ranks."),
+    "signed-rank": ("samples:SignedRank", "Test one sample, or pairs, by signed ranks."),
+    "kendall": ("effects:Kendall", "Test Kendall's rank correlation."),
+    "binomial": ("effects:Binomial", "Test a proportion."),
+    "correlation": ("effects:Correlation", "Test a Pearson correlation."),
+    "proportions": ("effects:Proportions", "Compare two proportions, as in an A/B test or a two-arm trial."),
+    "rate": ("effects:Rate", "Test a Poisson rate."),
+    "estimate": ("effects:Estimate", "Test a published estimate, from its standard error or interval."),
+    "outcomes": ("many:Outcomes", "Run one test on each of several outcomes."),
+    "correlations": ("many:Correlations", "Test every pair of columns in a correlation matrix."),
+    "multinomial": (
+        "multinomial:Multinomial",
+        "Test categories' counts against expected shares, or an order.",
+    ),
+    "contingency": ("contingency:Contingency", "Test association in a table of counts."),
+    "regression": ("regression:Regression", "Linear regression, averaged over models."),
+    "anova": ("anova:Anova", "ANOVA, ANCOVA and repeated measures."),
+    "glm": ("glm:GLM", "Logistic or Poisson regression."),
+    "meta": ("meta:Meta", "Meta-analysis, with heterogeneity, publication bias and moderators."),
+    "replicate": ("replicate:Replicate", "The evidence that a replication adds to an original study."),
+    "plan": ("plan:Plan", "Find a sample size, or see what evidence one will give."),
+    "demo": ("demo:demo", "A tour of the package on published examples."),
 }
 # The library's messages name Python's arguments, which have other spellings here.
 _SPELLINGS = {
@@ -63,6 +67,10 @@ _SPELLINGS = {
 }
 
 
+def command_named(name: str) -> Any:
+    return resolve_name(f"jeffreys.cli.commands.{_COMMANDS[name][0]}")
+
+
 def new_app(name: str, help: str | None = None) -> App:
     return App(
         name,
@@ -70,6 +78,7 @@ def new_app(name: str, help: str | None = None) -> App:
         version=lambda: jeffreys.__version__,
         help_format="markdown",
         default_parameter=Parameter(negative=()),
+        group_parameters=Group("Data", sort_key=1),
         print_error=False,
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
@@ -88,13 +97,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
         app = new_app("jeffreys", _HELP)
-        for position, (name, (module, summary)) in enumerate(_COMMANDS.items()):
+        for position, (name, (path, summary)) in enumerate(_COMMANDS.items()):
             # The summary lists a command without loading it, but would replace its own, fuller help.
             listed = None if name in arguments[:1] else summary
-            app.command(
-                f"jeffreys.cli.{module}:{name.replace('-', '_')}", name=name, help=listed, sort_key=position
-            )
-        app(arguments)
+            app.command(f"jeffreys.cli.commands.{path}", name=name, help=listed, sort_key=position)
+        if (command := app(arguments)) is not None:
+            from jeffreys.cli.output import deliver
+
+            deliver(command)
         sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(130)

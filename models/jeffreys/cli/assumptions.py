@@ -36,15 +36,15 @@ def average_over(study: Code, alternative: Code, null: Code | None, **options: o
     )
 
 
-def of_two_samples(analysis: Analysis, study: Code, *, equal_variances: bool) -> Iterator[Table]:
+def of_two_samples(analysis: Analysis, *, equal_variances: bool) -> Iterator[Table]:
+    study = analysis.named["study"]
     raw = study.value.raw
     if raw is None or raw.paired or len(raw.values) != 2 or study.value.n > _MOST_ROWS:
         return
     first, second = (Code(f"study.raw.values[{at}]", raw.values[at]) for at in (0, 1))
     with suppress(ValueError):  # Too many ties or too few values for t errors.
         average = jf.call("average", jf.call("RobustTTest", first, second)).call("inclusion")
-        analysis.lines.append(f"print({average.source})")
-        logs = average.value["log_bf_incl"]
+        logs = analysis.show(average).value["log_bf_incl"]
         found = (
             {"Equal variances": (logs["unequal variances"], "Welch, or jeffreys welch")}
             if equal_variances
@@ -78,8 +78,7 @@ def of_counts(analysis: Analysis, build: Callable[..., Code], family: str) -> It
 
 def of_replication(analysis: Analysis, studies: list[Code]) -> Iterator[Table]:
     with suppress(ValueError):  # The effect has no default prior.
-        factor = jf.call("Joint", studies).attribute("log_bf_heterogeneity")
-        analysis.lines.append(f"print({factor.source})")
+        factor = analysis.show(jf.call("Joint", studies).attribute("log_bf_heterogeneity"))
         found = {"One effect in both studies": (factor.value, "MetaAnalysis, or jeffreys meta")}
         yield _table(found, "The SD of the effect between studies has the prior InvGamma(1, 0.15).")
 
@@ -93,10 +92,8 @@ def of_published(analysis: Analysis, study: Code, alternative: Code, null: Code 
     with suppress(ValueError):  # A model of bias may have no integral.
         biased = study.call("with_bias", side)
         average = average_over(biased, alternative, null, method="quadrature").call("inclusion")
-        analysis.lines.append(f"print({average.source})")
-        found = {
-            "No publication bias": (average.value["log_bf_incl"]["bias"], f'bias="{side}", or --bias {side}')
-        }
+        bias = analysis.show(average).value["log_bf_incl"]["bias"]
+        found = {"No publication bias": (bias, f'bias="{side}", or --bias {side}')}
         yield _table(
             found,
             f"This is the inclusion Bayes factor of bias towards {side} estimates, the side that these lean to.",

@@ -26,7 +26,7 @@ def weigh_effect(
     effect = analysis.let("effect", study.call("effect", contrast, standardised=standardised and None))
     parameter = effect.value.parameter
     default = getattr(parameter.default, "scale", None)
-    if default is None and hypotheses.scale is None and hypotheses.alternative in (None, *_SIDES):
+    if default is None and not hypotheses.has_prior:
         raise ValueError(
             'an unstandardised effect has no default prior: give one in its units, as in --alternative "Normal(0, 5)"'
         )
@@ -61,7 +61,6 @@ def compare_pairs(analysis: Analysis, study: Code, factor: str, **options: Any) 
         },
     )
     analysis.conclude(found, description)
-    analysis.figures = list
 
 
 def usual_pairs(analysis: Analysis, study: Code, result: Any) -> Iterator[Table]:
@@ -76,8 +75,7 @@ def usual_pairs(analysis: Analysis, study: Code, result: Any) -> Iterator[Table]
         is_open = conclusion(evidence.get(term, 0)) > 0 if within else pairs > 1
         if is_open and len(within) < 2 and 0 < pairs <= _MOST_UNASKED:
             with suppress(ValueError):  # Such as a pair that has no variance.
-                found = jf.call("post_hoc", study, factor, within=within or None)
-                analysis.lines.append(f"print({found.source})")
+                found = analysis.show(jf.call("post_hoc", study, factor, within=within or None))
                 yield _pairs_table(found.value, " within ".join([factor, *within]), 2**-0.5)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter, Token
 
@@ -14,11 +14,11 @@ import jeffreys
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
 from jeffreys.cli.script import Code, Script, jf
 
-DATA = Group("Data", sort_key=1)
 HYPOTHESES = Group("Hypotheses", sort_key=2)
 COMPUTING = Group("Computing", sort_key=3)
 OUTPUT = Group("Output", sort_key=4)
 FILES = Group("Reading files", sort_key=5)
+HYPOTHESIS = Parameter(group=HYPOTHESES)
 
 _DIRECTIONS = ("two-sided", "greater", "less")
 _WIDTHS = {"Cauchy": "scale", "Normal": "scale", "StretchedBeta": "kappa"}
@@ -33,6 +33,13 @@ def _whole(_: object, tokens: Sequence[Token]) -> int:
 
 
 Whole = Annotated[int | None, Parameter(converter=_whole)]
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Direction = Literal["two-sided", "greater", "less"]
+
+
+def spelt(name: str) -> str:
+    """An option as it is typed."""
+    return name.upper() if name in ("file", "formula") else "--" + name.replace("_", "-")
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -93,7 +100,7 @@ class Settings:
 @Parameter(name="*", group=HYPOTHESES)
 @dataclass(frozen=True, kw_only=True)
 class EffectHypotheses:
-    direction: Literal["two-sided", "greater", "less"] = "two-sided"
+    direction: Direction = "two-sided"
     "One-sided: `greater` is above the test value, or the first group above the second."
     scale: float | None = None
     "The width of the default prior: a Cauchy's scale, a normal's SD, or a stretched beta's width."
@@ -104,6 +111,11 @@ class EffectHypotheses:
     null: str | None = None
     """H0, in quotes: `PointNull` (the default), `IntervalNull(lower, upper)`, `PeriNull(scale)`,
     `PeriPointNull(scale, weight)`, `ShrinkingPeriNull(c)`, or any alternative."""
+
+    @property
+    def has_prior(self) -> bool:
+        """Whether a prior was given, as it must be for an effect that has no default."""
+        return self.scale is not None or self.alternative not in (None, *_DIRECTIONS)
 
     def read(self, script: Script, default: str, width: float | None = None) -> tuple[Code, Code]:
         """The alternative and the null, for a family whose default prior has this name and any unusual width."""
@@ -125,29 +137,3 @@ class EffectHypotheses:
         if direction != "two-sided":
             alternative = alternative.call(str(direction))
         return script.let("alternative", alternative), script.let("null", null)
-
-
-def require_one_form(options: dict[str, Any], *forms: str) -> None:
-    """Require the data in one of these forms, each a list of options. Those in brackets are optional."""
-    given = {name for name, value in options.items() if value is not None}
-    needs = {form: {name for name in form.split() if name[0] != "["} for form in forms}
-    allows = {form: {name.strip("[]") for name in form.split()} for form in forms}
-    for form in forms:
-        if needs[form] <= given <= allows[form]:
-            return
-
-    def spelt(name: str) -> str:
-        bare = name.strip("[]")
-        return name.replace(
-            bare, bare.upper() if bare in ("file", "formula") else "--" + bare.replace("_", "-")
-        )
-
-    shared = {form: len(given & allows[form]) for form in forms}
-    near = [form for form in forms if shared[form] == max(shared.values())]
-    lacking = shared[near[0]] == len(given)
-    ways = "; or ".join(" ".join(map(spelt, form.split())) for form in near)
-    named = " ".join(spelt(name) for name in options if name in given)
-    problem = (
-        f"{named} {'is not enough' if lacking else 'do not go together'}" if given else "there are no data"
-    )
-    raise ValueError(f"{problem}: give {ways}")

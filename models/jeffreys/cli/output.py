@@ -1,18 +1,17 @@
 """Delivering an analysis: as text or JSON on standard output, and as a report."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.options import Output, Settings
+from jeffreys.cli.command import Command
+from jeffreys.cli.options import Output
 
 
-@contextmanager
-def delivered(title: str, settings: Settings) -> Iterator[Analysis]:
-    """Run an analysis and print it. A report that could not be written is refused before any work."""
-    output = settings.output
+def deliver(command: Command) -> None:
+    """Run a command and print its result. A report that could not be written is refused before any work."""
+    settings, output = command.settings, command.settings.output
     if output.report:
         _require_writable(output.report, output.force)
     if output.export:
@@ -20,7 +19,7 @@ def delivered(title: str, settings: Settings) -> Iterator[Analysis]:
     if settings.sequential and not (output.report or output.export):
         raise ValueError("--sequential adds a plot to --report or --export: give one of those too")
     with redirect_stdout(sys.stderr):  # Samplers may chatter.
-        yield (analysis := Analysis(title, settings))
+        command.run(analysis := Analysis(command.title, settings))
     try:
         print(analysis.json() if output.json else analysis.text())
     finally:  # A reader that stops early, as `head` does, must not cost the report.

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from html import escape
 from importlib.metadata import version
 
-from jeffreys.cli.report import Drawing, Report
+from jeffreys.cli.report import Drawing, Report, table_files
 from jeffreys.description import Table, paragraph
 
 _PACKAGES = ("jeffreys", "numpy", "scipy", "pandas", "formulaic", "numba", "pymc", "nutpie", "matplotlib")
@@ -57,11 +57,9 @@ def page(report: Report) -> str:
     def figures(some: Iterable[Drawing]) -> str:
         return "".join(_figure(each, next(figure_numbers)) for each in some)
 
-    main = report.all_tables()[len(report.descriptives) :][: len(report.tables) or 1]
-    facts = report.results if report.tables else report.results._replace(heading=(), facts=())
     sections = {
         "Data": paragraph(analysis.data_lines()) + tables(report.descriptives) + figures(report.pictures),
-        "Results": facts.html() + tables([*main, *report.follow_ups]) + figures(report.figures),
+        "Results": report.results.html() + tables(report.tables) + figures(report.figures),
         "Reproduce it in Python": f'<pre><code id="python">{escape(report.code())}</code></pre>',
     }
     versions = [f"Python {platform.python_version()}"]
@@ -91,11 +89,9 @@ def _address(kind: str, content: bytes) -> str:
 
 
 def _table(table: Table, number: int) -> str:
-    forms = {"CSV": ("csv", table.csv(), "utf-8-sig"), "LaTeX": ("tex", table.latex(), "utf-8")}
     links = ""
-    for name, (suffix, text, encoding) in forms.items():
-        address = _address("text/plain", text.encode(encoding, "replace"))
-        links += f' <a download="table-{number}.{suffix}" href="{address}">{name}</a>'
+    for kind, (name, text) in zip(("CSV", "LaTeX"), table_files(table, number).items(), strict=True):
+        links += f' <a download="{name}" href="{_address("text/plain", text)}">{kind}</a>'
     return (
         f'<figure class="{"wide" * (table.cells.shape[1] > _WIDE)}"><figcaption>Table {number}. {escape(table.title)}'
         f"{links}</figcaption>{table._replace(title='').html()}</figure>\n"

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure as Canvas
 from jeffreys import plots
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.cli.analysis import Analysis, Figure
-from jeffreys.cli.script import Code
+from jeffreys.cli.script import Code, jf
 from jeffreys.comparison.descriptives import descriptives_table
 from jeffreys.data.raw import FormulaRows
-from jeffreys.description import Table
+from jeffreys.description import Description, Table
 from jeffreys.plots.observations import is_drawable
 
 _MOST_PICTURES = 4
@@ -40,28 +40,34 @@ class Report:
         self.pictures: list[Drawing] = []
         if (study := analysis.named.get("study")) and study.value.raw is not None:
             self.descriptives.append(descriptives_table(study.value))
-            analysis.lines.append("print(jf.descriptives(study))")
+            analysis.show(jf.call("descriptives", study))
             with suppress(ValueError):  # A table may have too many cells to draw.
                 self.pictures += map(Drawing, _pictures(study, result))
+        # A result that has no table gives its facts as one.
+        self.tables = list(description.tables) or [description.fact_table()]
         self.results = description._replace(sentence="", tables=[])
-        self.tables = list(description.tables)
-        self.follow_ups = [table for tables in analysis.follow_ups for table in tables()]
+        if not description.tables:
+            self.results = Description(notes=description.notes)
+        self.tables += [table for tables in analysis.follow_ups for table in tables()]
         self.figures = list(map(Drawing, analysis.figures()))
 
     def code(self) -> str:
         return "\n".join([str(self.analysis), "", *(each.source for each in self.pictures + self.figures)])
 
-    def all_tables(self) -> list[Table]:
-        """A result that has no table gives its facts as one."""
-        return [*self.descriptives, *(self.tables or [self.results.fact_table()]), *self.follow_ups]
-
     def files(self) -> Iterator[tuple[str, bytes]]:
         """Numbered as on the page."""
-        for number, table in enumerate(self.all_tables(), 1):
-            yield f"table-{number}.csv", table.csv().encode("utf-8-sig", "replace")
-            yield f"table-{number}.tex", table.latex().encode("utf-8", "replace")
+        for number, table in enumerate(self.descriptives + self.tables, 1):
+            yield from table_files(table, number).items()
         for number, drawing in enumerate(self.pictures + self.figures, 1):
             yield from ((f"figure-{number}.{kind}", drawing.image(kind)) for kind in ("pdf", "png"))
+
+
+def table_files(table: Table, number: int) -> dict[str, bytes]:
+    """As CSV, with the mark by which a spreadsheet knows UTF-8, and as LaTeX."""
+    return {
+        f"table-{number}.csv": table.csv().encode("utf-8-sig", "replace"),
+        f"table-{number}.tex": table.latex().encode("utf-8", "replace"),
+    }
 
 
 def _pictures(study: Code, result: object) -> Iterator[Figure]:

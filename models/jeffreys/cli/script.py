@@ -65,5 +65,9 @@ class Script:
         self.named[name] = Code(name, code.value)
         return self.named[name]
 
+    def show(self, code: Code) -> Code:
+        self.lines.append(f"print({code.source})")
+        return code
+
     def __str__(self) -> str:
         return "\n".join([*sorted(self.imports), "", *self.lines])

@@ -1,40 +1,25 @@
 """What the commands for studies of a formula share."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.analysis import Analysis, file_rows
+from jeffreys.cli.command import Command, File
 from jeffreys.cli.follow_up import compare_pairs, usual_pairs, weigh_effect
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses
+from jeffreys.cli.options import HYPOTHESES, Direction, EffectHypotheses, spelt
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import average, weigh
-
-File = Annotated[Path, Parameter(group=DATA, help="A CSV, TSV, Excel, SPSS or Stata file.")]
-Formula = Annotated[
-    str,
-    Parameter(
-        group=DATA,
-        help='In quotes, such as `"y ~ a * b + log(x) + C(site)"`, or `"y ~ . - id"` for all other columns.',
-    ),
-]
-
 
 #: The further options that each question takes.
 _QUESTIONS = {
     "effect": ("unstandardised", "direction", "scale", "alternative", "null"),
     "post_hoc": ("within", "direction", "scale"),
 }
-
-
-def _spelt(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 @Parameter(name="*", group=HYPOTHESES)
@@ -60,7 +45,7 @@ class ModelHypotheses:
     "Test every pair of this factor's levels, or of the cells of `a:b`."
     within: str | None = None
     "For --post-hoc, a further factor in each of whose levels the pairs are compared."
-    direction: Literal["two-sided", "greater", "less"] = "two-sided"
+    direction: Direction = "two-sided"
     "For --effect or --post-hoc: `greater` is above 0, or the first of a pair above the second."
     scale: float | None = None
     "For --effect or --post-hoc, the Cauchy scale. By default 0.707, or 0.354 for a slope."
@@ -72,11 +57,11 @@ class ModelHypotheses:
         given = [name for name in given if (name, options[name]) != ("direction", "two-sided")]
         asked = next((name for name in _QUESTIONS if name in given), "")
         for name in given:
-            owners = [_spelt(each) for each, takes in _QUESTIONS.items() if name in takes]
+            owners = [spelt(each) for each, takes in _QUESTIONS.items() if name in takes]
             if asked and name not in (asked, *_QUESTIONS[asked]):
-                raise ValueError(f"{_spelt(name)} has no meaning with {_spelt(asked)}: leave one of them out")
+                raise ValueError(f"{spelt(name)} has no meaning with {spelt(asked)}: leave one of them out")
             if not asked and owners and name not in ("alternative", "null"):
-                raise ValueError(f"{_spelt(name)} is for {' or '.join(owners)}: name what to test")
+                raise ValueError(f"{spelt(name)} is for {' or '.join(owners)}: name what to test")
 
     def prior(self) -> Code | None:
         return None if self.g_prior is None else read_hypothesis(self.g_prior, "--g-prior", PRIORS_ON_G)
@@ -105,49 +90,47 @@ def _fixed_terms(study: Code) -> list[str]:
     return [term for term in study.value.terms if term not in study.value.design.random]
 
 
-def response_column(formula: str) -> list[str] | None:
-    """The response's column, unless it is computed."""
-    from jeffreys.cli.formulas import named_columns
+@dataclass(frozen=True)
+class TermCommand(Command, File):
+    formula: str | None = None
+    'In quotes, such as `"y ~ a * b + log(x) + C(site)"`, or `"y ~ . - id"` for all other columns.'
+    hypotheses: ModelHypotheses = field(default=ModelHypotheses(), kw_only=True)
 
-    first = named_columns(formula)[:1]
-    return first if first == [formula.partition("~")[0].strip(" `")] else None
+    def response(self) -> str | None:
+        """The response's column, unless it is computed."""
+        from jeffreys.cli.formulas import named_columns
+
+        left = str(self.formula).partition("~")[0].strip(" `")
+        return left if named_columns(str(self.formula))[:1] == [left] else None
+
+    def weigh(
+        self, analysis: Analysis, build: Callable[[], Code], data: Code, order: str | None = None
+    ) -> None:
+        """Average over the models of the study that `build` makes of `data`, or ask the question that is named."""
+        hypotheses = self.hypotheses
+        hypotheses.require_one_question(order)
+        with file_rows(data):
+            study = analysis.let("study", build())
+        analysis.record(data, study.value.dropped)
+        sides: dict[str, Any] = {"direction": hypotheses.direction, "scale": hypotheses.scale}
+        if hypotheses.effect is not None:
+            priors = EffectHypotheses(**sides, alternative=hypotheses.alternative, null=hypotheses.null)
+            weigh_effect(
+                analysis, study, hypotheses.effect, priors, standardised=not hypotheses.unstandardised
+            )
+        elif hypotheses.post_hoc is not None:
+            compare_pairs(analysis, study, hypotheses.post_hoc, within=hypotheses.within, **sides)
+        elif hypotheses.alternative is None and hypotheses.null is None and order is None:
+            text = hypotheses.model_prior
+            model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
+            prior, always = hypotheses.prior(), hypotheses.forced() or None
+            average(analysis, study, g_prior=prior, model_prior=model_prior, always=always)
+            analysis.follow_ups.append(partial(usual_pairs, analysis, study, analysis.result.value))
+        else:
+            _weigh_models(analysis, study, hypotheses, order)
 
 
-def weigh_terms(
-    analysis: Analysis,
-    build: Callable[[], Code],
-    data: Code,
-    hypotheses: ModelHypotheses,
-    order: str | None = None,
-) -> None:
-    """Average over the models of the study that `build` makes of `data`, or ask the question that is named."""
-    hypotheses.require_one_question(order)
-    try:
-        study = analysis.let("study", build())
-    except ValueError as error:
-        rows = data.value.index
-        in_file = re.sub(r"row (\d+) \(counting from 0\)", lambda row: f"row {rows[int(row[1])]}", str(error))
-        raise ValueError(in_file) from None
-    analysis.record(data, study.value.dropped)
-    direction, scale = hypotheses.direction, hypotheses.scale
-    if hypotheses.effect is not None:
-        priors = EffectHypotheses(
-            direction=direction, scale=scale, alternative=hypotheses.alternative, null=hypotheses.null
-        )
-        weigh_effect(analysis, study, hypotheses.effect, priors, standardised=not hypotheses.unstandardised)
-        return
-    if hypotheses.post_hoc is not None:
-        compare_pairs(
-            analysis, study, hypotheses.post_hoc, within=hypotheses.within, direction=direction, scale=scale
-        )
-        return
-    if hypotheses.alternative is None and hypotheses.null is None and order is None:
-        text = hypotheses.model_prior
-        model_prior = None if text is None else read_hypothesis(text, "--model-prior", MODEL_PRIORS)
-        prior, always = hypotheses.prior(), hypotheses.forced() or None
-        average(analysis, study, g_prior=prior, model_prior=model_prior, always=always)
-        analysis.follow_ups.append(partial(usual_pairs, analysis, study, analysis.result.value))
-        return
+def _weigh_models(analysis: Analysis, study: Code, hypotheses: ModelHypotheses, order: str | None) -> None:
     if hypotheses.model_prior:
         raise ValueError("--model-prior is for averaging, not for a test of --alternative against --null")
     alternative = hypotheses.model(hypotheses.alternative or ".", "--alternative", study, order)
@@ -173,7 +156,7 @@ def weigh_summary(analysis: Analysis, study: Code, hypotheses: ModelHypotheses) 
     """Test the one model that a reported R² or F is of."""
     for name in ("model_prior", "always", *_QUESTIONS):
         if getattr(hypotheses, name) is not None:
-            raise ValueError(f"{_spelt(name)} needs a file: a summary gives one model to test")
+            raise ValueError(f"{spelt(name)} needs a file: a summary gives one model to test")
     hypotheses.require_one_question()
     is_default = hypotheses.null in (None, "1", "PointNull")
     null = None if is_default else read_hypothesis(str(hypotheses.null), "--null", PRIORS_ON_G)

@@ -75,41 +75,37 @@ def _estimate(analysis: Analysis, result: Code, effect: str | None) -> None:
         f"print({each.source}.median(), {each.source}.interval(0.95))" for each in shown.values()
     ]
     estimates = [each.value.description().values for each in shown.values()]
-    analysis.description = analysis.description.extended(
-        [
-            Fact(f"{effect} under {prior}", _ESTIMATE.format(**each))
-            for prior, each in zip(shown, estimates, strict=True)
-        ],
-        {"posterior": estimates[0], "posterior_under_h1": estimates[-1]},
-    )
+    facts = [
+        Fact(f"{effect} under {prior}", _ESTIMATE.format(**each))
+        for prior, each in zip(shown, estimates, strict=True)
+    ]
+    analysis.extend(facts, posterior=estimates[0], posterior_under_h1=estimates[-1])
 
 
 def _estimate_other(analysis: Analysis, result: Code, name: str) -> None:
     study, prior = result.attribute("study"), result.attribute("alternative")
     if is_cut := prior.value.uncut(study.value.default_alternative()) is not prior.value:
         prior = prior.call("uncut", study.call("default_alternative"))
-    posterior = jf.call("posterior", study, prior, parameter=name)
-    analysis.lines.append(f"print({posterior.source})")
+    posterior = analysis.show(jf.call("posterior", study, prior, parameter=name))
     found, label = posterior.value.description().values, name.capitalize().replace("_", " ")
     if known := study.value.parameters.get(name):
         label = known.name[0].upper() + known.name[1:]
     fact = Fact(f"{label} under {'the uncut prior' if is_cut else 'H1'}", _ESTIMATE.format(**found))
-    analysis.description = analysis.description.extended([fact], {name: found})
+    analysis.extend([fact], **{name: found})
 
 
 def average(analysis: Analysis, study: Code, **priors: Any) -> None:
     if analysis.settings.sequential:
         raise ValueError("--sequential follows a test of two hypotheses, not an average: give --null too")
-    found, seed = analysis.run("average", study, **priors)
-    result = analysis.conclude(found, found.value.description(), None if found.value.is_exact else seed)
+    result = analysis.average(study, **priors)
 
     def figures() -> Iterator[Figure]:
         yield Figure("Inclusion probabilities", "inclusion", result)
         # Otherwise the table of models says it all.
-        if found.value.n_models > 20 and found.value.models(1)["probability"][0] < 0.35:
+        if result.value.n_models > 20 and result.value.models(1)["probability"][0] < 0.35:
             yield Figure("The best models", "models", result)
-        owners = found.value.coefficients()["term"]
-        ranked = found.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
+        owners = result.value.coefficients()["term"]
+        ranked = result.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
         names = [
             name
             for term in ranked.index

@@ -111,10 +111,12 @@ def robustness(
         frame.ax.minorticks_off()
     if peak := _peak(evidence, grids):
         value = evidence.attrs["max_log_bf10"]
-        dot: dict[str, Any] = {"marker": "D", "markersize": 4.5, "color": "black", "markeredgecolor": "white"}
-        frame.ax.plot(peak[along], peak["loc"] if is_map else value, clip_on=False, **dot)
         where = ", ".join(f"{name} {minus(f'{at:.3g}')}" for name, at in peak.items())
-        frame.header.key(f"Highest BF₁₀ = {factor(value)}, at {where}", **dot)
+        words, at = (
+            f"Highest BF₁₀ = {factor(value)}, at {where}",
+            (peak[along], peak["loc"] if is_map else value),
+        )
+        frame.plot(words, *at, "kD", markersize=4.5, markeredgecolor="white", clip_on=False)
     chosen = evidence.attrs.get(f"chosen_{along}", np.nan)
     if mark is not None:
         _mark(frame, along, mark)
@@ -126,9 +128,7 @@ def robustness(
 def _mark(frame: Frame, name: str, at: float) -> None:
     words = f"{name} {minus(f'{at:.3g}')}"
     if all(drawn.get_label() != words for drawn in frame.ax.lines):
-        line: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.2}
-        frame.ax.axvline(at, label=words, **line)
-        frame.header.key(words, **line)
+        frame.header.key(words, frame.ax.axvline(at, label=words, color=GREY, linestyle=":", linewidth=1.2))
 
 
 def hypotheses(attrs: Mapping[Any, Any], remark: str = "") -> str:
@@ -168,9 +168,9 @@ def _curves(evidence: xr.DataArray, along: str, name: str) -> list[tuple[str, xr
 
 
 def _draw(frame: Frame, curve: xr.DataArray, words: str, lead: str = "") -> None:
-    style = frame.next_style()
-    frame.header.key(lead + words, **style)
-    evidence_line(frame, curve[curve.dims[0]].values, curve.values, label=words, **style)
+    evidence_line(
+        frame, lead + words, curve[curve.dims[0]].values, curve.values, label=words, **frame.next_style()
+    )
 
 
 def _map(frame: Frame, evidence: xr.DataArray) -> None:

@@ -247,8 +247,7 @@ def _draw(
             # A prior that towers over the posterior is cut off.
             top = max(min(top, 8 * peak), peak)
             density = np.minimum(density, 100 * usual)
-            ax.plot(x, density, label=name, **style)
-            frame.header.key(name, **style)
+            frame.plot(name, x, density, **style)
             if style is _POSTERIOR:
                 ax.fill_between(x, density, color=BLUE, alpha=0.1, linewidth=0)
     frame.label(label, "Density" if top else "")
@@ -258,18 +257,13 @@ def _draw(
     for distribution, name, style in curves:
         for value, mass in distribution.point_masses.items():
             colour = ORANGE if style is _POSTERIOR else GREY
-            head: dict[str, Any] = {"marker": "s", "markersize": 4.5, "color": colour}
-            ax.plot(
-                [value] * 2,
-                [0, float(mass * top)],
-                label=f"{name} point mass",
-                markevery=[1],
-                clip_on=False,
-                zorder=3,
-                **style | head,
-            )
+            stem: dict[str, Any] = style | {"color": colour, "label": f"{name} point mass"}
+            ax.plot([value] * 2, [0, float(mass * top)], **stem)
             chance = f"{mass:.3g}" if mass < 0.9995 or mass == 1 else "over 0.999"
-            frame.header.key(minus(f"{name} mass at {value:g}: {chance}"), **head)
+            words = minus(f"{name} mass at {value:g}: {chance}")
+            frame.plot(
+                words, value, float(mass * top), "s", markersize=4.5, color=colour, clip_on=False, zorder=3
+            )
     if masses:
         right = frame.right_axis([0, top / 2, top], ["0", "0.5", "1"], "Point mass")
         right.spines["right"].set(visible=True, color=ORANGE, bounds=(0, top))
@@ -287,11 +281,8 @@ def _dots(frame: Frame, before: Plotted, after: Plotted, null: float, log_bf10: 
         and max(heights) <= 1.1 * top
         and math.isclose(heights[1], implied, rel_tol=0.05, abs_tol=1e-200)
     ):
-        dot: dict[str, Any] = {"marker": "o", "markersize": 5.5, "color": "black", "markerfacecolor": "white"}
-        frame.ax.plot(
-            [null] * 2, heights, linestyle="", clip_on=False, zorder=4, label="Densities at H₀", **dot
-        )
-        frame.header.key("At H₀", **dot)
+        dot = {"markersize": 5.5, "markerfacecolor": "white", "clip_on": False, "zorder": 4}
+        frame.plot("At H₀", [null] * 2, heights, "ko", label="Densities at H₀", **dot)
 
 
 def _interval(frame: Frame, summaries: list[Summary], level: float, top: float) -> None:

@@ -56,8 +56,7 @@ def sampling_distribution(curves: xr.Dataset, ax: Axes | None = None) -> Axes:
         curve, (words, style) = curves.sel(curve=name), _CURVES[name]
         if name == "exact" and "asymptotic" not in names:
             words = "Chosen null" if len(names) > 1 else "Mean"
-        frame.header.key(words, **style)
-        evidence_line(frame, n, curve["mean"].values, label=words, **style)
+        evidence_line(frame, words, n, curve["mean"].values, **style)
         for end in ("lower", "upper"):
             frame.ax.plot(n, curve[end].values, linewidth=0.7, **style)
         if name == names[0]:
@@ -66,8 +65,8 @@ def sampling_distribution(curves: xr.Dataset, ax: Axes | None = None) -> Axes:
             )
     frame.header.key(f"{100 * curves.attrs.get('level', 0.95):g}% of studies", color=GREY, linewidth=0.7)
     if math.isfinite(limit := float(curves["limit"])):
-        frame.ax.plot(n[[0, -1]], [limit] * 2, label="Limit", **_GUIDE)
-        frame.header.key(f"Limit {factor(limit) if limit >= 0 else '1/' + factor(-limit)}", **_GUIDE)
+        words = f"Limit {factor(limit) if limit >= 0 else '1/' + factor(-limit)}"
+        frame.plot(words, n[[0, -1]], [limit] * 2, label="Limit", **_GUIDE)
     if len(names) > 1:
         _focus(frame.ax, np.append(curves[["lower", "upper"]].isel(curve=0).to_dataarray(), [limit, 0]))
     if "effect" in curves.coords:
@@ -110,15 +109,11 @@ def planning(plan: SampleSize | xr.Dataset, ax: Axes | None = None) -> Axes:
         ("probability", "misleading"), sides, SERIES, ("", "Misleading: "), strict=False
     ):
         words = f"{prefix}{side} ≥ {max(threshold, 1 / threshold):.4g}"
-        ax.plot(curve["n"], curve[name], label=words, clip_on=False, **style)
-        frame.header.key(words, **style)
-    ax.axhline(target, **_GUIDE)
-    frame.header.key(f"Target {target:g}", **_GUIDE)
+        frame.plot(words, curve["n"], curve[name], clip_on=False, **style)
+    frame.header.key(f"Target {target:g}", ax.axhline(target, **_GUIDE))
     sizes = np.ravel(plan.n) if isinstance(plan, SampleSize) else np.empty(0)
     if isinstance(plan, SampleSize):
-        dot: dict[str, Any] = {"marker": "o", "markersize": 5, "color": "black"}
-        ax.plot(sizes[0], plan.probability, **dot)
-        frame.header.key(f"n = {' and '.join(map(str, sizes))}", **dot)
+        frame.plot(f"n = {' and '.join(map(str, sizes))}", sizes[0], plan.probability, "ko", markersize=5)
     ax.set_ylim(0, 1)
     ax.margins(x=0.02)
     frame.ticks(ax.xaxis, integer=True)
@@ -160,10 +155,9 @@ def sequential_design(design: SequentialDesign, ax: Axes | None = None) -> Axes:
     ]
     for decision, words, share, colour, marker in endings:
         chosen = np.flatnonzero(design.decision[: len(paths)] == decision)
-        end: dict[str, Any] = {"marker": marker, "markersize": 3.5, "color": colour}
         frame.ax.plot(paths["n"].values, paths.values[chosen].T, color=colour, linewidth=0.6, alpha=0.5)
-        frame.ax.plot(design.n[chosen], design.log_bf10[chosen], linestyle="", zorder=3, **end)
-        frame.header.key(f"{share:.1%} {words}", **end)
+        ends = design.n[chosen], design.log_bf10[chosen]
+        frame.plot(f"{share:.1%} {words}", *ends, marker, markersize=3.5, color=colour, zorder=3)
     for threshold in design.thresholds:
         if 0 < threshold < math.inf:
             frame.ax.plot(paths["n"].values[[0, -1]], [math.log(threshold)] * 2, **_GUIDE)

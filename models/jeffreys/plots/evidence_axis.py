@@ -98,18 +98,15 @@ def evidence_axis(frame: Frame, x_label: str) -> None:
     frame.label(x_label, "Bayes factor BF₁₀")
 
 
-def evidence_line(frame: Frame, x: Array, log_bf: Array, **style: Any) -> None:
+def evidence_line(frame: Frame, words: str, x: Array, log_bf: Array, **style: Any) -> None:
     """A curve of evidence. Where a hypothesis is refuted, arrows on the edge of the Axes stand for it."""
     ax, is_finite = frame.ax, np.isfinite(log_bf)
     dot: dict[str, Any] = {"marker": "o", "markersize": 3} if is_finite.sum() == 1 else {}
-    ax.plot(x, np.where(is_finite, log_bf, np.nan), **style | dot)
+    frame.plot(words, x, np.where(is_finite, log_bf, np.nan), **style | dot)
     for value, edge, marker, text in ((-np.inf, 0.0, "v", "0"), (np.inf, 1.0, "^", "∞")):
         at = x[log_bf == value]
         if at.size:
             at = at[np.unique(np.linspace(0, at.size - 1, 40).astype(int))]
-            arrow: dict[str, Any] = {"marker": marker, "markersize": 4, "color": style["color"]}
-            ax.plot(
-                at, np.full(at.shape, edge), ls="", clip_on=False, transform=ax.get_xaxis_transform(), **arrow
-            )
+            arrow = {"markersize": 4, "color": style["color"], "transform": ax.get_xaxis_transform()}
+            frame.plot(f"BF₁₀ = {text}", at, np.full(at.shape, edge), marker, clip_on=False, **arrow)
             ax.update_datalim([(at[0], math.copysign(math.log(300), value))])
-            frame.header.key(f"BF₁₀ = {text}", **arrow)

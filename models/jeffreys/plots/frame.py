@@ -80,6 +80,11 @@ class Frame:
         self.curves += 1
         return SERIES[self.curves - 1]
 
+    def plot(self, words: str, *data: Any, **style: Any) -> None:
+        """Draw a line or markers, and explain them in the key."""
+        style.setdefault("label", words)
+        self.header.key(words, *self.ax.plot(*data, **style))
+
     def ticks(self, axis: Any, *, integer: bool = False) -> None:
         axis.set_major_locator(
             Thinned(

@@ -28,10 +28,9 @@ class Header:
         self._notes: dict[str, None] = {}
         self._form: object = None
 
-    def key(self, words: str, **style: Any) -> None:
-        """Explain a line or a marker, given by the properties of a `Line2D`, or else state a result."""
-        is_line = style and "marker" not in style
-        self._entries.append((Line2D([], [], **(style if is_line else style | {"linestyle": ""})), words))
+    def key(self, words: str, drawn: Any = None, **style: Any) -> None:
+        """Explain a line that was drawn, or one given by the properties of a `Line2D`, or else state a result."""
+        self._entries.append((drawn or Line2D([], [], **style or {"linestyle": ""}), words))
 
     def patch(self, words: str, colour: Any) -> None:
         """Explain a filled area."""

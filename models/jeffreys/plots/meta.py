@@ -16,8 +16,6 @@ from jeffreys.studies.meta.scales import NAMES
 from jeffreys.studies.meta.study import MetaAnalysis
 
 _MOST_NAMED = 60
-_OBSERVED: dict[str, Any] = {"marker": "s", "color": GREY}
-_SHRUNKEN: dict[str, Any] = {"marker": "o", "color": BLUE}
 
 
 def forest(result: MetaAverage, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
@@ -59,18 +57,18 @@ def forest(result: MetaAverage, ax: Axes | None = None, *, level: float = 0.95) 
     rows, offset = (np.arange(height), 0.17) if is_named else (np.linspace(0, 19, len(table)), 0)
     reach = ndtri((1 + level) / 2) * table["error"]
     ax.axvline(0, color=GREY, linestyle="--", linewidth=0.8)
-    for style, at, (centre, lower, upper) in (
-        (_OBSERVED, rows - offset, (table["estimate"], table["estimate"] - reach, table["estimate"] + reach)),
-        (_SHRUNKEN, rows + offset, shrunken.T),
+    observed = table[["estimate"]].to_numpy() + np.outer(reach, [0, -1, 1])
+    for words, marker, colour, at, spans in (
+        ("Observed", "s", GREY, rows - offset, observed),
+        ("True effect, averaged over models", "o", BLUE, rows + offset, shrunken),
     ):
-        ax.hlines(at, lower, upper, color=style["color"], linewidth=size / 3.5)
-        ax.plot(centre, at, linestyle="", markersize=size, **style)
+        ax.hlines(at, *spans.T[1:], color=colour, linewidth=size / 3.5)
+        ax.plot(spans[:, 0], at, marker, color=colour, markersize=size)
+        frame.header.key(words, linestyle="", marker=marker, color=colour, markersize=4)
     first = round(rows[-1]) + 2
     for row, (mean, lower, upper) in enumerate(summaries, first):
         ax.hlines(row, lower, upper, color=ORANGE, linewidth=2)
         ax.plot(mean, row, "D", markersize=5.5, color=ORANGE)
-    frame.header.key("Observed", markersize=4, **_OBSERVED)
-    frame.header.key("True effect, averaged over models", markersize=4, **_SHRUNKEN)
     inclusion = result.inclusion()["log_bf_incl"]
     frame.header.note(
         "Inclusion BF: " + ", ".join(f"{part} {factor(each)}" for part, each in inclusion.items())
@@ -121,14 +119,14 @@ def funnel(result: MetaAverage | MetaAnalysis, ax: Axes | None = None) -> Axes:
     for p, colour, words in (0.05, "#CCCCCC", ".05 < p < .10"), (0.1, PALE, "p > .10"):
         ax.fill_betweenx(errors, ndtri(p / 2) * errors, -ndtri(p / 2) * errors, color=colour, linewidth=0)
         frame.header.patch(words, colour)
-    line: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
-    for side in (-1, 0, 1):
-        ax.plot(centre + side * ndtri(0.975) * errors, errors, **line)
-    frame.header.key("Fixed effect, with 95% limits", **line)
+    limits = centre + ndtri(0.975) * np.outer(errors, [-1, 0, 1])
+    frame.header.key(
+        "Fixed effect, with 95% limits", ax.plot(limits, errors, "--", color=GREY, linewidth=1)[0]
+    )
     ax.plot(study.estimates, study.errors, "o", color=BLUE, markersize=4.5 if study.n < 200 else 2, alpha=0.8)
     if isinstance(result, MetaAverage):
-        ax.axvline(float(result.posterior().mean()), color=ORANGE, linewidth=1.5)
-        frame.header.key("Mean of μ, averaged over models", color=ORANGE, linewidth=1.5)
+        line = ax.axvline(float(result.posterior().mean()), color=ORANGE, linewidth=1.5)
+        frame.header.key("Mean of μ, averaged over models", line)
         evidence = result.inclusion()["log_bf_incl"].get("bias")
         frame.header.note(
             _bias(study).capitalize() + ("" if evidence is None else f": BF = {factor(evidence)}")

@@ -161,20 +161,16 @@ def _raincloud(frame: Frame, groups: Sequence[tuple[str, Array]], *, is_paired: 
                 heights, edge, edge + side * 0.32 * density / density.max(), color=SKY, alpha=0.6, lw=0
             )
         lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
-        ax.plot([place] * 2, [lower, upper], color=GREY, linewidth=4, solid_capstyle="butt")
-        ax.plot(place, median, marker="_", markersize=10, markeredgewidth=1.5, color="black")
-        ax.plot(place, values.mean(), marker="D", markersize=4, color="black", markerfacecolor="white")
+        marks = {
+            "Quartiles": ax.plot([place] * 2, [lower, upper], color=GREY, linewidth=4, solid_capstyle="butt"),
+            "Median": ax.plot(place, median, "k_", markersize=10, markeredgewidth=1.5),
+            "Mean": ax.plot(place, values.mean(), "kD", markersize=4, markerfacecolor="white"),
+        }
     if is_paired:
-        ax.plot(
-            *np.transpose(drawn, (1, 0, 2)),
-            color=GREY,
-            linewidth=0.5,
-            alpha=min(0.5, 15 / len(shown)),
-            zorder=1,
-        )
-    frame.header.key("Mean", marker="D", markersize=4, color="black", markerfacecolor="white")
-    frame.header.key("Median", marker="_", markersize=10, markeredgewidth=1.5, color="black")
-    frame.header.key("Quartiles", color=GREY, linewidth=4)
+        alpha = min(0.5, 15 / len(shown))
+        ax.plot(*np.transpose(drawn, (1, 0, 2)), color=GREY, linewidth=0.5, alpha=alpha, zorder=1)
+    for words, (mark,) in reversed(marks.items()):
+        frame.header.key(words, mark)
     _name_groups(frame, [label for label, _ in groups])
 
 

@@ -57,7 +57,9 @@ def inclusion(result: Average, ax: Axes | None = None, *, top: int | None = None
     ax.barh(rows, shown["p_incl"], 0.7, color=SKY, label="Posterior")
     frame.header.patch("Posterior", SKY)
     ax.vlines(shown["prior_incl"], rows - 0.35, rows + 0.35, color="black", linewidth=1.3, label="Prior")
-    frame.header.key("Prior", marker="|", markersize=0.8 * frame.size, color="black", markeredgewidth=1.3)
+    frame.header.key(
+        "Prior", ls="", marker="|", markersize=0.8 * frame.size, color="black", markeredgewidth=1.3
+    )
     if "p_incl_error" in shown and shown["p_incl_error"].max() > 0.002:
         ax.errorbar(shown["p_incl"], rows, xerr=2 * shown["p_incl_error"], fmt="none", ecolor=GREY)
         frame.header.key("± 2 numerical errors", color=GREY)
@@ -159,12 +161,11 @@ def routes(result: BayesFactor | Comparison, ax: Axes | None = None) -> Axes:
     frame = _frame(ax, "routes", len(gaps))
     ax, rows = frame.ax, np.arange(len(gaps))
     differences, errors, labels = zip(*gaps.values(), strict=True)
-    ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
-    ax.errorbar(differences, rows, xerr=2 * np.array(errors), fmt="o", markersize=4, color=BLUE, capsize=2.5)
+    bars = ax.errorbar(differences, rows, xerr=2 * np.array(errors), fmt="o", ms=4, color=BLUE, capsize=2.5)
     reach = 1.1 * np.nanmax(np.abs(differences) + 2 * np.array(errors)) or 1e-3
     ax.set_xlim(-reach, reach)
-    frame.header.key("Bridge ± 2 standard errors", marker="o", markersize=4, color=BLUE)
-    frame.header.key("Quadrature", color=GREY, linestyle="--", linewidth=1)
+    frame.header.key("Bridge ± 2 standard errors", bars[0])
+    frame.header.key("Quadrature", ax.axvline(0, color=GREY, linestyle="--", linewidth=1))
     if "log BF₁₀" in gaps and isinstance(result, BayesFactor):
         bridge, exact = (
             number(float(each or 0), float(result.error) / 3) for each in (result.log_bf10, result.quadrature)

@@ -1,36 +1,21 @@
 """The test of association in a table of counts."""
 
 import re
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
+from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.command import Command, Counted
 from jeffreys.cli.hypotheses import read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, Settings, require_one_form
-from jeffreys.cli.output import delivered
+from jeffreys.cli.options import HYPOTHESIS, Direction
 from jeffreys.cli.script import Code, jf
 from jeffreys.cli.verbs import weigh
 
 _NAMES = ("Dirichlet", "PointNull")
 
 
-def contingency(
-    file: Annotated[Path | None, Parameter(group=DATA)] = None,
-    *,
-    fixed: Annotated[
-        Literal["rows", "columns", "total", "none", "both"] | None, Parameter(group=DATA)
-    ] = None,
-    rows: Annotated[str | None, Parameter(group=DATA)] = None,
-    columns: Annotated[str | None, Parameter(group=DATA)] = None,
-    counts: Annotated[str | None, Parameter(group=DATA)] = None,
-    table: Annotated[str | None, Parameter(group=DATA)] = None,
-    no_totals: Annotated[bool, Parameter(group=DATA)] = False,
-    direction: Annotated[Literal["two-sided", "greater", "less"], Parameter(group=HYPOTHESES)] = "two-sided",
-    alternative: Annotated[str, Parameter(group=HYPOTHESES)] = "Dirichlet(1)",
-    null: Annotated[str, Parameter(group=HYPOTHESES)] = "PointNull",
-    settings: Settings = Settings(),
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Contingency(Command, Counted):
     """Test association in a table of counts.
 
     ```
@@ -39,53 +24,52 @@ def contingency(
     jeffreys contingency data.csv --rows arm --columns improved --fixed rows
     jeffreys contingency data.csv --rows arm --columns dose --counts visits --fixed none
     ```
-
-    Parameters
-    ----------
-    file
-        A CSV, TSV, Excel, SPSS or Stata file with one row for each observation, or with --counts.
-    fixed
-        Required: the totals that were set before the data came in. In JASP's words, `rows` and `columns` are
-        independent multinomial, `total` is joint multinomial, `none` is Poisson and `both` is hypergeometric.
-    rows
-        The column that gives the table's rows.
-    columns
-        The column that gives the table's columns.
-    counts
-        A column that says how many observations each row of the file stands for.
-    table
-        The counts, without totals: commas between cells, and semicolons between rows.
-    no_totals
-        Take a row or column as a real category, though it is the sum of the others.
-    direction
-        For a 2 × 2 table, `greater` says that the first row has the higher odds of the first column.
-    alternative
-        H1: `Dirichlet(a)`, where a is JASP's prior concentration.
-    null
-        H0: `PointNull` is independence.
     """
-    with delivered("Bayesian contingency table", settings) as analysis:
-        given = {"file": file, "rows": rows, "columns": columns, "counts": counts, "table": table}
-        require_one_form(given, "table", "file rows columns [counts]")
-        if fixed is None:
+
+    title = "Bayesian contingency table"
+
+    fixed: Literal["rows", "columns", "total", "none", "both"] | None = None
+    """Required: the totals that were set before the data came in. In JASP's words, `rows` and `columns` are
+    independent multinomial, `total` is joint multinomial, `none` is Poisson and `both` is hypergeometric."""
+    rows: str | None = None
+    "The column that gives the table's rows."
+    columns: str | None = None
+    "The column that gives the table's columns."
+    table: str | None = None
+    "The counts, without totals: commas between cells, and semicolons between rows."
+    no_totals: bool = False
+    "Take a row or column as a real category, though it is the sum of the others."
+    direction: Annotated[Direction, HYPOTHESIS] = "two-sided"
+    "For a 2 × 2 table, `greater` says that the first row has the higher odds of the first column."
+    alternative: Annotated[str, HYPOTHESIS] = "Dirichlet(1)"
+    "H1: `Dirichlet(a)`, where a is JASP's prior concentration."
+    null: Annotated[str, HYPOTHESIS] = "PointNull"
+    "H0: `PointNull` is independence."
+
+    def run(self, analysis: Analysis) -> None:
+        self.require_one_form("table", "file rows columns [counts]")
+        if self.fixed is None:
             raise ValueError(
                 "the Bayes factor depends on which totals were set in advance: give --fixed rows (as JASP "
                 "assumes), columns, total, none or both"
             )
-        design = Code("None", None) if fixed == "none" else fixed
-        options = {"fixed": design, "check_totals": False if no_totals else None}
-        if file is None:
-            study = jf.call("Contingency", _typed_table(str(table)), **options)
+        design = Code("None", None) if self.fixed == "none" else self.fixed
+        options = {"fixed": design, "check_totals": False if self.no_totals else None}
+        if self.file is None:
+            study = jf.call("Contingency", _typed_table(str(self.table)), **options)
         else:
-            numbers = None if counts is None else [counts]
-            data = analysis.read(file, numbers=numbers, labels=[rows, columns])
-            study = jf.call("Contingency.from_frame", data, rows, columns, counts=counts, **options)
-            analysis.record(data, study.value.dropped, _layout(data, rows, columns))
-        prior = read_hypothesis(alternative, "--alternative", _NAMES)
+            data = self.read_labels(analysis, self.rows, self.columns)
+            study = jf.call(
+                "Contingency.from_frame", data, self.rows, self.columns, counts=self.counts, **options
+            )
+            analysis.record(data, study.value.dropped, _layout(data, self.rows, self.columns))
+        prior = read_hypothesis(self.alternative, "--alternative", _NAMES)
         arguments = [
             analysis.let("study", study),
-            analysis.let("alternative", prior if direction == "two-sided" else prior.call(direction)),
-            analysis.let("null", read_hypothesis(null, "--null", _NAMES)),
+            analysis.let(
+                "alternative", prior if self.direction == "two-sided" else prior.call(self.direction)
+            ),
+            analysis.let("null", read_hypothesis(self.null, "--null", _NAMES)),
         ]
         effect = "Log odds ratio" if study.value.table.shape == (2, 2) else None
         weigh(analysis, arguments, effect=effect)

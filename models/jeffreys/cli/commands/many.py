@@ -1,54 +1,23 @@
 """Many tests at once: several outcomes, or a correlation matrix."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.designs import read_order
-from jeffreys.cli.options import DATA, EffectHypotheses, Settings
-from jeffreys.cli.output import delivered
+from jeffreys.cli.app import command_named
+from jeffreys.cli.command import Command, File, Matched
+from jeffreys.cli.options import EffectHypotheses, Names
 from jeffreys.cli.script import Code, jf
 from jeffreys.comparison.wording import format_bayes_factor, format_error
 from jeffreys.description import Description, Fact, Table
 
-_Columns = Annotated[list[str] | None, Parameter(group=DATA, consume_multiple=True)]
 _TESTS_IN_SENTENCE = 15
-_FAMILIES = {
-    "ttest": "TTest",
-    "welch": "Welch",
-    "robust-ttest": "RobustTTest",
-    "mann-whitney": "MannWhitney",
-    "signed-rank": "SignedRank",
-    "pearson": "Correlation",
-    "kendall": "Kendall",
-}
-_TITLES = {
-    "ttest": "t tests",
-    "welch": "Welch t tests",
-    "robust-ttest": "robust t tests",
-    "mann-whitney": "Mann-Whitney tests",
-    "signed-rank": "signed-rank tests",
-    "pearson": "correlation tests",
-    "kendall": "tests of Kendall's τ",
-}
 
 
-def outcomes(
-    file: Annotated[Path, Parameter(group=DATA)],
-    *,
-    values: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
-    test: Annotated[
-        Literal["ttest", "welch", "robust-ttest", "mann-whitney", "signed-rank"], Parameter(group=DATA)
-    ] = "ttest",
-    group: Annotated[str | None, Parameter(group=DATA)] = None,
-    order: Annotated[tuple[str, str] | None, Parameter(group=DATA)] = None,
-    subject: Annotated[str | None, Parameter(group=DATA)] = None,
-    mu: Annotated[float | None, Parameter(group=DATA)] = None,
-    hypotheses: EffectHypotheses = EffectHypotheses(),
-    settings: Settings = Settings(),
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Outcomes(Command, Matched, File):
     """Run one test on each of several outcomes, each on its own complete rows.
 
     ```
@@ -56,52 +25,37 @@ def outcomes(
     jeffreys outcomes data.csv --values before after --mu 50 --direction greater
     jeffreys outcomes data.csv --values age score --group arm --order placebo drug --test welch
     ```
-
-    Parameters
-    ----------
-    file
-        A CSV, TSV, Excel, SPSS or Stata file.
-    values
-        The columns to test.
-    test
-        The test to run on each.
-    group
-        The column that puts each row in one of two groups. Without it, each outcome is one sample.
-    order
-        The first and the second group, which may be two of several. By default sorted, or by their SPSS codes.
-    subject
-        With --group, the column that pairs the rows.
-    mu
-        The test value: the mean, or difference of means, under H0. By default 0.
     """
-    with delivered("Bayesian tests of several outcomes", settings) as analysis:
-        if group is None and (order or subject or test in ("welch", "robust-ttest", "mann-whitney")):
+
+    title = "Bayesian tests of several outcomes"
+
+    values: Annotated[list[str], Parameter(consume_multiple=True)]
+    "The columns to test. Without --group, each is one sample."
+    test: Literal["ttest", "welch", "robust-ttest", "mann-whitney", "signed-rank"] = "ttest"
+    "The test to run on each."
+    hypotheses: EffectHypotheses = EffectHypotheses()
+
+    def run(self, analysis: Analysis) -> None:
+        self.require_one_form("file")
+        test = command_named(self.test)
+        if self.group is None and (self.order or self.subject or not issubclass(test, Matched)):
             raise ValueError("--order, --subject and the tests of two samples need --group")
-        labels = [each for each in (group, subject) if each is not None]
-        data = analysis.read(file, numbers=values, labels=labels or None)
-        alternative, null = hypotheses.read(analysis, "Cauchy")
+        data = analysis.read(self.file, numbers=self.values, labels=[self.group, self.subject])
+        alternative, null = self.hypotheses.read(analysis, test.prior)
         options = {
-            "group": group,
-            "order": group and read_order(data, group, order),
-            "subject": subject,
-            "mu": mu,
+            "group": self.group,
+            "order": self.group and self.read_order(data),
+            "subject": self.subject,
         }
-        family = jf.attribute(_FAMILIES[test])
+        arguments = jf.attribute(test.family), data, self.values
         found = analysis.run(
-            "each_outcome", family, data, values, **options, alternative=alternative, null=null
+            "each_outcome", *arguments, **options, mu=self.mu, alternative=alternative, null=null
         )
-        _conclude(analysis, data, _TITLES[test], *found)
+        _conclude(analysis, data, _plural(test.title), *found)
 
 
-def correlations(
-    file: Annotated[Path, Parameter(group=DATA)],
-    *,
-    columns: _Columns = None,
-    controls: _Columns = None,
-    test: Annotated[Literal["pearson", "kendall"], Parameter(group=DATA)] = "pearson",
-    hypotheses: EffectHypotheses = EffectHypotheses(),
-    settings: Settings = Settings(),
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Correlations(Command, File):
     """Test the correlation of every pair of columns, each pair on its own complete rows.
 
     ```
@@ -109,25 +63,35 @@ def correlations(
     jeffreys correlations data.csv --columns before after score --controls age --direction greater
     jeffreys correlations data.csv --columns age visits score --test kendall
     ```
-
-    Parameters
-    ----------
-    file
-        A CSV, TSV, Excel, SPSS or Stata file.
-    columns
-        By default, every column of numbers that is not a control.
-    controls
-        Columns to hold constant, for partial correlations.
-    test
-        The kind of correlation.
     """
-    with delivered("Bayesian correlation matrix", settings) as analysis:
-        data = analysis.read(file, numbers=columns and [*columns, *(controls or ())])
-        alternative, null = hypotheses.read(analysis, "StretchedBeta")
-        options = {"columns": columns, "controls": controls, "family": jf.attribute(_FAMILIES[test])}
+
+    title = "Bayesian correlation matrix"
+
+    columns: Names = None
+    "By default, every column of numbers that is not a control."
+    controls: Names = None
+    "Columns to hold constant, for partial correlations."
+    test: Literal["pearson", "kendall"] = "pearson"
+    "The kind of correlation."
+    hypotheses: EffectHypotheses = EffectHypotheses()
+
+    def run(self, analysis: Analysis) -> None:
+        self.require_one_form("file")
+        test, columns, controls = (
+            command_named(self.test.replace("pearson", "correlation")),
+            self.columns,
+            self.controls,
+        )
+        data = analysis.read(self.file, numbers=[*columns, *(controls or ())] if columns else ())
+        alternative, null = self.hypotheses.read(analysis, test.prior)
+        options = {"columns": columns, "controls": controls, "family": jf.attribute(test.family)}
         found = analysis.run("correlation_matrix", data, **options, alternative=alternative, null=null)
         held = f", holding {', '.join(controls)} constant" if controls else ""
-        _conclude(analysis, data, _TITLES[test] + held, *found)
+        _conclude(analysis, data, _plural(test.title) + held, *found)
+
+
+def _plural(title: str) -> str:
+    return title.removeprefix("Bayesian ") + "s"
 
 
 def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int) -> None:
@@ -159,4 +123,3 @@ def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int)
         values={**about, "tests": table.reset_index().to_dict("records")},
     )
     analysis.conclude(found, description, seed if about["method"] == "bridge" else None)
-    analysis.figures = list

@@ -1,27 +1,22 @@
 """Meta-analysis."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
-
 from jeffreys.arrays import require
-from jeffreys.cli.analysis import Analysis, Figure
+from jeffreys.cli.analysis import Analysis, Figure, file_rows
 from jeffreys.cli.assumptions import of_published
+from jeffreys.cli.command import Command, File
 from jeffreys.cli.hypotheses import EFFECTS, read_hypothesis
-from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings, require_one_form
-from jeffreys.cli.output import delivered
+from jeffreys.cli.options import HYPOTHESIS, EffectHypotheses, Names
 from jeffreys.cli.script import Code, jf
-from jeffreys.cli.terms import File
 from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.description import Table
 
 type Measure = Literal["d", "z", "log_odds_ratio"]
-type Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 # Beyond these sizes, a sweep that refits the models at each step would hold up the report.
 _MOST_SWEPT_MODELS, _MOST_SWEPT_STUDIES = 8, 300
@@ -31,9 +26,23 @@ _FAIR_SAMPLE = (
 )
 
 
-@Parameter(name="*", group=DATA)
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class Meta(Command, File):
+    """Meta-analysis, averaged over models with and without an effect, heterogeneity and each moderator.
+
+    For d the default priors are μ ~ Cauchy(0, 1/√2) and τ ~ InverseGamma(1, 0.15). With --null, the result is
+    one Bayes factor for the effect.
+
+    ```
+    jeffreys meta studies.csv --estimate d --error se --names study --report out.html
+    jeffreys meta studies.csv --estimate d --error se --bias positive --alternative "Normal(0, 1)"
+    jeffreys meta studies.csv --r r --n n --moderators age --clusters lab
+    jeffreys meta studies.csv --estimate d --error se --null "IntervalNull(-0.1, 0.1)"
+    ```
+    """
+
+    title = "Bayesian meta-analysis"
+
     estimate: str | None = None
     "The column of effect sizes."
     error: str | None = None
@@ -56,95 +65,62 @@ class Columns:
     "The column of papers or labs, where one may give several estimates."
     names: str | None = None
     "The column of the studies' names, for the forest plot."
+    heterogeneity: Annotated[str | None, HYPOTHESIS] = None
+    """The prior on τ, in quotes, such as `InverseGamma(1, 0.3)`, or `Point(0)` for a fixed effect. By default
+    the fixed effect and random effects are equally likely."""
+    bias: Annotated[Literal["positive", "negative"] | None, HYPOTHESIS] = None
+    "Allow for publication bias that favours estimates of this sign. By default, none is assumed."
+    hypotheses: EffectHypotheses = EffectHypotheses()
 
-    def study(self, analysis: Analysis, file: File, **options: object) -> Code:
-        given = {name: getattr(self, name) for name in ("estimate", "error", "variance", "measure", "r", "n")}
-        require_one_form(given, "estimate error [measure]", "estimate variance [measure]", "r n")
+    def study(self, analysis: Analysis) -> Code:
+        self.require_one_form("file estimate error [measure]", "file estimate variance [measure]", "file r n")
         numbers = [each for each in (self.estimate, self.error, self.variance, self.r, self.n) if each]
         moderators = [*(self.moderators or ()), *(self.factors or ())]
         require(len({*numbers, *moderators}) == len(moderators) + 2, "one column cannot play two parts")
         labels = [*dict.fromkeys([*(self.factors or ()), *filter(None, [self.clusters])])]
         data = analysis.read(
-            file,
+            self.file,
             numbers=numbers,
-            labels=labels or None,
+            labels=labels,
             # A formula's columns are read as whichever they hold.
             formula=self.moderators and f"`{numbers[0]}` ~ " + " + ".join(f"`{e}`" for e in self.moderators),
-            text=[self.names] if self.names and self.names not in (*numbers, *labels, *moderators) else None,
+            text=[] if self.names in (*numbers, *labels, *moderators) else [self.names],
         )
         first, second = map(data.column, numbers)
-        options |= {
+        options = {
             "moderators": data.column(moderators) if moderators else None,
             "labels": self.names and data.column(self.names),
             "clusters": self.clusters and data.column(self.clusters),
         }
-        try:
+        with file_rows(data):
             if self.variance:
-                require(
-                    ~(second.value.to_numpy() <= 0),
-                    "each variance must be above zero",
-                    second.value.to_numpy(),
-                )
+                variances = second.value.to_numpy()
+                require(~(variances <= 0), "each variance must be above zero", variances)
                 second = second.call("pow", 0.5)
             constructor = "MetaAnalysis.from_correlations" if self.r else "MetaAnalysis"
-            study = jf.call(constructor, first, second, scale=self.measure, **options)
-        except ValueError as error:
-            rows = data.value.index
-            in_file = re.sub(r"at index \[(\d+)\]", lambda at: f"in row {rows[int(at[1])]}", str(error))
-            raise ValueError(in_file) from None
+            study = jf.call(constructor, first, second, scale=self.measure, bias=self.bias, **options)
         analysis.record(data, study.value.dropped)
         return study.call("to_scale", self.convert) if self.convert else study
 
-
-def meta(
-    file: File,
-    *,
-    columns: Columns = Columns(),
-    heterogeneity: Annotated[str | None, Parameter(group=HYPOTHESES)] = None,
-    bias: Annotated[Literal["positive", "negative"] | None, Parameter(group=HYPOTHESES)] = None,
-    hypotheses: EffectHypotheses = EffectHypotheses(),
-    settings: Settings = Settings(),
-) -> None:
-    """Meta-analysis, averaged over models with and without an effect, heterogeneity and each moderator.
-
-    For d the default priors are μ ~ Cauchy(0, 1/√2) and τ ~ InverseGamma(1, 0.15). With --null, the result is
-    one Bayes factor for the effect.
-
-    ```
-    jeffreys meta studies.csv --estimate d --error se --names study --report out.html
-    jeffreys meta studies.csv --estimate d --error se --bias positive --alternative "Normal(0, 1)"
-    jeffreys meta studies.csv --r r --n n --moderators age --clusters lab
-    jeffreys meta studies.csv --estimate d --error se --null "IntervalNull(-0.1, 0.1)"
-    ```
-
-    Parameters
-    ----------
-    heterogeneity
-        The prior on τ, in quotes, such as `InverseGamma(1, 0.3)`, or `Point(0)` for a fixed effect. By default
-        the fixed effect and random effects are equally likely.
-    bias
-        Allow for publication bias that favours estimates of this sign. By default, none is assumed.
-    """
-    with delivered("Bayesian meta-analysis", settings) as analysis:
-        study = columns.study(analysis, file, bias=bias)
-        if heterogeneity is not None:
+    def run(self, analysis: Analysis) -> None:
+        study = self.study(analysis)
+        if self.heterogeneity is not None:
             study = study.call(
-                "with_heterogeneity", read_hypothesis(heterogeneity, "--heterogeneity", EFFECTS)
+                "with_heterogeneity", read_hypothesis(self.heterogeneity, "--heterogeneity", EFFECTS)
             )
         study = analysis.let("study", study)
         width = None if study.value.scale == "d" else study.value.default_alternative().scale
-        alternative, null = hypotheses.read(analysis, "Cauchy", width)
+        alternative, null = self.hypotheses.read(analysis, "Cauchy", width)
         is_quick = study.value.n <= _MOST_SWEPT_STUDIES and not study.value.is_approximate
         is_quick &= len(study.value.variants()) <= _MOST_SWEPT_MODELS
-        if hypotheses.null is None:
+        if is_whole := self.hypotheses.null is None:
             _average(analysis, study, alternative, is_quick)
         else:
             effect = effect_name(study) if study.value.is_integrated else None
             weigh(analysis, [study, alternative, null], effect=effect)
-        is_whole = hypotheses.null is None
         if is_whole or study.value.is_integrated:
             analysis.follow_ups.append(partial(_studies, analysis, study, None if is_whole else alternative))
-        if bias is None:
+        if self.bias is None:
             notes = [*analysis.description.notes, _FAIR_SAMPLE]
             analysis.description = analysis.description._replace(notes=notes)
             analysis.follow_ups.append(
@@ -157,8 +133,7 @@ def _studies(analysis: Analysis, study: Code, alternative: Code | None) -> Itera
     from jeffreys.averaging.tables import formatted
 
     average = jf.call("average", study, alternative, always="effect") if alternative else analysis.result
-    found = average.call("studies")
-    analysis.lines.append(f"print({found.source})")
+    found = analysis.show(average.call("studies"))
     cells = formatted(found.value.rename(columns={"error": "Standard error", "mean": "Shrunken effect"}))
     given = "under the alternative" if alternative else "averaged over all models"
     note = f"The shrunken effect is the posterior mean of a study's true effect, {given}, with its SD and 95% interval."
@@ -166,11 +141,9 @@ def _studies(analysis: Analysis, study: Code, alternative: Code | None) -> Itera
 
 
 def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> None:
-    found, seed = analysis.run("average", study, prior)
-    result = analysis.conclude(found, found.value.description(), None if found.value.is_exact else seed)
+    result = analysis.average(study, prior)
     if analysis.settings.output.json:
-        table = found.value.studies().reset_index()
-        analysis.description = analysis.description.extended(values={"studies": table.to_dict("records")})
+        analysis.extend(studies=result.value.studies().reset_index().to_dict("records"))
 
     def figures() -> Iterator[Figure]:
         from jeffreys.plots.meta import forest_inches

@@ -1,68 +1,37 @@
 """Planning a study: its size, the evidence to expect, or a rule for stopping."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis, Figure
-from jeffreys.cli.count_designs import EstimateDesign, Measure, ProportionsDesign, RateDesign
-from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
+from jeffreys.cli.app import command_named
+from jeffreys.cli.commands.effects import Measure, Proportions, Rate
 from jeffreys.cli.hypotheses import EFFECTS, NULLS, read_hypothesis
-from jeffreys.cli.options import EffectHypotheses, Output, Settings, Whole, chosen_seed
-from jeffreys.cli.output import delivered
+from jeffreys.cli.options import (
+    EffectHypotheses,
+    Output,
+    Settings,
+    Whole,
+    chosen_seed,
+    spelt,
+)
 from jeffreys.cli.script import Code, jf
 from jeffreys.core.term_effect import SLOPE_SCALE
 from jeffreys.description import Described, Description, Fact
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
-_DESIGN = Parameter(group=Group("Design", sort_key=1))
 _LEAST_N = 4
 _Test = Literal[
     "ttest", "welch", "binomial", "correlation", "proportions", "rate", "estimate", "regression", "anova"
 ]
-_FAMILIES = {
-    "ttest": ("TTest", TTestDesign.prior),
-    "welch": ("Welch", TTestDesign.prior),
-    "binomial": ("Binomial", BinomialDesign.prior),
-    "correlation": ("Correlation", CorrelationDesign.prior),
-    "proportions": ("TwoProportions", ProportionsDesign.prior),
-    "rate": ("PoissonRate", RateDesign.prior),
-    "estimate": ("ReportedEstimate", EstimateDesign.prior),
-    "regression": ("Regression", "Cauchy"),
-    "anova": ("Anova", "Cauchy"),
-}
 
 
-def plan(
-    test: Annotated[
-        _Test,
-        _DESIGN,
-    ] = "ttest",
-    *,
-    effect: Annotated[str, _DESIGN, Parameter(allow_leading_hyphen=True)],
-    groups: Annotated[Whole, _DESIGN] = None,
-    contrast: Annotated[list[float] | None, _DESIGN, Parameter(consume_multiple=True)] = None,
-    predictors: Annotated[Whole, _DESIGN] = None,
-    overlap: Annotated[float | None, _DESIGN] = None,
-    control: Annotated[float | None, _DESIGN] = None,
-    measure: Annotated[Measure | None, _DESIGN] = None,
-    log_odds_sd: Annotated[float | None, _DESIGN] = None,
-    sd: Annotated[float | None, _DESIGN] = None,
-    sd_ratio: Annotated[float | None, _DESIGN] = None,
-    threshold: Annotated[float, _DESIGN] = 10,
-    probability: Annotated[float | None, _DESIGN] = None,
-    ratio: Annotated[float | None, _DESIGN] = None,
-    n1: Annotated[Whole, _DESIGN, Parameter(alias="--n")] = None,
-    n2: Annotated[Whole, _DESIGN] = None,
-    sequential: Annotated[bool, _DESIGN] = False,
-    min_n: Annotated[Whole, _DESIGN] = None,
-    max_n: Annotated[Whole, _DESIGN] = None,
-    test_value: Annotated[float | None, _DESIGN] = None,
-    seed: Annotated[Whole, _DESIGN] = None,
-    hypotheses: EffectHypotheses = EffectHypotheses(),
-    output: Output = Output(),
-) -> None:
+# This has the members of a Command, but none of its options for reading files and for sampling.
+@dataclass(frozen=True)
+class Plan:
     """Find a sample size, or see what evidence one will give.
 
     ```
@@ -77,107 +46,124 @@ def plan(
     jeffreys plan anova --effect 0.25 --groups 3
     jeffreys plan anova --effect 0.5 --contrast -1 0 1 --n 60
     ```
-
-    Parameters
-    ----------
-    test
-        The test that the study will use.
-    effect
-        The true δ, proportion or correlation, or a prior on it such as "Normal(0.4, 0.1)". For an ANOVA
-        without --contrast, Cohen's f.
-    groups
-        2 for a t test of two samples. By default 1: one sample, or pairs. For an ANOVA, the number of groups.
-    contrast
-        The weight of each of an ANOVA's groups, to plan one contrast in place of the test of all of them.
-    predictors
-        The number of predictors in a regression, of which one slope is tested. By default 1.
-    overlap
-        The R² of that predictor on the others. By default 0.
-    control
-        For two proportions, the second group's chance of success.
-    measure
-        Their effect. By default the log odds ratio.
-    log_odds_sd
-        The SD of the prior on their mean log odds. By default 1.
-    sd
-        For an estimate, the SD of one observation, in the effect's units.
-    sd_ratio
-        For Welch's test, the first group's true SD over the second's. By default 1.
-    threshold
-        The BF10 to reach. Below 1, the aim is evidence for the null.
-    probability
-        How likely the study should be to reach it. By default 0.8.
-    ratio
-        The size of the second group over that of the first.
-    n1
-        Show the evidence to expect from this size of each group, in place of finding a size.
-    n2
-        The size of the second group, if it differs.
-    sequential
-        Simulate studies that stop once BF10 or BF01 reaches the threshold, or at --max-n.
-    min_n
-        The size of each group at the first look. By default 10.
-    max_n
-        The largest size of each group to consider.
-    test_value
-        The proportion under H0 (by default 0.5), or the rate (1).
-    seed
-        For --sequential. By default the run picks one and reports it.
     """
-    given = {"probability": probability, "ratio": ratio, "n": n1, "n2": n2, "min_n": min_n, "max_n": max_n}
 
-    def only(purpose: str, *names: str) -> dict[str, Any]:
-        for name, value in given.items():
-            if value is not None and name not in names:
-                raise ValueError(f"--{name.replace('_', '-')} has no meaning {purpose}")
-        return {name: given[name] for name in names}
+    test: _Test = "ttest"
+    "The test that the study will use."
+    _: KW_ONLY
+    effect: Annotated[str, Parameter(allow_leading_hyphen=True)]
+    """The true δ, proportion or correlation, or a prior on it such as "Normal(0.4, 0.1)". For an ANOVA
+    without --contrast, Cohen's f."""
+    groups: Whole = None
+    "2 for a t test of two samples. By default 1: one sample, or pairs. For an ANOVA, the number of groups."
+    contrast: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None
+    "The weight of each of an ANOVA's groups, to plan one contrast in place of the test of all of them."
+    predictors: Whole = None
+    "The number of predictors in a regression, of which one slope is tested. By default 1."
+    overlap: float | None = None
+    "The R² of that predictor on the others. By default 0."
+    control: float | None = None
+    "For two proportions, the second group's chance of success."
+    measure: Measure | None = None
+    "Their effect. By default the log odds ratio."
+    log_odds_sd: float | None = None
+    "The SD of the prior on their mean log odds. By default 1."
+    sd: float | None = None
+    "For an estimate, the SD of one observation, in the effect's units."
+    sd_ratio: float | None = None
+    "For Welch's test, the first group's true SD over the second's. By default 1."
+    threshold: float = 10
+    "The BF10 to reach. Below 1, the aim is evidence for the null."
+    probability: float | None = None
+    "How likely the study should be to reach it. By default 0.8."
+    ratio: float | None = None
+    "The size of the second group over that of the first."
+    n1: Annotated[Whole, Parameter(alias="--n")] = None
+    "Show the evidence to expect from this size of each group, in place of finding a size."
+    n2: Whole = None
+    "The size of the second group, if it differs."
+    sequential: bool = False
+    "Simulate studies that stop once BF10 or BF01 reaches the threshold, or at --max-n."
+    min_n: Whole = None
+    "The size of each group at the first look. By default 10."
+    max_n: Whole = None
+    "The largest size of each group to consider."
+    test_value: float | None = None
+    "The proportion under H0 (by default 0.5), or the rate (1)."
+    seed: Whole = None
+    "For --sequential. By default the run picks one and reports it."
+    hypotheses: EffectHypotheses = EffectHypotheses()
+    output: Output = Output()
 
-    title = "Sequential design" if sequential else "Sample size" if n1 is None else "Expected evidence"
-    with delivered(title, Settings(output=output)) as analysis:
-        family, prior = _FAMILIES[test]
-        alternative: Code | None
-        null: Code | None
-        proportions = ProportionsDesign(measure=measure, log_odds_sd=log_odds_sd)
-        designs: dict[str, Design] = {
-            "proportions": proportions,
-            "rate": RateDesign(test_value=test_value),
-            "estimate": EstimateDesign(),
-        }
-        if test in designs:
-            alternative, null = designs[test].hypotheses(analysis, hypotheses)
-        elif test == "anova" and contrast is None:
-            alternative, null = _of_all_groups(hypotheses), None
+    @property
+    def title(self) -> str:
+        return (
+            "Sequential design"
+            if self.sequential
+            else "Sample size"
+            if self.n1 is None
+            else "Expected evidence"
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(output=self.output)
+
+    def _only(self, purpose: str, *names: str) -> dict[str, Any]:
+        for name in ("probability", "ratio", "n1", "n2", "min_n", "max_n"):
+            if getattr(self, name) is not None and name not in names:
+                raise ValueError(f"{spelt(name.rstrip('1'))} has no meaning {purpose}")
+        return {name: getattr(self, name) for name in names}
+
+    def _scenario(self, analysis: Analysis) -> dict[str, Any]:
+        proportions = Proportions(measure=self.measure, log_odds_sd=self.log_odds_sd)
+        priors: tuple[Code | None, Code | None]
+        if self.test in ("regression", "anova"):
+            family, slope = self.test.capitalize(), SLOPE_SCALE if self.test == "regression" else None
+            is_one = self.test == "regression" or self.contrast is not None
+            priors = (
+                self.hypotheses.read(analysis, "Cauchy", slope)
+                if is_one
+                else (_of_all_groups(self.hypotheses), None)
+            )
         else:
-            slope = SLOPE_SCALE if test == "regression" else None
-            alternative, null = hypotheses.read(analysis, prior, slope)
+            designs = {"proportions": proportions, "rate": Rate(test_value=self.test_value)}
+            design = designs.get(self.test) or command_named(self.test)()
+            family, priors = design.family, design.priors(analysis, self.hypotheses)
+        given = {
+            name: getattr(self, name)
+            for name in ("test_value", "contrast", "predictors", "overlap", "control", "sd", "sd_ratio")
+        }
         scenario = {
             "family": jf.attribute(family),
-            "effect": _effect(effect),
-            "alternative": alternative,
-            "null": null,
-            "test_value": test_value,
-            "contrast": contrast,
-            "predictors": predictors,
-            "overlap": overlap,
-            "control": control,
-            "sd": sd,
-            "sd_ratio": sd_ratio,
-            **proportions.settings,
+            "effect": _effect(self.effect),
+            "alternative": priors[0],
+            "null": priors[1],
         }
-        if test in ("proportions", "welch") and groups is None:
+        return scenario | given | proportions.model
+
+    def run(self, analysis: Analysis) -> None:
+        scenario, groups, threshold, n1, n2 = (
+            self._scenario(analysis),
+            self.groups,
+            self.threshold,
+            self.n1,
+            self.n2,
+        )
+        if self.test in ("proportions", "welch") and groups is None:
             groups = 2
-        if sequential:
-            if max_n is None:
+        if self.sequential:
+            if self.max_n is None:
                 raise ValueError("--sequential needs --max-n, the size at which an undecided study stops")
-            rule = only("with --sequential", "min_n", "max_n") | {"groups": groups}
+            rule = self._only("with --sequential", "min_n", "max_n") | {"groups": groups}
             strength = 1 / threshold if 0 < threshold < 1 else threshold
-            _stopping(analysis, scenario | rule | {"threshold": strength}, chosen_seed(seed))
+            _stopping(analysis, scenario | rule | {"threshold": strength}, chosen_seed(self.seed))
         elif n1 is None:
-            aim = only("when finding a sample size", "probability", "ratio", "max_n")
+            aim = self._only("when finding a sample size", "probability", "ratio", "max_n")
             _size(analysis, scenario | aim | {"threshold": threshold, "groups": groups})
         else:
-            only("with a given --n", "n", "n2")
-            if test == "anova":
+            self._only("with a given --n", "n1", "n2")
+            if self.test == "anova":
                 scenario["groups"], groups = groups, None
             if groups not in (None, 1, 2):
                 raise ValueError(f"--groups is 1 or 2 for this test, not {groups}")

@@ -1,55 +1,28 @@
 """The evidence that a replication adds."""
 
 import re
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from jeffreys.cli.app import new_app
+from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.app import command_named, new_app
 from jeffreys.cli.assumptions import of_replication
-from jeffreys.cli.count_designs import EstimateDesign, ProportionsDesign, RateDesign
-from jeffreys.cli.designs import BinomialDesign, CorrelationDesign, Design, TTestDesign
-from jeffreys.cli.options import DATA, HYPOTHESES, EffectHypotheses, Settings
-from jeffreys.cli.output import delivered
-from jeffreys.cli.sample_designs import (
-    KendallDesign,
-    MannWhitneyDesign,
-    RobustDesign,
-    SignedRankDesign,
-    WelchDesign,
-)
+from jeffreys.cli.command import Command, EffectCommand
+from jeffreys.cli.options import HYPOTHESIS, EffectHypotheses
 from jeffreys.cli.verbs import effect_name, weigh
 from jeffreys.core.group_order import Groups, is_opposite, spelt_alike
 from jeffreys.data.names import require_known
 
-_DESIGNS: list[Any] = [
-    TTestDesign,
-    BinomialDesign,
-    CorrelationDesign,
-    ProportionsDesign,
-    RateDesign,
-    EstimateDesign,
-]
+_USUAL = "ttest", "binomial", "correlation", "proportions", "rate", "estimate"
 # These share their options with the others, so a study asks for one with test=.
-_NAMED: dict[str, Any] = {
-    "welch": WelchDesign,
-    "robust-ttest": RobustDesign,
-    "mann-whitney": MannWhitneyDesign,
-    "signed-rank": SignedRankDesign,
-    "kendall": KendallDesign,
-}
+_NAMED = "welch", "robust-ttest", "mann-whitney", "signed-rank", "kendall"
 
 
-def replicate(
-    *,
-    original: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
-    new: Annotated[list[str], Parameter(group=DATA, consume_multiple=True)],
-    share: Annotated[Literal["effect", "all"], Parameter(group=HYPOTHESES)] = "effect",
-    hypotheses: EffectHypotheses = EffectHypotheses(),
-    settings: Settings = Settings(),
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Replicate(Command):
     """The evidence that a replication adds to an original study.
 
     Each study takes the data options of `ttest`, `binomial`, `correlation`, `proportions`, `rate` or `estimate`,
@@ -64,26 +37,28 @@ def replicate(
     jeffreys replicate --original successes=15 trials=20 --new successes=58 trials=100
     jeffreys replicate --original t=2 n1=47 n2=43 --new data.csv value=score group=arm order=drug,placebo
     ```
-
-    Parameters
-    ----------
-    original
-        The original study, whose posterior is the prior for the new one.
-    new
-        The replication.
-    share
-        With `effect`, each study has its own mean and variance. `all` pools the observations.
     """
-    with delivered("Replication Bayes factor", settings) as analysis:
-        designs = {"original": _design(original, "--original"), "new": _design(new, "--new")}
+
+    title = "Replication Bayes factor"
+
+    original: Annotated[list[str], Parameter(consume_multiple=True)]
+    "The original study, whose posterior is the prior for the new one."
+    new: Annotated[list[str], Parameter(consume_multiple=True)]
+    "The replication."
+    share: Annotated[Literal["effect", "all"], HYPOTHESIS] = "effect"
+    "With `effect`, each study has its own mean and variance. `all` pools the observations."
+    hypotheses: EffectHypotheses = EffectHypotheses()
+
+    def run(self, analysis: Analysis) -> None:
+        designs = {"original": _design(self.original, "--original"), "new": _design(self.new, "--new")}
         studies = [analysis.let(name, each.study(analysis, f"{name}_data")) for name, each in designs.items()]
         _require_known_order(list(designs.values()), [study.value.groups for study in studies])
-        arguments = [*studies, *designs["new"].hypotheses(analysis, hypotheses)]
-        weigh(analysis, arguments, effect=effect_name(studies[1]), verb="replication", share=share)
+        arguments = [*studies, *designs["new"].priors(analysis, self.hypotheses)]
+        weigh(analysis, arguments, effect=effect_name(studies[1]), verb="replication", share=self.share)
         analysis.follow_ups.append(partial(of_replication, analysis, studies))
 
 
-def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:
+def _require_known_order(designs: list[EffectCommand], groups: list[Groups]) -> None:
     """A file's groups come sorted, which has no bearing on the sign of another study's difference."""
     columns = [getattr(each, "paired", None) or getattr(each, "independent", None) for each in designs]
     named = [labels or names for labels, names in zip(groups, columns, strict=True)]
@@ -98,29 +73,32 @@ def _require_known_order(designs: list[Design], groups: list[Groups]) -> None:
             )
 
 
-def _design(words: list[str], option: str) -> Design:
+def _design(words: list[str], option: str) -> EffectCommand:
     """Read name=value pairs as the options of whichever kind of study knows most of them."""
-    tokens, names, kinds = [], set(), _DESIGNS
+    tokens, names, kinds = [], set(), list(_USUAL)
     for word in (each for typed in words for each in re.split(r"[,\s]+(?=[\w-]+=)", typed.rstrip(","))):
         name, is_pair, value = word.partition("=")
         names.add(name.replace("-", "_"))
         if name == "test":
             require_known(value, _NAMED, "test")
-            kinds = [_NAMED[value]]
+            kinds = [value]
         elif name in ("order", "paired", "independent", "controls"):
             tokens += [f"--{name}", *value.split(",")]
         else:
             tokens.append(f"--{word}" if is_pair else word)
-    kind = max(kinds, key=lambda each: len(names & {field.name for field in fields(each)} - {"n"}))
+    kind = max(
+        map(command_named, kinds),
+        key=lambda each: len(names & {field.name for field in fields(each)} - {"n"}),
+    )
 
-    def parsed(design: Design = kind()) -> Design:
-        return design
-
-    parsed.__annotations__["design"] = kind
     parser = new_app(option)
-    parser.default(parsed)
+    parser.default(kind)
     try:
-        design: Design = parser(tokens)
+        design: EffectCommand = parser(tokens)
     except CycloptsError as error:
         raise ValueError(f"{option} takes name=value pairs, such as t=2 n1=47 n2=43. {error}") from None
+    if (design.hypotheses, design.settings) != (kind.hypotheses, kind.settings):
+        raise ValueError(
+            f"{option} takes only a study's data: give other options apart, as in --direction greater"
+        )
     return design
