@@ -3,6 +3,7 @@
 project = html_title = "jeffreys"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
+html_static_path, html_css_files = ["style"], ["manual.css"]
 html_show_copyright = html_show_sphinx = False
 myst_heading_anchors = 3
 default_role = "code"
