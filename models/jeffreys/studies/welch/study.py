@@ -57,7 +57,8 @@ class Welch(TwoSamples):
 
     def _set_prior(self, precision_share: Beta | None = None) -> None:
         self.precision_share = checked_share(precision_share)
-        self.prior_note = f"Under every hypothesis, the first group's share of the precision had {worded(self.precision_share)}."
+        prior = worded(self.precision_share)
+        self.prior_note = f"Under every hypothesis, the first group's share of the precision had {prior}."
 
     def _set_data(self, *data: Array) -> None:
         self.data = data
