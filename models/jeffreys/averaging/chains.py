@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, Rows
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included, ModelSpace
 
@@ -66,12 +65,13 @@ def give_verdict(outcome: Outcome, agree: bool, tolerance: float, chains: int, s
     outcome.notes.insert(0, note)
 
 
-def recaptured(log_weights: Array, halves: NDArray[np.intp]) -> tuple[Array, str]:
+def recaptured(log_weights: Array, visited: Rows) -> tuple[Array, str]:
     """Log probabilities of models, by capture and recapture (George and McCulloch 1997).
 
     The models that half of the chains found have a known weight, and the share of their time that the other
-    half spend there says what share of the whole that is.
+    half spend there says what share of the whole that is. `visited` has each state's model, chain by chain.
     """
+    halves = np.array([np.bincount(half, minlength=len(log_weights)) for half in np.split(visited, 2)])
     found = [np.logaddexp.reduce(log_weights[half > 0]) for half in halves]
     revisits = np.array([halves[1, halves[0] > 0].sum(), halves[0, halves[1] > 0].sum()])
     if revisits.min() < 100:

@@ -27,7 +27,9 @@ class ModelCounter:
         """The models that have the `present` terms and lack the `absent` ones."""
         self._work += len(terms)
         if self._work > _MAX_WORK:
-            raise ValueError("the interactions are too many and too tangled to count the models: use fewer")
+            raise ValueError(
+                "the interactions are too many, and overlap too much, to count the models: use fewer"
+            )
         held = set(present).union(*(terms[term][1] for term in present))
         open_terms = [
             term

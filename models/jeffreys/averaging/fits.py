@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from jeffreys.arrays import Array, Rows
 from jeffreys.averaging.matched import matched_sides
@@ -34,7 +35,6 @@ _CLOSE_ENOUGH = 0.2  # A screened model with a larger error counts for more than
 _LIGHTEST = 1e-6  # A model with a smaller share of a posterior is left out of it.
 _MOST_DRAWS = 2**19  # Kept over all the models together.
 _JOINT_DRAWS = 2**16  # Shared among the models' joint posteriors.
-_PREDICTIVE_DRAWS, _ROWS_AT_ONCE = 40_000, 100
 
 
 class Fit(NamedTuple):
@@ -126,7 +126,7 @@ def fit_models(fitter: Fitter, screened: tuple[Array, Array] | None = None) -> O
     fits += fitter.fit(models[fitted[1:]], method)
     log_ratios[fitted], errors[fitted] = np.transpose([fit[:2] for fit in fits])
 
-    probabilities = np.exp(_normalised(models, log_ratios + log_prior)[0])
+    probabilities = softmax(log_ratios + log_prior)
     is_fitted = np.isin(np.arange(len(models)), fitted)
     posteriors = FittedPosteriors(
         fitter, models[fitted], probabilities[fitted], fits, from_draws=method == "bridge"
@@ -153,12 +153,19 @@ def listed_outcome(
     errors: Array,
     posteriors: Posteriors,
     is_fitted: Included,
+    *,
+    is_biased: bool = False,
 ) -> Outcome:
-    """From every model's evidence by quadrature, the smallest model first."""
+    """From every model's evidence by quadrature, the smallest model first.
+
+    If it `is_biased`, the fits' errors tend to have one sign, and cancel only as far as both sides share them.
+    """
     log_probabilities, log_out, log_in = _normalised(models, log_ratios + space.log_prior[models.sum(1)])
     # How far each model's error moves each term's log odds. Those of approximations may all lean one way.
     shifts = errors[:, None] * np.exp(log_probabilities[:, None] - np.where(models, log_in, log_out))
     odds_errors = np.linalg.norm(shifts[is_fitted], axis=0) + shifts[~is_fitted].sum(0)
+    if is_biased:
+        odds_errors += np.abs(is_fitted @ np.where(models, shifts, -shifts))
     return Outcome(
         "enumeration" if is_fitted.all() else "screening",
         "quadrature",
@@ -213,7 +220,7 @@ def _require_at_most(count: float, limit: int) -> None:
 
 def _leading(log_weights: Array, errors: Array) -> Rows:
     """The first model, and the fewest that hold nearly all the weight, or more if the rest are doubtful."""
-    stakes = np.exp(log_weights - np.logaddexp.reduce(log_weights)) * np.clip(errors / _CLOSE_ENOUGH, 1, 10)
+    stakes = softmax(log_weights) * np.clip(errors / _CLOSE_ENOUGH, 1, 10)
     ranks = np.argsort(stakes)
     return np.union1d([0], ranks[np.cumsum(stakes[ranks]) > 1 - _SCREENED_MASS])
 
@@ -228,7 +235,7 @@ def _normalised(models: Included, log_weights: Array) -> tuple[Array, Array, Arr
     return log_probabilities, log_out, log_in
 
 
-class FittedPosteriors:
+class FittedPosteriors(Posteriors):
     """Posteriors from each model's own: without sampling where the study has them, and else from draws."""
 
     def __init__(
@@ -236,15 +243,11 @@ class FittedPosteriors:
     ) -> None:
         self._fitter, self._models, self._weights = fitter, models, weights / weights.sum()
         self._draws, self._from_draws = [fit.draws for fit in fits], from_draws
-        self._present = fitter.space.over_coefficients(models)
-        self._names = [INTERCEPT, *(name for names in fitter.space.coefficients.values() for name in names)]
+        self.study, self._present = fitter.study, fitter.space.over_coefficients(models)
         self._pieces: dict[int, Any] = {}
         self._joints: dict[int, JointPosterior | None] = {}
 
-    def moments(self) -> None:
-        return None
-
-    def slab(self, position: int) -> list[tuple[float, Component]]:
+    def conditional(self, position: int) -> list[tuple[float, Component]]:
         having = np.flatnonzero(self._present[:, position - 1]) if position else np.arange(len(self._models))
         if not having.size:
             return []
@@ -266,18 +269,17 @@ class FittedPosteriors:
         return parts
 
     def _joint(self, model: int) -> JointPosterior | None:
-        study = self._fitter.study
         if model not in self._pieces and not self._from_draws:
-            ((_, self._pieces[model]),) = study.bind(self._fitter.hypothesis(self._models[model]))
+            ((_, self._pieces[model]),) = self.study.bind(self._fitter.hypothesis(self._models[model]))
             size = int(_JOINT_DRAWS * self._weights[model]) + 1
-            self._joints[model] = study.joint_posterior(self._pieces[model], size)
+            self._joints[model] = self.study.joint_posterior(self._pieces[model], size)
         return self._joints.get(model)
 
     def _exact(self, model: int, position: int) -> Component | None:
         if joint := self._joint(model):
             return joint.marginal(int(self._present[model, :position].sum()))
-        study, name = self._fitter.study, self._names[position]
-        return study.posterior(self._pieces[model], "`g`" if name == "g" else name)
+        name = [INTERCEPT, *self.study.design.column_names][position]
+        return self.study.posterior(self._pieces[model], "`g`" if name == "g" else name)
 
     def _of(self, model: int, position: int, draws: dict[str, Array]) -> Array:
         if not position:
@@ -306,26 +308,3 @@ class FittedPosteriors:
                 else:
                     joint.setdefault(name, np.empty(size))[rows] = values[picks]
         return self._models[chosen], joint
-
-    def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
-        return predict_from_draws(self._fitter.study, self, data, tail, observation, progressbar)
-
-
-def predict_from_draws(
-    study: TermStudy[Any],
-    posteriors: Posteriors,
-    data: Any,
-    tail: float,
-    observation: bool,
-    progressbar: bool | None,
-) -> Array:
-    rng = np.random.default_rng(0)
-    draws, results = posteriors.draws(_PREDICTIVE_DRAWS, rng)[1], [np.empty((0, 4))]
-    firsts = range(0, len(data), _ROWS_AT_ONCE)
-    for first in track(firsts, "Predicting", len(firsts), progressbar):
-        response = study.response(data[first : first + _ROWS_AT_ONCE], draws)
-        expected = response.mean()
-        values = response.rvs(random_state=rng) if observation else expected
-        ends = np.quantile(values, [tail, 1 - tail], axis=0, method="inverted_cdf")
-        results.append(np.column_stack([expected.mean(0), values.std(0), *ends]))
-    return np.concatenate(results)

@@ -13,7 +13,7 @@ from jeffreys.comparison.wording import conclusion, evidence_category, format_es
 from jeffreys.data.raw import listed
 from jeffreys.hypotheses.effects import worded
 
-_MOST_TERMS, _MOST_ESTIMATES = 15, 6
+_MOST_TERMS, MOST_ESTIMATES = 15, 6
 
 
 def paragraph(result: Any, rescaled: Mapping[float, pd.Series[float]]) -> str:
@@ -68,16 +68,18 @@ def _estimates(result: Any, evidence: pd.DataFrame) -> str:
     terms = ranked.index[: max(int(np.sum(conclusion(ranked.to_numpy()) > 0)), 1)]
     names: list[str] = []
     for columns in map(result.study.design.columns.get, terms):
-        names += columns if len(names) + len(columns) <= _MOST_ESTIMATES else []
+        names += columns if len(names) + len(columns) <= MOST_ESTIMATES else []
     posteriors = {name: result.posterior(name, conditional=True) for name in names}
+    scale = "" if result.study.has_normal_errors else " and on the link scale"
+    return estimates_sentence(f"the term{scale}, the posterior median effect", posteriors)
+
+
+def estimates_sentence(words: str, posteriors: Mapping[str, Any]) -> str:
     texts = [
         f"{name} was {format_estimate(each.median(), *each.interval())}" for name, each in posteriors.items()
     ]
-    if not texts:
-        return ""
     texts[1:] = ["that of " + text.replace("95% credible interval ", "") for text in texts[1:]]
-    scale = "" if result.study.has_normal_errors else " and on the link scale"
-    return f"Averaged over the models with the term{scale}, the posterior median effect of {listed(texts)}."
+    return f"Averaged over the models with {words} of {listed(texts)}." * bool(texts)
 
 
 def robustness_sentence(

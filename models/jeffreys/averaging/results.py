@@ -77,15 +77,15 @@ class ModelAverage(Described):
         self.n_models, self.reference, self.dropped = space.count, space.always, study.dropped
         self.has_interactions = any(space.needs)
         self._space, self._found, self._again = space, found, again
-        self._names = [INTERCEPT, *(name for names in space.coefficients.values() for name in names)]
-        self._terms = [INTERCEPT, *(term for term, names in space.coefficients.items() for _ in names)]
+        self._names = [INTERCEPT, *study.design.column_names]
+        self._terms = [INTERCEPT, *(term for term, names in study.design.columns.items() for _ in names)]
         self._distributions: dict[tuple[int, bool], Distribution] = {}
 
     @property
     def is_exact(self) -> bool:
         """Whether every model was weighed, with posteriors in closed form, so that no seed changes a number."""
         is_enumerated = self.strategy == "enumeration" and self.method == "quadrature"
-        return is_enumerated and self._found.posteriors.moments() is not None
+        return is_enumerated and self._found.posteriors.moments is not None
 
     def inclusion(self, *, matched: bool = False) -> pd.DataFrame:
         """For each term, its prior and posterior probability of being in, and the log of their odds ratio.
@@ -126,8 +126,8 @@ class ModelAverage(Described):
         table = self.inclusion(matched=matched).loc[list(space.optional)]
         table = table.assign(error=table.get("log_bf_incl_error", 0.0))[["log_bf_incl", "error"]]
         if not matched:
-            tangled = {each for term, needs in enumerate(space.needs) if needs for each in (term, *needs)}
-            table.iloc[sorted(tangled)] = np.nan
+            nested = {each for term, needs in enumerate(space.needs) if needs for each in (term, *needs)}
+            table.iloc[sorted(nested)] = np.nan
         return table
 
     def coefficients(self, level: float = 0.95, *, conditional: bool = False) -> pd.DataFrame:
@@ -160,7 +160,7 @@ class ModelAverage(Described):
             As for `coefficients` and `inclusion`.
         """
         single = [
-            i for i, term in enumerate(self._terms) if not i or len(self._space.coefficients[term]) == 1
+            i for i, term in enumerate(self._terms) if not i or len(self.study.design.columns[term]) == 1
         ]
         estimates = pd.DataFrame(
             self._estimates(single, level, conditional), [self._terms[i] for i in single], _ESTIMATES
@@ -180,20 +180,23 @@ class ModelAverage(Described):
             excluded, included = (
                 (0.0, 1.0) if owner < 0 else (math.exp(found.log_out[owner]), math.exp(found.log_in[owner]))
             )
-            exact = found.posteriors.moments()
+            exact = found.posteriors.moments
             mean, variance = (None, None) if exact is None else (exact[0][position], exact[1][position])
             if not position and not self.study.design.intercept_has_variance:
                 variance = math.inf
-            slab = Distribution(found.posteriors.slab(position)).parts
+            given = Distribution(found.posteriors.conditional(position)).parts
             if conditional and excluded:
-                require(bool(slab), f"no fitted model has {self._terms[position]}: name it in always=")
+                require(bool(given), f"no fitted model has {self._terms[position]}: name it in always=")
                 # Dividing by a tiny probability would magnify the rounding in the exact moments.
                 if mean is not None and variance is not None and included > _RARE:
                     mean, variance = mean / included, (variance - excluded * mean**2 / included) / included
                 else:
                     mean = variance = None
                 excluded, included = 0.0, 1.0
-            parts = [(excluded if slab else 1.0, PointMass(0.0)), *((included * w, part) for w, part in slab)]
+            parts = [
+                (excluded if given else 1.0, PointMass(0.0)),
+                *((included * w, part) for w, part in given),
+            ]
             self._distributions[key] = Distribution(parts, mean=mean, variance=variance)
         return self._distributions[key]
 
@@ -208,9 +211,8 @@ class ModelAverage(Described):
             As for `coefficients`. There is then no point mass.
         """
         if term not in self._names:
-            names = (
-                [INTERCEPT] if term == "intercept" else self._space.coefficients[self.study.design.term(term)]
-            )
+            design = self.study.design
+            names = [INTERCEPT] if term == "intercept" else design.columns[design.term(term)]
             if len(names) != 1:
                 raise ValueError(f"{term} has {len(names)} coefficients: name one of {names[:20]}")
             (term,) = names

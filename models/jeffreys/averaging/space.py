@@ -49,12 +49,10 @@ class ModelSpace:
         self.needs = [
             frozenset(position[m] for m in design.margins(t) if m in position) for t in self.optional
         ]
-        self.coefficients = {term: list(design.columns[term]) for term in self.terms}
-        self.widths = np.array([len(self.coefficients[term]) for term in self.optional], dtype=np.int64)
+        self.widths = np.array([len(design.columns[term]) for term in self.optional], dtype=np.int64)
         #: For each coefficient, the position of its term, or −1 if that is always in.
         self.owners = np.array(
-            [position.get(term, -1) for term, names in self.coefficients.items() for _ in names],
-            dtype=np.int64,
+            [position.get(term, -1) for term in self.terms for _ in design.columns[term]], dtype=np.int64
         )
         self.spare = int(min(self.widths.sum(), study.max_coefficients - (self.owners < 0).sum()))
         self.is_capped = self.spare < self.widths.sum()

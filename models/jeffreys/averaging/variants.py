@@ -12,16 +12,21 @@ import numpy as np
 import pandas as pd
 
 from jeffreys.arrays import Seed, count, require
-from jeffreys.averaging.paragraph import inclusion_sentences, robustness_sentence
+from jeffreys.averaging.paragraph import (
+    MOST_ESTIMATES,
+    estimates_sentence,
+    inclusion_sentences,
+    robustness_sentence,
+)
 from jeffreys.comparison.evidences import Evidence, Method, weigh_variants
 from jeffreys.comparison.posteriors import Posterior, averaged
-from jeffreys.comparison.wording import conclusion, format_estimate
+from jeffreys.comparison.wording import conclusion
 from jeffreys.data.names import require_known
 from jeffreys.data.raw import listed
 from jeffreys.description import Described
 from jeffreys.hypotheses.base import Hypothesis
 
-_WORST_ERROR, _MOST_ESTIMATES = 0.05, 6
+_WORST_ERROR = 0.05
 # Built once, as an index of strings takes a tenth as long as a small average does.
 _INCLUSION = pd.Index(["prior_incl", "p_incl", "log_bf_incl", "error"])
 
@@ -220,13 +225,5 @@ class VariantAverage(Described):
             effect: self._effect(conditional=True).uncut(),
             **self._further_estimates(supported),
         }
-        texts = [
-            f"{name} was {format_estimate(each.median(), *each.interval())}"
-            for name, each in list(found.items())[:_MOST_ESTIMATES]
-            if not each.point_masses
-        ]
-        texts[1:] = ["that of " + text.replace("95% credible interval ", "") for text in texts[1:]]
-        return (
-            f"Averaged over the models with the parameter, the posterior median of {listed(texts)}."
-            * bool(texts)
-        )
+        spread = {name: each for name, each in list(found.items())[:MOST_ESTIMATES] if not each.point_masses}
+        return estimates_sentence("the parameter, the posterior median", spread)

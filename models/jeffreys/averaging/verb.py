@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from jeffreys.arrays import Seed, count, positive, require
-from jeffreys.averaging.fits import Fitter, Strategy, fit_models
+from jeffreys.averaging.fits import Fitter, Strategy, bridge_leading, fit_models
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.space import ModelSpace
 from jeffreys.comparison.evidences import MAX_BRIDGE_FITS, Method
@@ -113,7 +113,7 @@ def average(
         g_prior,
         method,
         strategy,
-        keep,
+        max(keep, leading, 10),
         leading,
         tolerance,
         max_sweeps,
@@ -122,6 +122,8 @@ def average(
         progressbar,
     )
     outcome = study.weigh_models(fitter) or fit_models(fitter)
+    if method == "bridge" and outcome.method != "bridge":
+        bridge_leading(outcome, fitter)
     # The result may sample more models later, when the executor could be shut down.
     fitter.executor = None
     again = partial(

@@ -171,10 +171,8 @@ class BalancedAnova:
         # Every model's peak lies between those of the residual's and the total sum of squares, and is no sharper.
         df = self.n - 1
         margin, finest = 2 * math.sqrt(_NEGLIGIBLE / df), min(0.5, 1.15 * math.sqrt(2 / df))
-        low, high = (
-            math.log(self.strata[-1].squares / df) - margin,
-            margin + 2 * _NEGLIGIBLE / df - math.log(df),
-        )
+        low = math.log(self.strata[-1].squares / df) - margin
+        high = margin + 2 * _NEGLIGIBLE / df - math.log(df)
         step = finest * 2 ** int(math.log2(0.5 / finest))
         nodes = np.arange(low, high + step, step)
         values = log_integrand(nodes)
@@ -182,9 +180,7 @@ class BalancedAnova:
             is_kept = (values > values.max(1, keepdims=True) - _NEGLIGIBLE - df * step**2 / 16).any(0)
             places = np.rint((nodes[is_kept] - low) / step)
             new = low + step * np.union1d(places - 0.5, places + 0.5)
-            nodes, values = (
-                np.append(nodes[is_kept], new),
-                np.hstack([values[:, is_kept], log_integrand(new)]),
-            )
+            nodes = np.append(nodes[is_kept], new)
+            values = np.hstack([values[:, is_kept], log_integrand(new)])
             step /= 2
         return np.exp(nodes), values + math.log(step)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, Rows, log_sum_along
-from jeffreys.averaging.fits import Fitter, listed_outcome, predict_from_draws
-from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.fits import Fitter, listed_outcome
+from jeffreys.averaging.outcome import Outcome, Posteriors
 from jeffreys.averaging.space import Included
 from jeffreys.numerics.distributions import Component
 from jeffreys.numerics.student_mixture import StudentMixture
@@ -19,13 +19,13 @@ _NORMAL = 1e9  # Degrees of freedom.
 _LIGHTEST = 1e-9
 
 
-class BalancedAverage:
+class BalancedAverage(Posteriors):
     """`whole` is the model with every term. `mean` and `norm` take its response back to the data's units."""
 
     def __init__(
         self, fitter: Fitter, anova: BalancedAnova, whole: ReducedModel, mean: float, norm: float
     ) -> None:
-        space, self._study, self._anova = fitter.space, fitter.study, anova
+        space, self.study, self._anova = fitter.space, fitter.study, anova
         self._to_effects, self._mean, self._norm = whole.to_effects, mean, norm
         self._space, self._models = space, space.listed()
         self._has_g = space.over_terms(self._models)[:, [space.terms.index(name) for name in whole.names]]
@@ -39,10 +39,7 @@ class BalancedAverage:
         errors = np.full(len(self._models), self._anova.error)
         return listed_outcome(self._space, self._models, self._log_ratios, errors, self, errors > 0)
 
-    def moments(self) -> None:
-        return None
-
-    def slab(self, position: int) -> list[tuple[float, Component]]:
+    def conditional(self, position: int) -> list[tuple[float, Component]]:
         row = self._to_effects[position]
         if not position:
             weights, _, error = self._errors(self._anova.strata[self._anova.of_intercept], slice(None))
@@ -108,9 +105,6 @@ class BalancedAverage:
             "coefficients": effects[:, 1:],
             "sigma": self._norm * np.sqrt(sigma2[nodes]),
         }
-
-    def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
-        return predict_from_draws(self._study, self, data, tail, observation, progressbar)
 
 
 def _shrinkage(added: Array, error: Array) -> Array:

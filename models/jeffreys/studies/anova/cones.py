@@ -18,7 +18,7 @@ from scipy.special import ndtri
 
 from jeffreys.arrays import Array, Number, log_sum, plain, require
 from jeffreys.numerics.adaptive import Integral
-from jeffreys.numerics.lattice import LatticeEstimate
+from jeffreys.numerics.lattice import LatticeEstimate, shifted_lattices
 from jeffreys.numerics.orthant import positive_coefficients
 from jeffreys.progress import track
 from jeffreys.studies.anova.design import AnovaDesign
@@ -69,15 +69,16 @@ class Cone:
 
     def integrated_mass(self, scales: Array) -> Integral:
         """The log prior probability: the mean, over the prior of the terms' g's, of a normal orthant's."""
-        from scipy.stats.qmc import Sobol
-
         count, gaps = len(scales), len(self.pairs)
         owners = np.repeat(np.arange(count), list(self._widths.values()))
         prior = Constraint(self._root @ self._basis, owners, gaps, 0.0)
         log_weights = []
-        for seed in range(_COPIES):
-            cube = np.clip(Sobol(count + gaps, rng=seed).random(_POINTS), 1e-7, 1 - 1e-7)
-            g, scores = (scales / ndtri(cube[:, :count] / 2)) ** 2, ndtri(cube[:, count:])
+        for points in np.split(
+            shifted_lattices(count + gaps, _POINTS, _COPIES, np.random.default_rng(0)), _COPIES
+        ):
+            # Folding the cube makes the integrand periodic, as a lattice needs.
+            cube = np.clip(np.abs(2 * points - 1), 1e-7, 1 - 1e-7)
+            g, scores = (scales / ndtri(cube[:, :count] / 2)) ** 2, np.asarray(ndtri(cube[:, count:]), float)
             factor = np.linalg.qr(prior.given(g), mode="r")[:, -gaps:, -gaps:]
             # A response that says nothing of the gaps, and leaves σ as good as known.
             root = np.tile(np.eye(gaps + 1) * _KNOWN**0.5, (len(cube), 1, 1))

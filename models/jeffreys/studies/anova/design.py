@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jeffreys.arrays import Array, Rows
+from jeffreys.arrays import Array
 from jeffreys.data.design import Design
 from jeffreys.data.formulas import RandomTerm, Term
 from jeffreys.data.frames import read_column
 from jeffreys.data.names import require_known
 from jeffreys.data.spelling import PLAIN
-from jeffreys.studies.anova.random_terms import stated_terms
+from jeffreys.studies.anova.random_terms import RandomDesign
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000
@@ -42,7 +42,7 @@ def row_products(blocks: Iterable[Array], rows: int) -> Array:
     return product
 
 
-class AnovaDesign(Design):
+class AnovaDesign(RandomDesign):
     """A design whose factors have sum-to-zero effects, and whose covariates are centred.
 
     `columns` names the effects that are reported, one for each cell of a fixed term, and `matrix` gives their
@@ -57,7 +57,6 @@ class AnovaDesign(Design):
     """
 
     _extra_role = "labels"
-    random: dict[str, RandomTerm]
 
     def __init__(self, formula: str, data: Any, random: Sequence[str], covariates: Sequence[str]) -> None:
         self._named_random, self._named_covariates = random, covariates
@@ -89,14 +88,11 @@ class AnovaDesign(Design):
         return super()._column(frame, name)
 
     def _name_columns(self) -> None:
-        if {*self._named_random, *self._parsed.units}.intersection(self._reads[self.response.name]):
-            raise ValueError(f"{self.response.name} is the response, so it cannot be a random factor")
         units = {name: self._reads[name][0] for name in self.variables if self._is_random(name)}
         self.variables = {name: each for name, each in self.variables.items() if name not in units}
         self._codes = {name: v.values for name, v in self.variables.items() if v.levels is not None}
-        for name in [*self._codes, *self._named_random, *self._parsed.units]:
-            if self.cells([name]).max() == 0:
-                raise ValueError(f"{name} is constant, with one level: remove it")
+        for name in [*self._named_random, *self._parsed.units, *self._codes]:
+            self._require_grouping((name,))
         self._covariates = {
             name: (v.values.mean(0), v.values.std(0, ddof=1))
             for name, v in self.variables.items()
@@ -114,7 +110,12 @@ class AnovaDesign(Design):
             for term, names in self.terms.items()
             if term not in self.fixed
         }
-        self._add_random_terms(set(units.values()))
+        self._add_bars(self._codes)
+        # A random factor that the formula does not name gets the default terms.
+        for unit in self._named_random:
+            if unit not in units.values() and unit not in self._parsed.units:
+                for slope in self._default_slopes(unit):
+                    self._add_random((unit,), slope)
         self._check_terms()
         # With k levels, a random factor's g has a tail of g^(−1 − k/2), and the intercept's variance has g/k.
         self.intercept_has_variance = all(
@@ -130,30 +131,6 @@ class AnovaDesign(Design):
         if reads != [name] and not self._parsed.variables[name].is_marked_column:
             raise ValueError(f"{name} is computed from a random factor, which only labels the rows")
         return True
-
-    def _add_random_terms(self, in_formula: set[str]) -> None:
-        """Those that the bars state, and the default ones of each random factor that the formula does not name."""
-        fixed_factors = {
-            self._reads[name][0]: name
-            for name in self._codes
-            if name in self.fixed and (name in self.data or self._parsed.variables[name].is_marked_column)
-        }
-        terms = stated_terms(self._parsed.bars, self._codes, fixed_factors)
-        for units, _ in terms:
-            if self._by_variables.get(frozenset(fixed_factors.get(name, "") for name in units)) in self.fixed:
-                raise ValueError(
-                    f"{':'.join(units)} is both a fixed term and a random one: remove either; for subjects "
-                    "within fixed groups write (1 | group:subject)"
-                )
-        for unit in self._named_random:
-            if unit not in in_formula and unit not in self._parsed.units:
-                terms += [RandomTerm((unit,), slope) for slope in self._default_slopes(unit)]
-        for units, slope in terms:
-            random = RandomTerm(tuple(sorted(units)), slope)
-            if random not in self.random.values():
-                name = ":".join([*slope, *units])
-                name = f"({':'.join(slope) or 1} | {':'.join(units)})" if name in self.terms else name
-                self.terms[name], self.random[name] = (*slope, *units), random
 
     def within(self, units: Term) -> list[str]:
         """The variables of fixed terms that vary within these units."""
@@ -245,14 +222,6 @@ class AnovaDesign(Design):
             for v in map(self.variables.__getitem__, self.terms[term])
         ]
         return [":".join(cell) for cell in itertools.product(*labels)]
-
-    def cells(self, factors: Iterable[str]) -> Rows:
-        """Each row's index among the observed combinations of these factors."""
-        codes = np.zeros(self.n, dtype=np.intp)
-        for name in factors:
-            own = self._codes[name] if name in self._codes else pd.factorize(self.data[name])[0]
-            codes = pd.factorize(codes * (own.max() + 1) + own)[0]
-        return codes
 
     def width(self, names: Iterable[str]) -> int:
         return math.prod(

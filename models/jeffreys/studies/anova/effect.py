@@ -15,7 +15,7 @@ from jeffreys.numerics.lattice import LatticeIntegral
 from jeffreys.numerics.transport import find_peaks
 from jeffreys.studies.anova.design import AnovaDesign
 from jeffreys.studies.anova.fit import LOG_G_LIMIT, AnovaFit, ReducedModel, log_g_prior
-from jeffreys.studies.regression.effect import ContrastFit, fit_contrast, log_sigma_given
+from jeffreys.studies.regression.effect import ContrastFit, fit_contrast
 from jeffreys.studies.ttest.kernels import log_likelihood_ratio
 
 if TYPE_CHECKING:
@@ -134,6 +134,7 @@ class MixedEffect(TabulatedEffect):
 
         from jeffreys.modelling.variables import flat, notes, standardise, stands_for
         from jeffreys.studies.anova.model import cross_products, log_prior_of_g
+        from jeffreys.studies.ttest.model import log_sigma_given
 
         spec, peak, is_standardised = self._fit.model, self._fit.peaks[0], self.contrast.standardised
         log_g = pm.Flat("log_g", shape=peak.at.shape, initval=peak.at)
@@ -147,8 +148,9 @@ class MixedEffect(TabulatedEffect):
         length, projection, residual = root[-2, -2], root[-1, -2] * self._norm, root[-1, -1] * self._norm
         length = length if is_standardised else length * np.float64(self._norm)
         log_sigma = flat("log_sigma", "log scale", math.log(self._norm / math.sqrt(self.n)))
+        sd = residual / np.sqrt(df := np.float64(self._count - 1))
         given = log_sigma_given(
-            effect, projection, residual, length, self._count, standardised=is_standardised
+            effect, projection / sd, df, length**2, pt.log(sd), standardised=is_standardised
         )
         sigma = pm.Deterministic("sigma", pt.exp(standardise(log_sigma, *given)))
         misfit = projection / sigma - length * (effect if is_standardised else effect / sigma)

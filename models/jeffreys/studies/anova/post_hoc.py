@@ -12,7 +12,7 @@ import pandas as pd
 
 from jeffreys.arrays import Array, Rows, one, positive, require
 from jeffreys.comparison.bayes_factors import bayes_factor
-from jeffreys.comparison.posteriors import posterior
+from jeffreys.comparison.posteriors import estimates
 from jeffreys.core.term_study import TermStudy
 from jeffreys.data.marginals import Marginals
 from jeffreys.data.samples import moments, rounding_noise
@@ -24,12 +24,9 @@ from jeffreys.studies.regression.effect import GeneralT
 #: The level of each factor, by its place.
 type Cell = Mapping[str, int]
 
-_AT_ONCE = 256  # Pairs, each of which has a grid.
 _MOST_PAIRS = 20_000
 # How many standard errors of a difference may come from the other factors. Between groups, chance gives up to two.
 _LARGEST_SHIFT = {"two-sample": 2, "paired": 1}
-_LEVELS = np.array([0.5, 0.025, 0.975])
-_ESTIMATES = ["estimate", "lower", "upper"]
 
 
 @quiet_on_request
@@ -124,12 +121,15 @@ def post_hoc(
         statistics, is_confounded = zip(
             *_statistics(design, units, codes, pairs, texts, nuisance), strict=True
         )
-        found, modelled = _t_tests(statistics, prior, sides[direction]), np.flatnonzero(is_confounded)
+        kinds, differences, sds, dfs, sizes = map(np.array, zip(*statistics, strict=True))
+        tests = GeneralT(differences / sds * np.sqrt(sizes), dfs, sizes, dfs + 1, EFFECT_SIZE)
+        found, modelled = _test(tests, sides[direction], kinds, differences), np.flatnonzero(is_confounded)
     if modelled.size:
         contrasts = track(
             [" - ".join(texts[cell] for cell in pairs[at]) for at in modelled], "Testing pairs", len(modelled)
         )
-        rows = [_model_test(study, each, prior, sides[direction]) for each in contrasts]
+        effects: Any = map(study.effect, contrasts)
+        rows = [_test(each, sides[direction], "model", each.unstandardised_estimate) for each in effects]
         for name in rows[0]:
             values = [row[name] for row in rows]
             found[name] = np.array(found.get(name, values))
@@ -214,43 +214,14 @@ def _statistics(
         yield (kind, float(difference), sd, float(df), float(size)), bool(is_confounded)
 
 
-def _t_tests(
-    statistics: Sequence[tuple[Any, ...]], prior: Cauchy, alternative: EffectHypothesis
-) -> dict[str, Any]:
-    kinds, differences, sds, dfs, sizes = map(np.array, zip(*statistics, strict=True))
-    tests = GeneralT(differences / sds * np.sqrt(sizes), dfs, sizes, dfs + 1, EFFECT_SIZE)
-    result = bayes_factor(tests, alternative)
-    blocks = (tests.take(slice(first, first + _AT_ONCE)) for first in range(0, len(kinds), _AT_ONCE))
-    quantiles = np.vstack([_quantiles(block, float(prior.scale)) for block in blocks])
-    estimates = dict(zip(_ESTIMATES, quantiles.T, strict=True))
+def _test(effect: Any, alternative: EffectHypothesis, kind: Any, difference: Any) -> dict[str, Any]:
+    """The columns for one pair's study, or for a batch of them."""
+    result = bayes_factor(effect, alternative)
+    sizes = dict(zip(["estimate", "lower", "upper"], estimates(result.evidence[0], 0.95).T, strict=True))
     return {
         "log_bf10": result.log_bf10,
-        **estimates,
-        "difference": differences,
-        "test": kinds,
+        **sizes,
+        "difference": difference,
+        "test": kind,
         "error": result.error,
     }
-
-
-def _quantiles(tests: GeneralT, scale: float) -> Array:
-    """Those of all the posteriors at once, to 1e-4 of their SDs, on grids in asinh(δ / scale)."""
-    mode, width = tests.mode_and_scale()
-    low, high = np.arcsinh((mode - 9 * width) / scale), np.arcsinh((mode + 9 * width) / scale)
-    grids = low + (high - low) * np.linspace(0, 1, 257 if np.max(high - low) < 5 else 2049)
-    log_density = tests.log_ratio(scale * np.sinh(grids)) - np.log(np.cosh(grids))
-    density = np.exp(log_density - log_density.max(1, keepdims=True))
-    # The trapezoid rule with its end correction. Against the logit of the CDF, the grid is nearly straight.
-    below = density.cumsum(1) - density / 2 - np.gradient(density, axis=1) / 12
-    below = np.clip(below / below[:, -1:], 1e-6, 1 - 1e-6)
-    targets, logits = np.log(_LEVELS / (1 - _LEVELS)), np.log(below / (1 - below))
-    return scale * np.sinh([np.interp(targets, *each) for each in zip(logits, grids, strict=True)])
-
-
-def _model_test(
-    study: TermStudy[Any], contrast: str, prior: Cauchy, alternative: EffectHypothesis
-) -> dict[str, Any]:
-    effect: Any = study.effect(contrast)
-    result = bayes_factor(effect, alternative)
-    estimates = dict(zip(_ESTIMATES, np.asarray(posterior(effect, prior).quantile(_LEVELS)), strict=True))
-    plain = {"difference": effect.unstandardised_estimate, "test": "model", "error": result.error}
-    return {"log_bf10": result.log_bf10, **estimates, **plain}

@@ -5,14 +5,62 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable, Mapping
 
-from jeffreys.data.design import require_margin
+import numpy as np
+import pandas as pd
+
+from jeffreys.arrays import Rows
+from jeffreys.data.design import Design, require_margin
 from jeffreys.data.formulas import RandomTerm, Term, margins
 
 
-def stated_terms(
+class RandomDesign(Design):
+    """What the designs of an ANOVA and of a GLM have in common."""
+
+    random: dict[str, RandomTerm]
+
+    def cells(self, factors: Iterable[str]) -> Rows:
+        """Each row's index among the observed combinations of these factors or columns."""
+        codes = np.zeros(self.n, dtype=np.intp)
+        for name in factors:
+            is_coded = name in self.variables and self.variables[name].levels is not None
+            own = self.variables[name].values if is_coded else pd.factorize(self.data[name])[0]
+            codes = pd.factorize(codes * (own.max() + 1) + own)[0]
+        return codes
+
+    def _require_grouping(self, units: Term) -> None:
+        if set(units).intersection(self._reads[self.response.name]):
+            raise ValueError(f"{self.response.name} is the response, so it cannot be a random factor")
+        if not self.cells(units).any():
+            raise ValueError(f"{':'.join(units)} is constant, with one level: remove it")
+
+    def _add_bars(self, factors: Collection[str]) -> None:
+        """`factors` are the variables that have levels."""
+        fixed = self.terms.keys() - self.random.keys()
+        fixed_factors = {
+            self._reads[name][0]: name
+            for name in factors
+            if name in fixed and (name in self.data or self._parsed.variables[name].is_marked_column)
+        }
+        for units, slope in _stated_terms(self._parsed.bars, factors, fixed_factors):
+            self._require_grouping(units)
+            if self._by_variables.get(frozenset(fixed_factors.get(name, "") for name in units)) in fixed:
+                raise ValueError(
+                    f"{':'.join(units)} is both a fixed term and a random one: remove either; for subjects "
+                    "within fixed groups write (1 | group:subject)"
+                )
+            self._add_random(units, slope)
+
+    def _add_random(self, units: Term, slope: Term) -> None:
+        if (random := RandomTerm(tuple(sorted(units)), slope)) not in self.random.values():
+            name = ":".join([*slope, *units])
+            name = f"({':'.join(slope) or 1} | {':'.join(units)})" if name in self.terms else name
+            self.terms[name], self.random[name], self.columns[name] = (*slope, *units), random, []
+
+
+def _stated_terms(
     bars: Iterable[list[RandomTerm]], factors: Collection[str], fixed_factors: Mapping[str, str]
 ) -> list[RandomTerm]:
-    """`factors` are the variables that have levels, and `fixed_factors` the fixed ones by their columns."""
+    """`fixed_factors` are by their columns."""
     terms = [term for bar in bars for term in _with_margins(bar, factors)]
     stated = {_key(*term) for term in terms}
     found: dict[object, RandomTerm] = {}

@@ -116,10 +116,8 @@ class Anova(TermStudy[AnovaModel]):
         scales: Mapping[str, float] | None = None,
     ) -> None:
         random, covariates = (term_names(() if each is None else each) for each in (random, covariates))
-        design, self._fixed_scale = (
-            AnovaDesign(formula, data, random, covariates),
-            _one_scale(fixed_scale, "fixed_scale"),
-        )
+        design = AnovaDesign(formula, data, random, covariates)
+        self._fixed_scale = _one_scale(fixed_scale, "fixed_scale")
         # Fewer rows may have few enough values to pass for groups.
         numbers = [
             name for name, each in design.variables.items() if each.levels is None and name in design.data

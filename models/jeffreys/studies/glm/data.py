@@ -117,10 +117,8 @@ class Observations:
 
     def described(self) -> FormulaRows:
         """The response as a share of its trials, or as a rate."""
-        name, given = (
-            self.design.response.name,
-            {each for each, value in self.extras.items() if value is not None},
-        )
+        name = self.design.response.name
+        given = {each for each, value in self.extras.items() if value is not None}
         if isinstance(self.outcomes, Successes):
             label = f"the proportion of {name}" + (f" = {self.success}" if self.success is not None else "")
             label += ", with an offset," * ("offset" in given)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.numerics.lattice import LatticeEstimate
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.integral import importance_sample
-from jeffreys.studies.glm.likelihood import Successes, find_modes
+from jeffreys.studies.glm.likelihood import find_modes
 from jeffreys.studies.glm.separation import require_estimates
 
 if TYPE_CHECKING:
@@ -31,8 +30,7 @@ class GLMEffect(TabulatedEffect):
 
     def __init__(self, study: TermStudy[Any], contrast: Contrast, data: Observations) -> None:
         outcomes, sigma = data.outcomes, math.sqrt(data.outcomes.unit)
-        self._link = "log odds" if isinstance(outcomes, Successes) else "log rate"
-        super().__init__(study, contrast, self._link, f"{sigma:g}")
+        super().__init__(study, contrast, outcomes.link, f"{sigma:g}")
         self._data, basis = data, data.basis(np.arange(len(contrast.row)))
         assert data.design.weights is not None
         _, sizes, groups = data.ungrouped
@@ -64,8 +62,7 @@ class GLMEffect(TabulatedEffect):
 
     def _estimate(self, effect: float, offset: Array) -> LatticeEstimate | None:
         """The integral over all but the effect, which is part of the offset."""
-        outcomes = copy(self._data.outcomes)
-        outcomes.offset = offset
+        outcomes = self._data.outcomes.with_offset(offset)
         sample = importance_sample(outcomes, self._others, self._g, np.arange(len(self._others) - 1))
         return sample and sample.estimate
 
@@ -85,7 +82,7 @@ class GLMEffect(TabulatedEffect):
 
         precisions, axes = np.linalg.eigh(self._curvature)
         others = pm.Flat("other_coefficients", shape=precisions.shape)
-        notes().roles[others.name] = self._link
+        notes().roles[others.name] = self._data.outcomes.link
         standardise(others, np.zeros_like(precisions), precisions**-0.5)
         observe_counts(
             self._data, self._offset + effect * self._column + pt.dot(self._others.T @ axes, others)

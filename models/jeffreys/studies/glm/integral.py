@@ -45,10 +45,8 @@ def importance_sample(
         return None
     proposal, rng, (size, rows) = first_proposal, np.random.default_rng(seed), basis.shape
     most = max(min(_MOST_POINTS, _MOST_NUMBERS // size, _MOST_WORK // rows), 16 * _FEWEST)
-    least, tolerance = (
-        min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST)),
-        WORST_ERROR if least else TOLERANCE,
-    )
+    tolerance = WORST_ERROR if least else TOLERANCE
+    least = min(least, max(_MOST_WORK // 8 // rows, 4 * _FEWEST))
     count = max(_FEWEST, min(_CHEAP // rows, 8 * _FEWEST, 2 * least or _CHEAP))
     while True:
         count = 2 ** int(math.log2(count))
@@ -71,6 +69,13 @@ def importance_sample(
     return ImportanceSample(found._replace(error=error), points, first_proposal)
 
 
+def log_student(scores: Array, df: float) -> Array:
+    """The density of the standard multivariate t, over the last axis."""
+    size = scores.shape[-1]
+    constant = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
+    return np.asarray(constant - (df + size) / 2 * np.log1p(np.vecdot(scores, scores) / df))
+
+
 def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
     """Nodes, points, and the log density of having drawn them."""
     size, df = proposal.centre.shape[1], proposal.df
@@ -80,9 +85,7 @@ def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Row
     cube = shifted_lattices(size + 2, count // 2 // _COPIES, _COPIES, rng)
     nodes = np.searchsorted(np.cumsum(chances)[:-1], cube[:, 0])
     steps = ndtri(cube[:, 2:]) / np.sqrt(gammaincinv(df / 2, cube[:, 1:2]) / (df / 2))
-    log_density = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
-    log_density -= (df + size) / 2 * np.log1p(np.vecdot(steps, steps) / df)
-    log_density += np.log(chances[nodes]) - np.linalg.slogdet(proposal.root)[1][nodes]
+    log_density = log_student(steps, df) + np.log(chances[nodes]) - np.linalg.slogdet(proposal.root)[1][nodes]
     for node in np.unique(nodes):
         own = nodes == node
         steps[own] = steps[own] @ proposal.root[node].T
@@ -94,5 +97,5 @@ def _draw(proposal: Proposal, count: int, rng: np.random.Generator) -> tuple[Row
 def _log_joint(outcomes: Outcomes, basis: Array, proposal: Proposal, nodes: Rows, points: Array) -> Array:
     blocks = np.array_split(points, min(len(points) * basis.shape[1] // 2**24 + 1, len(points) // 64))
     values = [outcomes.log_likelihood(basis, each) for each in track(blocks, "Integrating", len(blocks))]
-    squares = np.vecdot(points[:, 1:], points[:, 1:]) * np.exp(-proposal.log_g[nodes]) / outcomes.unit
+    squares = np.vecdot(points[:, 1:], points[:, 1:]) * outcomes.precision(proposal.log_g[nodes])
     return np.concatenate(values) + proposal.log_prior[nodes] - squares / 2  # type: ignore[no-any-return]

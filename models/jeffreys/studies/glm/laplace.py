@@ -28,7 +28,7 @@ class Expansion:
     def __init__(self, outcomes: Outcomes, bases: Array, log_g: Array, modes: Modes | None = None) -> None:
         """`modes` are those under the prior at `log_g`, if they are known."""
         self._outcomes, self._bases = outcomes, bases
-        self._precision = precision = np.exp(-log_g) / outcomes.unit
+        self._precision = precision = outcomes.precision(log_g)
         self._modes = point, height, curvature = modes or find_modes(outcomes, bases, precision)
         self.intercept_information = curvature[:, 0, 0]
         #: How far the intercept's conditional mode falls with each other coordinate.
@@ -52,7 +52,7 @@ class Expansion:
 
     def log_marginals(self, log_g: Array, models: Rows | slice = slice(None)) -> Array:
         """For each (model, value of log g)."""
-        precision = np.exp(-log_g) / self._outcomes.unit
+        precision = self._outcomes.precision(log_g)
         # With the axes first, NumPy's inner loops are long.
         spreads = 1 / (self.information[models].T[..., None] + precision)
         each = self.score[models].T[..., None] ** 2 * spreads + np.log(spreads * precision)
@@ -60,7 +60,7 @@ class Expansion:
 
     def modes(self, log_g: Array) -> Array:
         """For each (model, node), at the values of log g in an array that broadcasts to that shape."""
-        precision = np.exp(-log_g)[..., None] / self._outcomes.unit
+        precision = self._outcomes.precision(log_g)[..., None]
         slopes = (self.score[:, None] / (self.information[:, None] + precision)) @ self.axes.mT
         intercept = self.intercept[:, None] - np.matvec(slopes, self.tilt)
         return np.concatenate([intercept[..., None], slopes], -1)
@@ -87,15 +87,13 @@ class Expansion:
 
     def moments(self, log_g: Array, weights: Array) -> tuple[Array, Array]:
         """Over g, with these weights (model, node), the coordinates have the moments of mean + z @ root."""
-        spreads = 1 / (self.information[..., None] + np.exp(-log_g) / self._outcomes.unit)
+        spreads = 1 / (self.information[..., None] + self._outcomes.precision(log_g))
         spread = np.matvec(spreads, weights)
         moves = (spreads - spread[..., None]) * self.score[..., None]
         identity = np.eye(spread.shape[1])
         covariance = moves * weights[:, None] @ moves.mT * (1 + 1e-12 * identity) + spread[:, None] * identity
-        slopes, turned = (
-            np.matvec(self.axes, self.score * spread),
-            (self.axes @ np.linalg.cholesky(covariance)).mT,
-        )
+        slopes = np.matvec(self.axes, self.score * spread)
+        turned = (self.axes @ np.linalg.cholesky(covariance)).mT
         root = np.zeros_like(self._modes.curvature)
         root[:, 0, 0], root[:, 1:, 0] = self.intercept_information**-0.5, -np.matvec(turned, self.tilt)
         root[:, 1:, 1:] = turned
@@ -118,6 +116,4 @@ def expand(outcomes: Outcomes, bases: Array, prior: PointPrior | DensityPrior) -
     """Expand about the mode at a typical g, as judged by a first expansion at g = n."""
     first = Expansion(outcomes, bases, np.full(len(bases), math.log(outcomes.n)))
     log_g, start = first.typical(prior)
-    return Expansion(
-        outcomes, bases, log_g, find_modes(outcomes, bases, np.exp(-log_g) / outcomes.unit, start)
-    )
+    return Expansion(outcomes, bases, log_g, find_modes(outcomes, bases, outcomes.precision(log_g), start))

@@ -27,6 +27,7 @@ class Outcomes(ABC):
     #: The c of the prior: the inverse of one observation's information where the linear predictor is 0.
     unit: float
     family: str
+    link: str
 
     def __init__(self, totals: Array, sizes: Array, offset: Array) -> None:
         self.totals, self.sizes, self.offset = totals, sizes, offset
@@ -44,17 +45,21 @@ class Outcomes(ABC):
     def start(self) -> float:
         """Roughly the intercept of the null model."""
 
+    def with_offset(self, offset: Array) -> Outcomes:
+        return type(self)(self.totals, self.sizes, offset)
+
+    def precision(self, log_g: Array) -> Array:
+        """That of the prior on each slope."""
+        return np.exp(-log_g) / self.unit
+
     def log_likelihood(self, basis: Array, points: Array) -> Array:
         """At each point (point, coordinate), leaving out the terms that have no parameter."""
         values: Array = points @ (basis @ self.totals)
         step = _BLOCK // min(len(self.sizes), _ROWS)
         for top in range(0, len(self.sizes), _ROWS):
             rows = slice(top, top + _ROWS)
-            part, offset, shifted = (
-                np.ascontiguousarray(basis[:, rows]),
-                self.offset[rows],
-                self.offset[rows].any(),
-            )
+            part, offset = np.ascontiguousarray(basis[:, rows]), self.offset[rows]
+            shifted = offset.any()
             for first in range(0, len(points), step):
                 predictors = points[first : first + step] @ part
                 if shifted:
@@ -64,7 +69,7 @@ class Outcomes(ABC):
 
 
 class Successes(Outcomes):
-    unit, family = 4.0, "binomial"
+    unit, family, link = 4.0, "binomial", "log odds"
 
     def cumulants(self, predictors: Array) -> tuple[Array, Array, Array]:
         odds = np.exp(-np.minimum(np.abs(predictors), 300))
@@ -84,7 +89,7 @@ class Successes(Outcomes):
 
 
 class Counts(Outcomes):
-    unit, family = 1.0, "poisson"
+    unit, family, link = 1.0, "poisson", "log rate"
 
     def cumulants(self, predictors: Array) -> tuple[Array, Array, Array]:
         mean = np.exp(np.clip(predictors, -300, 300))

@@ -26,7 +26,6 @@ from jeffreys.studies.glm.piece import GeneralisedModel
 def build_model(data: Observations, piece: GeneralisedModel) -> pm.Model:
     outcomes, columns, prior = data.outcomes, piece.columns, piece.g
     basis, to_parameters = piece.coordinates(data)
-    is_binomial = isinstance(outcomes, Successes)
     expansion = expand(outcomes, basis[None], prior)
     nodes, masses = expansion.over_g(prior)
     weights = softmax(masses[0])
@@ -39,10 +38,8 @@ def build_model(data: Observations, piece: GeneralisedModel) -> pm.Model:
         centre, predictors = expansion.intercept[0], outcomes.offset
         if len(columns):
             model.add_coord("coefficient", [data.design.column_names[column] for column in columns])
-            variance, axes = (
-                named_prior("g", prior, (nodes, weights)) * np.float64(outcomes.unit),
-                expansion.axes[0],
-            )
+            variance = named_prior("g", prior, (nodes, weights)) * np.float64(outcomes.unit)
+            axes = expansion.axes[0]
             slopes = pm.Normal("orthonormal_coefficients", 0, pt.sqrt(variance), shape=len(columns))
             precision = expansion.information[0] + 1 / variance
             standardise(slopes, expansion.score[0] / precision, precision**-0.5)
@@ -50,7 +47,7 @@ def build_model(data: Observations, piece: GeneralisedModel) -> pm.Model:
             pm.Deterministic("coefficients", pt.dot(to_coefficients, slopes), dims="coefficient")
             centre -= pt.sum(expansion.tilt[0] @ axes * slopes)
             predictors = predictors + pt.dot(basis[1:].T @ axes, slopes)
-        intercept = flat("intercept", "log odds" if is_binomial else "log rate", expansion.intercept[0])
+        intercept = flat("intercept", outcomes.link, expansion.intercept[0])
         predictors = predictors + standardise(intercept, centre, expansion.intercept_information[0] ** -0.5)
         observe_counts(data, predictors)
     return declared(model)

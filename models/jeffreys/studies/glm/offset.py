@@ -64,11 +64,7 @@ def _is_round(values: Array, decimals: int) -> bool:
 
 def _prefers(data: Observations, offset: Array, *, presumed: bool) -> bool:
     """Whether to believe this offset rather than the given one. Overdispersion discounts the evidence."""
-    outcomes = data.outcomes
-    given, other = (
-        FullFit(data, type(outcomes)(outcomes.totals, outcomes.sizes, each))
-        for each in (outcomes.offset, offset)
-    )
+    given, other = FullFit(data, data.outcomes), FullFit(data, data.outcomes.with_offset(offset))
     gain = other.log_likelihood - given.log_likelihood
     gain /= max((other if gain > 0 else given).dispersion(), 1)
     return gain > (-DECISIVE if presumed else DECISIVE)

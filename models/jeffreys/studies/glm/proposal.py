@@ -63,7 +63,7 @@ def _nodes(
     rule, held = GRule(prior, columns, SPACING), log_g[rough[0] > rough.max() - NEGLIGIBLE]
     # Far from its centre the expansion misleads, so the nodes cover the prior's peak too, and then grow.
     log_g = rule.nodes(min(held[0], rule.mode), held[-1] + rule.step / 2)
-    modes = find_modes(outcomes, basis, np.exp(-log_g) / outcomes.unit, expansion.modes(log_g)[0])
+    modes = find_modes(outcomes, basis, outcomes.precision(log_g), expansion.modes(log_g)[0])
     while True:
         log_variance = log_g + math.log(outcomes.unit)
         log_prior = rule.log_masses(log_g) - columns / 2 * (log_variance + LOG_TAU)
@@ -73,7 +73,7 @@ def _nodes(
             return log_g, log_prior, masses, modes
         further = log_g[end] + rule.step * (_FURTHER if end else -_FURTHER[::-1])
         start = np.tile(modes.point[end], (len(further), 1))
-        more = find_modes(outcomes, basis, np.exp(-further) / outcomes.unit, start)
+        more = find_modes(outcomes, basis, outcomes.precision(further), start)
         sides = ((log_g, *modes), (further, *more))
         log_g, *joined = map(np.concatenate, zip(*(sides if end else sides[::-1]), strict=True))
         modes = Modes(*joined)
@@ -90,7 +90,7 @@ def _probe(
     distances = np.sinh(_PROBES)
     points = modes[:, None] + distances[:, None] * steps[:, None]
     heights = outcomes.log_likelihood(basis, points.reshape(-1, len(basis))).reshape(points.shape[:2])
-    heights -= np.vecdot(points[..., 1:], points[..., 1:]) * np.exp(-log_g)[:, None] / outcomes.unit / 2
+    heights -= np.vecdot(points[..., 1:], points[..., 1:]) * outcomes.precision(log_g)[:, None] / 2
     heights += np.log(_PROBE_STEP * np.cosh(_PROBES)) - heights.max(1, keepdims=True)
     weights = softmax(heights, 1)
     mean = weights @ distances

@@ -16,15 +16,10 @@ from jeffreys.studies.glm.likelihood import Outcomes, Successes, find_modes
 def is_separated(data: Observations, terms: Sequence[str]) -> bool:
     """Whether some combination of these terms puts every success above every failure."""
     outcomes = data.outcomes
-    if (
-        not isinstance(outcomes, Successes)
-        or ((outcomes.totals > 0) & (outcomes.totals < outcomes.sizes)).any()
-    ):
+    is_mixed = (outcomes.totals > 0) & (outcomes.totals < outcomes.sizes)
+    if not isinstance(outcomes, Successes) or is_mixed.any():
         return False
-    basis, plain = (
-        data.basis(data.design.positions(terms)),
-        Successes(outcomes.totals, outcomes.sizes, 0 * outcomes.offset),
-    )
+    basis, plain = data.basis(data.design.positions(terms)), outcomes.with_offset(0 * outcomes.offset)
     best = find_modes(plain, basis, np.array([1e-24 / outcomes.n])).point
     # One observation on the wrong side has a probability of at most a half.
     return bool(plain.log_likelihood(basis, best)[0] > -math.log(2))

@@ -170,7 +170,8 @@ class GLM(TermStudy[GeneralisedModel]):
             raise ValueError("a GLM has no order hypotheses: use Anova")
         assert terms.g_prior is not None
         self._require_finite(terms.names, prior := terms.g_prior)
-        columns, g = self.design.positions(terms.names), prior.piece(self.n)
+        columns = self.design.positions(terms.names)
+        g = prior.piece(self.n) if len(columns) else PointPrior(1.0)
         return [(0.0, GeneralisedModel(terms.names, columns, g, by_information=prior.scales_information))]
 
     @cached_property
@@ -233,7 +234,6 @@ class GLM(TermStudy[GeneralisedModel]):
         return (sample and sample.estimate for sample in samples)
 
     def weigh_models(self, fitter: Fitter) -> Outcome | None:
-        from jeffreys.averaging.fits import bridge_leading
         from jeffreys.studies.glm.averaging.listing import weigh_listed
         from jeffreys.studies.glm.averaging.search import search_models
         from jeffreys.studies.glm.averaging.weights import Weigher
@@ -260,8 +260,6 @@ class GLM(TermStudy[GeneralisedModel]):
                 "of their coefficients, whose means, SDs and intervals are then too small: take those from "
                 "posterior(study, Terms([...]))."
             )
-        if fitter.method == "bridge":
-            bridge_leading(outcome, fitter)
         return outcome
 
     def build(self, pieces: Pieces[GeneralisedModel]) -> pm.Model:
@@ -273,11 +271,8 @@ class GLM(TermStudy[GeneralisedModel]):
     def joint_posterior(self, piece: GeneralisedModel, size: int) -> WeightedPosterior | None:
         if self._mixed:
             return self._mixed.joint_posterior(piece, size)
-        g, (basis, to_parameters) = (
-            piece.g if len(piece.columns) else PointPrior(1.0),
-            piece.coordinates(self._data),
-        )
-        sample = importance_sample(self._outcomes, basis, g, piece.columns, size)
+        basis, to_parameters = piece.coordinates(self._data)
+        sample = importance_sample(self._outcomes, basis, piece.g, piece.columns, size)
         return sample and WeightedPosterior(sample, to_parameters, size)
 
     def posterior(self, piece: GeneralisedModel, parameter: str) -> Component | None:

@@ -78,6 +78,7 @@ class LinearEffect(TermEffect):
         super().__init__(study, contrast)
         self._fit, self.df, self._error = fit, fit.df, fit.sd / math.sqrt(fit.weight)
         self.t, self.unstandardised_estimate = fit.estimate / self._error, fit.estimate
+        self._size = fit.weight / contrast.unit**2
         self.baseline = fit.log_constant + log_scale_integral(fit.df + 1, fit.sd * math.sqrt(fit.df))
 
     def __str__(self) -> str:
@@ -95,22 +96,17 @@ class LinearEffect(TermEffect):
         import pytensor.tensor as pt
 
         from jeffreys.modelling import variables
+        from jeffreys.studies.ttest.model import log_sigma_given
 
         fit, log_sigma = self._fit, variables.flat("log_sigma", "log scale", math.log(self._fit.sd))
-        variables.standardise(log_sigma, *self._log_sigma_given(effect))
-        sigma = pm.Deterministic("sigma", pt.exp(log_sigma))
+        statistics = np.array([self.t, fit.df, self._size, math.log(fit.sd)])
+        given = log_sigma_given(effect, *statistics, standardised=self.contrast.standardised)
+        sigma = pm.Deterministic("sigma", pt.exp(variables.standardise(log_sigma, *given)))
         mean = effect * sigma / np.float64(self.contrast.unit) if self.contrast.standardised else effect
         variables.observe_mean("estimate", fit.estimate, fit.weight, mean, sigma)
         variables.observe_variance("residual_variance", fit.sd**2, fit.df, sigma)
         variables.notes().log_constant += fit.log_constant
         variables.stands_for(self.study.design.numeric_response())
-
-    def _log_sigma_given(self, effect: Any) -> tuple[Any, Any]:
-        fit, contrast, root = self._fit, self.contrast, np.sqrt(self._fit.weight)
-        residual, length = fit.sd * np.sqrt(fit.df), root / contrast.unit
-        return log_sigma_given(
-            effect, fit.estimate * root, residual, length, fit.df + 1, standardised=contrast.standardised
-        )
 
     def extended(self, *data: Any, **named: Any) -> Any:
         both: Any = super().extended(*data, **named)
@@ -123,7 +119,7 @@ class StandardisedEffect(LinearEffect):
 
     def __init__(self, study: TermStudy[Any], contrast: Contrast, fit: ContrastFit) -> None:
         super().__init__(study, contrast, fit)
-        self._test = GeneralT(self.t, fit.df, fit.weight / contrast.unit**2, self.n, self.parameter)
+        self._test = GeneralT(self.t, fit.df, self._size, self.n, self.parameter)
         self.baseline -= (fit.df + 1) / 2 * math.log1p(self.t**2 / fit.df)
 
     def log_ratio(self, coordinate: Number) -> Number:
@@ -142,28 +138,9 @@ class StandardisedEffect(LinearEffect):
         effect, fit, unit = super().posterior(piece, "effect"), self._fit, self.contrast.unit
         if effect is None or parameter != "sigma":
             return effect if parameter == "effect" else None
-        size = fit.weight / unit**2
-        summary = Summary((size,), (fit.estimate * unit,), fit.sd, 0.0, self.t, fit.df, size)
+        summary = Summary((self._size,), (fit.estimate * unit,), fit.sd, 0.0, self.t, fit.df, self._size)
         return nuisance_posterior(summary, effect, parameter)
 
 
 def linear_effect(study: TermStudy[Any], contrast: Contrast, fit: ContrastFit) -> LinearEffect:
     return (StandardisedEffect if contrast.standardised else LinearEffect)(study, contrast, fit)
-
-
-def log_sigma_given(
-    effect: Any, projection: Any, residual: Any, length: Any, count: float, *, standardised: bool
-) -> tuple[Any, Any]:
-    """The mode and spread of log σ as tensors, given the effect.
-
-    `projection` is normal around `length` × effect, times σ if that is standardised. With it there are `count`
-    independent directions, and `residual` is the root sum of squares of the others.
-    """
-    import pytensor.tensor as pt
-
-    size = np.float64(count)
-    if not standardised:
-        return pt.log((residual**2 + (projection - length * effect) ** 2) / size) / 2, (2 * size) ** -0.5
-    total = projection**2 + residual**2
-    growth = pt.arcsinh(effect * length * projection / pt.sqrt(4 * size * total))
-    return pt.log(total / size) / 2 - growth, (size + size * pt.exp(2 * growth)) ** -0.5

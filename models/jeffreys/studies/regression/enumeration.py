@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.averaging.fits import Fitter
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included
+from jeffreys.core.term_study import MAX_LISTED
 from jeffreys.numerics.jit import writable
 from jeffreys.parallel import in_order, or_threads
 from jeffreys.progress import track
@@ -142,13 +143,12 @@ def _task_count(models: float) -> int:
     return int(max(1, min(models / 2**18, 8), min(models / 2**21, 256), models / 2**24))
 
 
-def enumerate_models(
-    problem: LinearProblem, keep: int, executor: Executor | None, progressbar: bool | None
-) -> Outcome:
-    space, data = problem.space, problem.data
+def enumerate_models(problem: LinearProblem, fitter: Fitter) -> Outcome:
+    space, data, executor = problem.space, problem.data, fitter.executor
     terms, columns = _order(problem)
     noise = data.noise[columns] if problem.is_wide else np.empty(0)
-    keep = max(keep, KEEP_ALL) if space.count <= KEEP_ALL else keep
+    is_all_kept = space.count <= (MAX_LISTED if any(space.needs) else KEEP_ALL)  # Matching needs every model.
+    keep = max(fitter.keep, int(space.count) * is_all_kept)
     tasks = _task_count(space.count)
     # Each task samples its own models, and their samples are thinned to one.
     sample_size = _SAMPLE // min(tasks, 2)
@@ -163,7 +163,7 @@ def enumerate_models(
         arguments = ((plan, *_part(roots, labels, index, parts), level, index) for index in range(parts))
         with or_threads(executor) as pool:
             results = in_order(pool if parts > 1 else executor, _subtrees, arguments)
-            for part, tally in track(results, "Weighing models", parts, progressbar):
+            for part, tally in track(results, "Weighing models", parts, fitter.progressbar):
                 moments.append(part)
                 walk.tally.add(tally)
         return _joined(moments)

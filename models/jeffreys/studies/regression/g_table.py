@@ -50,8 +50,8 @@ class Grid(NamedTuple):
     strides: NDArray[np.int64]
 
 
-def make_grid(prior: PriorOnG, n: int, most_columns: int, refinement: int = 1) -> Grid:
-    rule = GRule(prior.piece(float(n)), most_columns, _SPACING / refinement)
+def make_grid(prior: PriorOnG, n: int, most_columns: int) -> Grid:
+    rule = GRule(prior.piece(float(n)), most_columns, _SPACING)
     log_g = rule.nodes(min(rule.mode, 0) - 45, max(rule.mode, _OCTAVES * math.log(2)) + 2 * _NEGLIGIBLE)
     log_mass = rule.log_masses(log_g)
     # Below the prior's bulk the likelihood can gain at most (1 + g)^(k/2).

@@ -17,6 +17,9 @@ from jeffreys.studies.regression.problem import LinearProblem
 # The heaviest models keep every node of their integral over g. The rest share a Gauss rule with their like.
 _HEAVY, _HEAVY_WEIGHT, _GAUSS_NODES, _LOG_Z_STEP = 128, 2e-3, 4, 0.05
 
+# Some models, with an estimate and its unscaled variance in each.
+type Entries = tuple[NDArray[np.int32], Array, Array]
+
 
 class LinearFits(NamedTuple):
     #: (model, column), with the columns in the order of the fit.
@@ -66,26 +69,10 @@ class WeightedFits:
         self._spans[light] = len(whole_rules) + shared_rules.shape[1] * (group[:, None] + [0, 1])
         self._nodes = np.concatenate([whole_rules, shared_rules.reshape(-1, 3)])
 
-    def mixture(
-        self,
-        models: NDArray[np.int32],
-        estimates: Array,
-        variances: Array,
-        extra: float,
-        origin: float,
-        unit: float,
-    ) -> StudentMixture:
+    def mixture(self, entries: Entries, extra: float, origin: float, unit: float) -> StudentMixture:
         df = self._data.n - 1.0
         weights, locations, squares = pooled_components(
-            models,
-            estimates,
-            variances,
-            extra,
-            df,
-            self.weights,
-            self.fits.unexplained,
-            self._spans,
-            self._nodes,
+            *entries, extra, df, self.weights, self.fits.unexplained, self._spans, self._nodes
         )
         held = weights > 1e-10 * weights.sum()
         return StudentMixture(
@@ -96,7 +83,7 @@ class WeightedFits:
         """The posterior of the mean response, or of a new observation, from each model's fit at one row."""
         data, models = self._data, np.arange(len(self.weights), dtype=np.int32)
         return self.mixture(
-            models, estimates, variances, 1 / data.n + observation, data.means[-1], data.norms[-1]
+            (models, estimates, variances), 1 / data.n + observation, data.means[-1], data.norms[-1]
         )
 
 

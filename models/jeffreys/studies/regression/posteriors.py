@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.averaging.outcome import Posteriors
 from jeffreys.averaging.space import Included
 from jeffreys.numerics.distributions import Component
 from jeffreys.progress import track
-from jeffreys.studies.regression.g_table import make_grid
 from jeffreys.studies.regression.kernels import g_weights, solve
 from jeffreys.studies.regression.mixing import LinearFits, WeightedFits
 from jeffreys.studies.regression.problem import LinearProblem
@@ -21,7 +21,7 @@ _MAX_NUMBERS = 2**23  # In the arrays that hold something for each model and coe
 _LIGHTEST = 1e-11
 
 
-class LinearPosteriors:
+class LinearPosteriors(Posteriors):
     """Given a model and g, a coefficient or a prediction has a t distribution. These are their mixtures.
 
     Parameters
@@ -39,9 +39,16 @@ class LinearPosteriors:
         weights: Array,
         exact: tuple[Array, Array, float] | None,
     ) -> None:
-        self._problem, self._data, self._exact = problem, problem.data, exact
+        self.study, self._problem, self._data, self._exact = problem.study, problem, problem.data, exact
         self._units = self._data.norms[-1] / self._data.norms[:-1]
         self._all_models, self._all_weights = models[weights > _LIGHTEST], weights[weights > _LIGHTEST]
+        if exact is not None:
+            (means, covariance, residual), data = exact, self._data
+            self._noise_variance = float(data.norms[-1] ** 2 * residual / max(data.n - 3, 1))
+            variances = np.append(self._noise_variance / data.n, covariance.diagonal() * self._units**2)
+            # With three rows every posterior is a t with two degrees of freedom, which has no variance.
+            unbounded = 0.0 if data.n > 3 else np.inf
+            self.moments = np.append(data.means[-1], means * self._units), variances + unbounded
 
     @cached_property
     def _order(self) -> Rows:
@@ -82,7 +89,7 @@ class LinearPosteriors:
     def _for_coefficients(self) -> WeightedFits:
         return self._mixing(_MAX_NUMBERS // self._most_columns)
 
-    def slab(self, position: int) -> list[tuple[float, Component]]:
+    def conditional(self, position: int) -> list[tuple[float, Component]]:
         mixing = self._for_coefficients
         if position == 0:
             nothing = np.zeros(len(mixing.weights))
@@ -97,23 +104,9 @@ class LinearPosteriors:
             model[0, [term, *space.needs[term]]] = True
             if model[0] @ space.widths > space.spare:
                 model[0] = np.isin(np.arange(model.shape[1]), [term, *space.needs[term]])
-            return LinearPosteriors(self._problem, model, np.ones(1), None).slab(position)
+            return LinearPosteriors(self._problem, model, np.ones(1), None).conditional(position)
         entries = fits.owners[own], fits.estimates[own], fits.variances[own]
-        return [(1.0, mixing.mixture(*entries, 0.0, 0.0, self._units[position - 1]))]
-
-    def moments(self) -> tuple[Array, Array] | None:
-        if self._exact is None:
-            return None
-        means, covariance, _ = self._exact
-        variances = np.append(self._noise_variance / self._data.n, covariance.diagonal() * self._units**2)
-        # With three rows every posterior is a t with two degrees of freedom, which has no variance.
-        unbounded = 0.0 if self._data.n > 3 else np.inf
-        return np.append(self._data.means[-1], means * self._units), variances + unbounded
-
-    @property
-    def _noise_variance(self) -> float:
-        assert self._exact is not None
-        return float(self._data.norms[-1] ** 2 * self._exact[2] / max(self._data.n - 3, 1))
+        return [(1.0, mixing.mixture(entries, 0.0, 0.0, self._units[position - 1]))]
 
     def draws(self, size: int, rng: np.random.Generator) -> tuple[Included, dict[str, Array]]:
         chosen = rng.choice(len(self._all_models), size, p=self._all_weights / self._all_weights.sum())
@@ -126,13 +119,8 @@ class LinearPosteriors:
         draws = {name: np.concatenate([part[name] for part in parts])[order.argsort()] for name in parts[0]}
         return self._all_models[chosen], draws
 
-    @cached_property
-    def _fine_grid(self) -> Any:
-        """So fine that a node's spacing is a small part of the posterior SD of log g."""
-        return make_grid(self._problem.g_prior, self._data.n, self._problem.most_columns, refinement=8)
-
     def _draws(self, models: Included, rng: np.random.Generator) -> dict[str, Array]:
-        data, grid, size = self._data, self._fine_grid, len(models)
+        data, grid, size = self._data, self._problem.grid, len(models)
         fits = self._fit(self._over_columns(models), whole=True)
         (k, z), is_new = fits.k_and_z(data.n), np.append(True, (models[1:] != models[:-1]).any(1))
         reached = np.cumsum(g_weights(grid, k[is_new], z[is_new]), axis=1)

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jeffreys.arrays import Array
-from jeffreys.averaging.space import Included, ModelSpace
+from jeffreys.averaging.fits import Fitter
+from jeffreys.averaging.space import Included
 from jeffreys.comparison.evidences import evidence
-from jeffreys.core.term_study import TermStudy
-from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.terms import Terms
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.regression.g_table import make_grid
 
 
 class LinearProblem:
-    def __init__(
-        self, study: TermStudy[Any], data: LeastSquares, space: ModelSpace, g_prior: PriorOnG
-    ) -> None:
-        self.study, self.data, self.space, self.g_prior = study, data, space, g_prior
-        self.most_columns = space.spare + int((space.owners < 0).sum())
-        self.grid = make_grid(g_prior, data.n, self.most_columns)
+    def __init__(self, fitter: Fitter, data: LeastSquares) -> None:
+        self.study, self.data, self.space, self.g_prior = fitter.study, data, fitter.space, fitter.g_prior
+        self.most_columns = self.space.spare + int((self.space.owners < 0).sum())
+        self.grid = make_grid(self.g_prior, data.n, self.most_columns)
         #: Whether there are too many columns for the rank of every model to have been checked already.
         self.is_wide = data.width > data.n - 2
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
@@ -19,15 +20,8 @@ class RunningFit:
 
     def first_size(self) -> int:
         """The fewest rows at which the full model has full rank and some residual."""
-        # More rows never lower the rank, so the first such size can be bracketed and bisected.
-        failed = self._whole.width + 1
-        size = failed + 1
-        while size < self._whole.n and not self._can_fit(size):
-            failed, size = size, min(2 * size, self._whole.n)
-        while size - failed > 1:
-            middle = (size + failed) // 2
-            failed, size = (failed, middle) if self._can_fit(middle) else (middle, size)
-        return size
+        # More rows never lower the rank, so the first such size can be bisected.
+        return bisect_left(range(self._whole.n), True, self._whole.width + 2, key=self._can_fit)
 
     def first_rows(self, size: int) -> LeastSquares:
         return LeastSquares(self._matrix[:size], self._response[:size], self._whole.names, self._rounding)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jeffreys.arrays import Array, Seed, exp
+from jeffreys.arrays import Array, exp
 from jeffreys.averaging.chains import (
     BATCHES,
     after_warm_up,
@@ -18,6 +17,7 @@ from jeffreys.averaging.chains import (
     random_models,
     recaptured,
 )
+from jeffreys.averaging.fits import Fitter
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included
 from jeffreys.numerics.jit import writable
@@ -85,22 +85,13 @@ def _layout(problem: LinearProblem) -> chain.Layout:
     )
 
 
-def search_models(
-    problem: LinearProblem,
-    keep: int,
-    tolerance: float,
-    max_sweeps: int | None,
-    executor: Executor | None,
-    random_seed: Seed,
-    progressbar: bool | None,
-) -> Outcome:
-    rng = np.random.default_rng(random_seed)
-    space = problem.space
+def search_models(problem: LinearProblem, fitter: Fitter) -> Outcome:
+    space, rng, tolerance = problem.space, fitter.rng, fitter.tolerance
     largest = min(space.spare // 2 if space.is_capped else space.spare, 200)
     states = random_models(space, np.linspace(0, largest, CHAINS), rng)
     layout, entropy = _layout(problem), int(rng.integers(2**63))
     segments: list[list[_Segment]] = []
-    with or_threads(executor) as pool:
+    with or_threads(fitter.executor) as pool:
 
         def advance(sweeps: int, number: int) -> list[_Segment]:
             tasks = ((layout, problem.grid, s, sweeps, (entropy, number, c)) for c, s in enumerate(states))
@@ -112,9 +103,9 @@ def search_models(
             return found
 
         effort = float(np.mean([segment.effort for segment in advance(_PILOT_SWEEPS, 0)])) / _PILOT_SWEEPS
-        sweeps, most_segments = _schedule(effort, tolerance, max_sweeps)
+        sweeps, most = _schedule(effort, tolerance, fitter.max_sweeps)
         least_segments = _least_sweeps(effort, tolerance) / sweeps
-        for number in track(range(1, most_segments + 1), "Searching models", most_segments, progressbar):
+        for number in track(range(1, most + 1), "Searching models", most, fitter.progressbar):
             segments.append(advance(sweeps, number))
             _forget_states(segments)
             if number % (BATCHES + 1) == 0:
@@ -122,7 +113,7 @@ def search_models(
                 errors, agree = chain_errors(inclusion, sweeps)
                 if agree and errors.max() <= tolerance and number >= least_segments:
                     break
-    outcome = _outcome(problem, after_warm_up(segments), keep)
+    outcome = _outcome(problem, after_warm_up(segments), fitter.keep)
     outcome.errors = errors, errors * exp(-outcome.log_in - outcome.log_out)
     give_verdict(outcome, agree, tolerance, CHAINS, len(segments) * sweeps)
     if outcome.sizes[max(problem.data.n - 5 - len(problem.space.always), 0) :].sum() > 1e-3:
@@ -171,18 +162,16 @@ def _outcome(problem: LinearProblem, segments: list[list[_Segment]], keep: int) 
     for term, needs in reversed(list(enumerate(space.needs))):
         # A main effect whose interaction never left was never free to leave. It is out no more often.
         for needed in needs:
-            log_sides[needed, 0] = (
-                log_sides[needed, 0] if log_sides[needed, 0] > -np.inf else log_sides[term, 0]
-            )
+            if log_sides[needed, 0] == -np.inf:
+                log_sides[needed, 0] = log_sides[term, 0]
     log_out, log_in = (log_sides - np.logaddexp(*log_sides.T)[:, None]).T
 
     packed = np.concatenate([segment.packed_states for segment in by_chain])
     first, visited = _distinct(packed)
     log_weights = np.concatenate([segment.log_weights for segment in by_chain])[first]
-    halves = np.array([np.bincount(half, minlength=len(first)) for half in np.split(visited, 2)])
-    log_probabilities, note = recaptured(log_weights, halves)
+    log_probabilities, note = recaptured(log_weights, visited)
     # Models that were due many visits get their exact share, and the rest keep their frequencies.
-    weights, common = halves.sum(0) / len(visited), log_probabilities > math.log(20 / len(visited))
+    weights, common = np.bincount(visited) / len(visited), log_probabilities > math.log(20 / len(visited))
     if common.any():
         exact = np.exp(log_probabilities[common])
         weights[common] = exact * weights[common].sum() / exact.sum()

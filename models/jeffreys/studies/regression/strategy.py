@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from jeffreys.averaging.fits import SMALL_SPACE, Fitter, bridge_leading
+from jeffreys.averaging.fits import SMALL_SPACE, Fitter
 from jeffreys.averaging.outcome import Outcome
-from jeffreys.core.term_study import MAX_LISTED
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.regression.enumeration import enumerate_models
 from jeffreys.studies.regression.problem import LinearProblem
@@ -14,26 +13,16 @@ EXACT_BY_DEFAULT, MAX_EXACT = 2**30, 2**36
 _MAX_EXACT_TERMS = 62  # The enumeration has a bit for each.
 
 
-def weigh_linear_models(job: Fitter, data: LeastSquares) -> Outcome | None:
-    space = job.space
-    if job.method == "bridge" and space.count <= SMALL_SPACE and job.strategy != "search":
+def weigh_linear_models(fitter: Fitter, data: LeastSquares) -> Outcome | None:
+    space = fitter.space
+    if fitter.method == "bridge" and space.count <= SMALL_SPACE and fitter.strategy != "search":
         return None
-    problem, keep = LinearProblem(job.study, data, space, job.g_prior), max(job.keep, job.leading, 10)
-    limit = MAX_EXACT if job.strategy == "enumeration" else EXACT_BY_DEFAULT
+    limit = MAX_EXACT if fitter.strategy == "enumeration" else EXACT_BY_DEFAULT
     within = space.count <= limit and len(space.optional) <= _MAX_EXACT_TERMS
-    if job.strategy == "enumeration" and not within:
+    if fitter.strategy == "enumeration" and not within:
         raise ValueError(
             f"enumeration is limited to 2^36 models and {_MAX_EXACT_TERMS} optional terms, and there are "
             f'{space.count:.3g} and {len(space.optional)}: use strategy="search", or always='
         )
-    if within and (job.strategy != "search" or not space.optional):
-        if any(space.needs) and space.count <= MAX_LISTED:  # Matching needs every model.
-            keep = max(keep, int(space.count))
-        outcome = enumerate_models(problem, keep, job.executor, job.progressbar)
-    else:
-        outcome = search_models(
-            problem, keep, job.tolerance, job.max_sweeps, job.executor, job.rng, job.progressbar
-        )
-    if job.method == "bridge":
-        bridge_leading(outcome, job)
-    return outcome
+    is_search = not within or (fitter.strategy == "search" and space.optional)
+    return (search_models if is_search else enumerate_models)(LinearProblem(fitter, data), fitter)

@@ -148,10 +148,8 @@ class LinearPosterior:
         units, kept = self._units, self._kept
         if position:
             row = units.to_coefficients[position - 1]
-            locs, spread = (
-                kept * (row @ units.projection * units.norm),
-                np.sqrt(kept) * np.hypot.reduce(abs(row)),
-            )
+            locs = kept * (row @ units.projection * units.norm)
+            spread = np.sqrt(kept) * np.hypot.reduce(abs(row))
         else:
             locs, spread = np.full_like(kept, units.mean), self._n**-0.5
         return StudentMixture(self._weights, locs, self._sigma * spread, float(self._n - 1))

@@ -35,8 +35,13 @@ def observe(data: Summary, effect: Any, observations: Array | str, *, has_units:
         pm.Deterministic(name, value)
 
 
-def log_sigma_given(effect: Any, t: Any, df: Any, n_effective: Any, log_sd: Any) -> tuple[Any, Any]:
+def log_sigma_given(
+    effect: Any, t: Any, df: Any, n_effective: Any, log_sd: Any, *, standardised: bool = True
+) -> tuple[Any, Any]:
     """The mode and spread of log σ. With u = sd/σ, the log density is m log u − (ν + t²)u²/2 + δ√n·tu."""
     m, total = df + 1, df + t**2
+    if not standardised:  # Then δ is the effect over σ.
+        misfit = t - effect * n_effective**0.5 * pt.exp(-log_sd)
+        return log_sd + pt.log((df + misfit**2) / m) / 2, (2 * m) ** -0.5
     log_growth = pt.arcsinh(effect * (t * (n_effective / (4 * m * total)) ** 0.5))
     return log_sd + pt.log(total / m) / 2 - log_growth, (m + m * pt.exp(2 * log_growth)) ** -0.5

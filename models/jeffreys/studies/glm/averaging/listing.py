@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from itertools import chain
 
 import numpy as np
+from scipy.special import softmax
 
 from jeffreys.arrays import Array
 from jeffreys.averaging.fits import SMALL_SPACE, Fitter, fit_models, listed_outcome
@@ -31,7 +33,7 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
     log_prior = space.log_prior[models.sum(1)]
     with or_threads(fitter.executor) as pool:
         values, errors, is_corrected = _screen(weigher, models, log_prior, pool)
-    weights = _shares(values + log_prior)
+    weights = softmax(values + log_prior)
     if is_unbounded or fitter.method == "bridge" or weights @ errors > _TOO_ROUGH:
         return fit_models(fitter, (values, errors))
 
@@ -41,16 +43,9 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
     fitted = np.union1d(doubtful, ranks[np.cumsum(doubts[ranks]) > _MEAN_ERROR])
     fits = fitter.fit(models[fitted], fitter.method)
     values[fitted], errors[fitted] = [fit.log_ratio for fit in fits], [fit.error for fit in fits]
-    weights = _shares(values + log_prior)
+    weights = softmax(values + log_prior)
     posteriors = PooledPosteriors(fitter.study, weigher, models, weights)
-    outcome = listed_outcome(space, models, values, errors, posteriors, is_corrected)
-    # The corrected values' errors tend to have one sign, so they cancel only as far as both sides share them.
-    lean = np.abs(
-        errors * is_corrected @ (_side_shares(models, values + log_prior) * np.where(models, 1, -1))
-    )
-    assert outcome.errors is not None
-    odds_errors = outcome.errors[1] + lean
-    outcome.errors = odds_errors * np.exp(outcome.log_in + outcome.log_out), odds_errors
+    outcome = listed_outcome(space, models, values, errors, posteriors, is_corrected, is_biased=True)
     if not is_corrected.all():
         outcome.notes.append(
             f"The {is_corrected.sum():,} leading models were weighed precisely. The rest are approximated, and "
@@ -84,23 +79,9 @@ def _screen(
     return values - weigher.null, np.minimum(errors, FAILED), chosen
 
 
-def _shares(log_weights: Array) -> Array:
-    weights: Array = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
-
-
-def _side_shares(models: Included, log_weights: Array) -> Array:
-    """Each model's share (model, term) of those that are like it in having or lacking the term."""
-    shares = np.empty(models.shape)
-    for having, own in zip(models.T, shares.T, strict=True):
-        own[having], own[~having] = _shares(log_weights[having]), _shares(log_weights[~having])
-    return shares
-
-
 def _stakes(space: ModelSpace, models: Included, log_weights: Array) -> Array:
     """Beside its probability, a model counts for the inclusion Bayes factors of the terms whose odds it sets."""
-    sides = _side_shares(models, log_weights).max(1)
-    for pair in matched_sides(space, models) if any(space.needs) else ():
-        for side in pair:
-            sides[side] = np.maximum(sides[side], _shares(log_weights[side]))
-    return np.maximum(_shares(log_weights), _MINOR * sides)
+    shares, matched = np.zeros(len(models)), matched_sides(space, models) if any(space.needs) else ()
+    for side in chain(models.T, ~models.T, *matched):
+        shares[side] = np.maximum(shares[side], softmax(log_weights[side]))
+    return np.maximum(softmax(log_weights), _MINOR * shares)

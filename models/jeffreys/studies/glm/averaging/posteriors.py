@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from jeffreys.arrays import Array, Rows
-from jeffreys.averaging.fits import predict_from_draws
+from jeffreys.averaging.outcome import Posteriors
 from jeffreys.averaging.space import Included
 from jeffreys.core.term_study import TermStudy
 from jeffreys.numerics.distributions import Component, Draws
@@ -21,15 +21,12 @@ _PAIRS = 2**12
 _BLOCK = 16  # A model gets its opposite pairs of points in blocks of this many.
 
 
-class PooledPosteriors:
+class PooledPosteriors(Posteriors):
     """Of these models, which have these probabilities."""
 
     def __init__(self, study: TermStudy[Any], weigher: Weigher, models: Included, weights: Array) -> None:
-        self._study, self._weigher = study, weigher
+        self.study, self._weigher = study, weigher
         self._models, self._weights = models, np.maximum(weights / weights.sum(), 1e-300)
-
-    def moments(self) -> None:
-        return None
 
     @cached_property
     def _summary(self) -> tuple[Rows, Array, Array]:
@@ -38,7 +35,7 @@ class PooledPosteriors:
         shares = 0.6 * self._weights + 0.4 * within / max(within.sum(), 1e-300)
         return self._sample(shares / shares.sum(), _PAIRS, np.random.default_rng(0))
 
-    def slab(self, position: int) -> list[tuple[float, Component]]:
+    def conditional(self, position: int) -> list[tuple[float, Component]]:
         models, values, weights = self._summary
         owner = self._weigher.space.owners[position - 1] if position else -1
         having = self._models[models, owner] if owner >= 0 else np.ones(len(models), dtype=bool)
@@ -48,9 +45,6 @@ class PooledPosteriors:
         models, values, weights = self._sample(self._weights, max(1 << size.bit_length(), _PAIRS), rng)
         picks = rng.choice(len(models), size, p=weights / weights.sum())
         return self._models[models[picks]], {"intercept": values[picks, 0], "coefficients": values[picks, 1:]}
-
-    def predict(self, data: Any, tail: float, observation: bool, progressbar: bool | None) -> Array:
-        return predict_from_draws(self._study, self, data, tail, observation, progressbar)
 
     def _sample(self, shares: Array, pairs: int, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
         """Each point's model, its intercept and coefficients, and its weight."""
@@ -80,14 +74,12 @@ class PooledPosteriors:
 
     def _draw(self, batch: Batch, owners: Rows, cube: Array) -> tuple[Array, Array]:
         """For blocks of these models: the parameters (block, point, parameter) and their weights within models."""
-        outcomes, (bases, to_parameters) = (
-            self._weigher.data.outcomes,
-            self._weigher.coordinates(batch.columns),
-        )
+        outcomes = self._weigher.data.outcomes
+        bases, to_parameters = self._weigher.coordinates(batch.columns)
         _, expansion, _, log_g, shares = self._weigher.normal(bases)
         nodes = (np.cumsum(shares, 1)[owners, None, :-1] < cube[..., :1]).sum(-1)
         information, score = expansion.information[owners, None], expansion.score[owners, None]
-        variances = np.tile(1 / (information + np.exp(-log_g)[nodes, None] / outcomes.unit), (1, 2, 1))
+        variances = np.tile(1 / (information + outcomes.precision(log_g)[nodes, None]), (1, 2, 1))
         scores = np.asarray(ndtri(cube[..., 1 : bases.shape[1] + 1]), dtype=float)
         scores = np.concatenate([scores, -scores], 1)
         along = score * variances + np.sqrt(variances) * scores[..., 1:]

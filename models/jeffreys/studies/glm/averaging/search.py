@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.special import log_expit, logit, logsumexp
+from scipy.special import log_expit, logit, logsumexp, softmax
 
 from jeffreys.arrays import Array, Rows, exp, require
 from jeffreys.averaging.chains import (
@@ -187,7 +187,7 @@ def _outcome(
     space, (numbers, visited) = fitter.space, np.unique(states.T.ravel(), return_inverse=True)
     models, log_weights = chains.models(numbers), chains.log_weights[numbers]
     log_prior, sample = space.log_prior[models.sum(1)], fitter.rng.choice(visited, _CORRECTED)
-    best = np.argsort(-log_weights)[: max(fitter.keep, fitter.leading, 10)]
+    best = np.argsort(-log_weights)[: fitter.keep]
     known, own_errors = np.union1d(sample, best), np.zeros(len(models))
     values, own_errors[known] = weigher.weigh(models[known], precisely=True)
     found = values + log_prior[known] - log_weights[known]
@@ -200,9 +200,7 @@ def _outcome(
         own_errors[known[place]] = fit.error
     corrections[known] = found
     log_weights = log_weights + corrections
-    halves = np.array([np.bincount(half, minlength=len(models)) for half in np.split(visited, 2)])
-    weights = halves.sum(0) * np.exp(corrections - corrections.max())
-    weights /= weights.sum()
+    weights = softmax(np.log(np.bincount(visited)) + corrections)
 
     with np.errstate(divide="ignore"):
         log_sides = np.log([weights @ ~models, weights @ models])
@@ -218,7 +216,7 @@ def _outcome(
     lean += 0.1 * mean_error * spread
     odds_errors += np.minimum(lean / np.maximum(spread, 1e-300), own_errors[sample].max())
 
-    log_probabilities, note = recaptured(log_weights, halves)
+    log_probabilities, note = recaptured(log_weights, visited)
     (smallest,), (smallest_error,) = weigher.weigh(np.zeros_like(models[:1]), precisely=True)
     if smallest_error > _FIT_ERROR:
         (fit,) = fitter.fit(np.zeros_like(models[:1]), "auto")
@@ -256,10 +254,8 @@ def _judge_rare_sides(
 
     # An interaction moves with its main effects. That is no Gibbs step, so it serves only for a side never met.
     is_free = ~(needs.any(0) | needs.any(1))
-    rare, own = (
-        np.flatnonzero((odds_errors > _RARE) & (is_free | np.isinf(log_sides).any(0))),
-        log_weights(states),
-    )
+    rare = np.flatnonzero((odds_errors > _RARE) & (is_free | np.isinf(log_sides).any(0)))
+    own = log_weights(states)
     for term in track(rare, "Weighing rare moves", len(rare)):
         flipped = np.where(states[:, [term]], states & ~needs[:, term], states | needs[term])
         flipped[:, term] = ~states[:, term]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 
-from jeffreys.arrays import Array, Number, Rows
+from jeffreys.arrays import Array, Number, Rows, log_sum_along
 from jeffreys.averaging.space import Included, ModelSpace
 from jeffreys.hypotheses.g_priors import PriorOnG
 from jeffreys.hypotheses.g_rule import GRule
@@ -21,7 +21,7 @@ from jeffreys.parallel import in_order
 from jeffreys.progress import track
 from jeffreys.studies.glm.data import Coordinates, Observations
 from jeffreys.studies.glm.laplace import Expansion, expand
-from jeffreys.studies.glm.likelihood import Counts, Modes, find_modes
+from jeffreys.studies.glm.likelihood import Counts, Modes, Outcomes, find_modes
 
 _NUMBERS = 2**19  # In the bases of one batch of models.
 _SLACK, _NEAR_NORMAL = 30, 0.12
@@ -125,10 +125,8 @@ class Weigher:
     def _fitted(self, bases: Array, centres: Array, modes: Modes) -> Fit:
         expansion = Expansion(self.data.outcomes, bases, centres, modes)
         log_g, masses = expansion.over_g(self.g, _SPACING, _NEGLIGIBLE)
-        top = masses.max(1)
-        shares = np.exp(masses - top[:, None])
-        total = shares.sum(1)
-        return Fit(centres, expansion, top + np.log(total), log_g, shares / total[:, None])
+        values = log_sum_along(masses)
+        return Fit(centres, expansion, values, log_g, np.exp(masses - values[:, None]))
 
     def _laplace(self, bases: Array) -> Fit:
         outcomes, start = self.data.outcomes, bases @ self._fit
@@ -140,7 +138,7 @@ class Weigher:
         start *= kept[best, None]
         start[:, 0], log_g = self._intercept, self._nodes[best]
         return self._fitted(
-            bases, log_g, find_modes(outcomes, bases, np.exp(-log_g) / outcomes.unit, start, _SLACK)
+            bases, log_g, find_modes(outcomes, bases, outcomes.precision(log_g), start, _SLACK)
         )
 
     def _at_maximum(self, bases: Array) -> Fit:
@@ -161,19 +159,15 @@ class Weigher:
         terms = np.tensordot(rule[1], outcomes.cumulant(at_nodes), 1)
         terms *= -outcomes.sizes
         identity = np.eye(mean.shape[1])
-        ridge = np.outer(np.exp(-fit.centres) / outcomes.unit, 1 - identity[0])
+        ridge = np.outer(outcomes.precision(fit.centres), 1 - identity[0])
         curvature = (bases * np.maximum(-2 * terms[2] / spread**2, 1e-15)[:, None]) @ bases.mT
         curvature = curvature * (1 + 1e-12 * identity) + ridge[:, None] * identity
         slope = np.matvec(bases, outcomes.totals + terms[1] / spread) - ridge * mean
         step = np.linalg.solve(curvature, slope[..., None])[..., 0]
         height = centre @ outcomes.totals + (terms[0] - terms[2]).sum(1)
         height += (np.vecdot(slope, step) - np.vecdot(mean**2, ridge)) / 2
-        return (
-            self._fitted(bases, fit.centres, Modes(mean + step, height, curvature)),
-            terms,
-            whitened,
-            spread,
-        )
+        following = self._fitted(bases, fit.centres, Modes(mean + step, height, curvature))
+        return following, terms, whitened, spread
 
     def _corrected(self, bases: Array) -> tuple[Array, Array]:
         first = self._laplace(bases)
@@ -181,17 +175,14 @@ class Weigher:
         last, terms, whitened, spread = self._sweep(bases, second, _FINE)
         skew = 3 * _squared_skew(whitened, terms[3] / (spread * spread * spread))
         kurtosis = 12 * np.vecdot(terms[4], terms[4])
-        mixing = np.vecdot(terms[3:], _cumulants_from_g(second, bases, spread, self.data.outcomes.unit)).sum(
-            0
-        )
+        mixing = np.vecdot(terms[3:], _cumulants_from_g(second, bases, spread, self.data.outcomes)).sum(0)
         # These weights make the error cover the gaps from importance sampling in `benchmarks/glm_accuracy.py`.
         unsettled = (0.05 if second is first else 0.5) * np.abs(last.values - second.values)
         error = 0.3 * skew + kurtosis + 0.2 * np.abs(mixing) + unsettled
         error = _LEAST_ERROR + error * (1 + 40 * error)
         holds = error < FAILED
-        return np.where(holds, last.values + skew + kurtosis + mixing, first.values), np.where(
-            holds, error, FAILED
-        )
+        values = np.where(holds, last.values + skew + kurtosis + mixing, first.values)
+        return values, np.where(holds, error, FAILED)
 
 
 def predicted(models: Included, known: Rows, corrections: Array) -> Array:
@@ -209,13 +200,13 @@ def _is_near_normal(fit: Fit) -> bool:
     return bool(expansion.score.shape[1] + 1 < _NEAR_NORMAL * expansion.intercept_information.min())
 
 
-def _cumulants_from_g(fit: Fit, bases: Array, spread: Array, unit: float) -> Array:
+def _cumulants_from_g(fit: Fit, bases: Array, spread: Array, outcomes: Outcomes) -> Array:
     """The predictors' standardised third and fourth cumulants, as g moves their means and variances.
 
     Both are taken to be linear in one standardised function of g, the sum of the coordinates' variances.
     """
     expansion, shares = fit.expansion, fit.shares
-    variances = 1 / (expansion.information[..., None] + np.exp(-fit.log_g) / unit)
+    variances = 1 / (expansion.information[..., None] + outcomes.precision(fit.log_g))
     variances -= np.matvec(variances, shares)[..., None]
     factor = variances.sum(1)
     factor /= np.sqrt(np.vecdot(factor * factor, shares) + 1e-300)[:, None]

@@ -26,6 +26,8 @@ _NUMBERS = 2**17  # In one batch's largest array.
 _COARSE, _FINE = ((nodes, weights / weights.sum()) for nodes, weights in map(hermegauss, (3, 7)))
 _MAX_LOG_VARIANCE = 14.0  # Of a random term. Beyond this, the approximation is that at the limit.
 _MOST_SWEEPS = 8
+#: The place of any dispersion among the log variances.
+DISPERSION = -2
 _NEGLIGIBLE = 10.0  # A peak this far below the highest, on the log scale, holds too little to matter.
 
 
@@ -74,9 +76,6 @@ class Approximation:
         densities = [each.log_density(logs) for each, logs in zip(self._free.values(), points.T, strict=True)]
         return np.asarray(np.array(densities).sum(0))
 
-    def log_dispersion(self, logs: Array) -> Array:
-        return logs[:, -2]
-
     def precisions(self, logs: Array) -> tuple[Array, Array]:
         """The prior precisions of a subject's effects, and of the shared effects, the flat intercept first."""
         precisions, rows = np.exp(-logs), self.rows
@@ -97,7 +96,7 @@ class Approximation:
         normal, (nodes, weights) = self._normal(logs, sites), self._rule
         mean, variance = normal.predictors()
         spread = np.sqrt(variance)
-        values = self.rows.log_likelihood(mean + spread * nodes[:, None, None], self.log_dispersion(logs))
+        values = self.rows.log_likelihood(mean + spread * nodes[:, None, None], logs[:, DISPERSION])
         heights, slope, curvature = _match_moments(values, nodes, weights)
         own, shared = self.precisions(logs)
         height = (heights + sites.weight * variance / 2).sum(1) + normal.log_spread + normal.own_log_spread
@@ -215,10 +214,8 @@ def _match_moments(values: Array, nodes: Array, weights: Array) -> tuple[Array, 
     """
     middle = len(nodes) // 2
     below, height, above = values[middle - 1 : middle + 2]
-    slope, curvature = (
-        (above - below) / (2 * nodes[middle + 1]),
-        (2 * height - below - above) / nodes[middle + 1] ** 2,
-    )
+    slope = (above - below) / (2 * nodes[middle + 1])
+    curvature = (2 * height - below - above) / nodes[middle + 1] ** 2
     if len(nodes) == 3:
         return height - curvature / 2, slope, curvature
     x = nodes[:, None, None]

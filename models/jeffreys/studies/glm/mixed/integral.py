@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from jeffreys.arrays import Array
+from jeffreys.arrays import Array, log_sum_along
 from jeffreys.numerics.lattice import TOLERANCE, WORST_ERROR, LatticeEstimate, shifted_lattices
 from jeffreys.numerics.transport import Transport
+from jeffreys.studies.glm.integral import log_student
 from jeffreys.studies.glm.laplace import LOG_TAU
-from jeffreys.studies.glm.mixed.approximation import Approximation
+from jeffreys.studies.glm.mixed.approximation import DISPERSION, Approximation
 from jeffreys.studies.glm.mixed.normal import Normal
 
 _COPIES, _MOST_ROUNDS = 8, 100
@@ -109,20 +110,18 @@ class MixedIntegral:
         scores = rng.normal(size=(len(logs), pairs, size))
         scores /= np.sqrt(rng.chisquare(df, (len(logs), pairs, 1)) / df)
         scores = np.concatenate([scores, -scores], 1)
-        log_density = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
-        log_density -= (df + size) / 2 * np.log1p(np.vecdot(scores, scores) / df)
         effects = normal.mean[:, None] + scores @ normal.root
         precisions = model.precisions(logs)[1][:, None, 1:]
         log_prior = (np.log(precisions) - LOG_TAU - precisions * effects[..., 1:] ** 2).sum(2) / 2
         subjects = self._subjects(logs, normal, effects, self._rule).sum(2)
         log_spread = (normal.log_spread + normal.own_log_spread)[:, None]
-        return log_prior + subjects + log_spread - log_density, effects[..., : len(model.basis)]
+        return log_prior + subjects + log_spread - log_student(scores, df), effects[..., : len(model.basis)]
 
     def _subjects(self, logs: Array, normal: Normal, effects: Array, rule: SubjectRule) -> Array:
         """The log of an unbiased estimate of each subject's likelihood (point, draw, subject), over its spread."""
         model, rows = self._model, self._model.rows
         (points, draws, width), (subjects, size, _) = effects.shape, model.columns.shape
-        log_dispersion = model.log_dispersion(logs).repeat(draws)
+        log_dispersion = logs[:, DISPERSION].repeat(draws)
         shared = np.ascontiguousarray(effects.reshape(-1, width) @ model.columns.shared.T)
         if not size:
             return rows.log_likelihood(shared, log_dispersion).sum(1).reshape(points, draws, 1)
@@ -144,8 +143,7 @@ class MixedIntegral:
         precisions = model.precisions(logs)[0].T[:, None, :, None, None]
         values += (np.log(precisions * rule.width**2) - precisions * own**2).sum(0) / 2
         values += np.tile((scores**2).sum(0) / 2, (2, 1, 1, 1))
-        top = values.max(0)
-        return top + np.log(np.exp(values - top).mean(0))
+        return log_sum_along(np.moveaxis(values, 0, -1)) - math.log(len(values))
 
     @cached_property
     def _rule(self) -> SubjectRule:

@@ -40,7 +40,7 @@ def observe_mixed(
 
     `names` are those of its variances. Beside a tested effect, the fixed coordinates have flat priors.
     """
-    rows, role = fit.rows, "log odds" if fit.rows.is_binomial else "log rate"
+    rows, role = fit.rows, data.outcomes.link
     variances = _variances(fit, names)
     for name, variance in zip(data.design.random, variances, strict=False):
         pm.Deterministic(f"sd({name})".replace("/", "÷"), pt.sqrt(variance))

@@ -64,7 +64,7 @@ class MixedModels:
     def _sample(self, piece: GeneralisedModel, g: Prior) -> MixedSample | None:
         # A prior on g is told from another by its density at a few points.
         mark = g.value if isinstance(g, PointPrior) else np.asarray(g.log_density(_LOG_G[::20])).tobytes()
-        key = (*piece.columns, piece.by_information, mark) if len(piece.columns) else ()
+        key = (*piece.columns, piece.by_information, mark)
         if key not in self._samples:
             held = sum(each.points.size + each.log_variances.size for each in self._samples.values() if each)
             if held > _KEPT_NUMBERS:
@@ -78,7 +78,7 @@ class MixedModels:
         """The integral under each prior on g. One sample is reweighted for as long as that is safe."""
         last: tuple[Prior, MixedSample] | None = None
         for g in priors:
-            if last and len(piece.columns) and (reweighted := _reweighted(*last, g)):
+            if last and (reweighted := _reweighted(*last, g)):
                 yield reweighted
             elif sample := self._sample(piece, g):
                 last = g, sample
@@ -87,13 +87,10 @@ class MixedModels:
                 yield None
 
     def joint_posterior(self, piece: GeneralisedModel, size: int) -> WeightedPosterior | None:
-        data, sample, (basis, to_parameters) = (
-            self.data,
-            self._sample(piece, piece.g),
-            piece.coordinates(self.data),
-        )
+        data, sample = self.data, self._sample(piece, piece.g)
+        basis, to_parameters = piece.coordinates(data)
         # Which moments exist depends on the tail in g, which is that of the model with no other variance.
-        tails = at_modes(data.outcomes, basis, piece.g if len(piece.columns) else PointPrior(1.0))
+        tails = at_modes(data.outcomes, basis, piece.g)
         if sample is None or tails is None:
             return None
         others = {"dispersion": np.exp(sample.log_variances[:, -2])} if data.is_dispersed else {}
