@@ -180,6 +180,22 @@ def test_a_second_peak_that_needs_another_parameter_to_move():
     agrees(jf.bayes_factor(jf.ModelStudy(model, "a", test_value=1), jf.Normal(0, 5), random_seed=1), truth)
 
 
+def test_rounding_at_huge_degrees_of_freedom_is_no_peak():
+    with pm.Model() as model:
+        pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), observed=Y)
+    study, at = jf.ModelStudy(model, "nu", test_value=100), np.arange(1, 4001) / 20
+    curve = stats.t.logpdf(Y[:, None], at).sum(0)
+    truth = special.logsumexp(curve, b=stats.gamma.pdf(at, 2, scale=10) / 20) - curve[1999]
+    agrees(jf.bayes_factor(study, method="quadrature"), truth)
+    assert max(study.curves[0].first_steps) < 6
+
+
+def test_a_prior_that_has_a_density_but_no_draws():
+    with pm.Model() as model:
+        pm.Normal("y", pm.CustomDist("slope", logp=lambda at: -(at**2) / 2) * X, observed=Y)
+    agrees(jf.bayes_factor(jf.ModelStudy(model, "slope"), random_seed=1), normal(XX) - normal(0))
+
+
 @pytest.mark.parametrize(
     ("observe", "size"),
     [

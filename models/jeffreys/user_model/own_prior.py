@@ -96,5 +96,5 @@ def own_prior(source: Source, element: Element) -> EffectHypothesis | None:
 
     try:
         return Custom(code)
-    except ValueError:  # Custom takes no discrete hyperparameter, for one.
+    except (ValueError, NotImplementedError):  # Custom needs draws, and takes no discrete hyperparameter.
         return None

@@ -49,7 +49,9 @@ def _scanned(joint: Density, central: Array, ladder: Ladder, reach: int) -> list
     heights, flipped = (
         np.nan_to_num(joint(each) - joint(central[None]), nan=-np.inf) for each in (rows, mirrored)
     )
-    found: list[float] = points[find_peaks(heights, height=-_LOWEST_PEAK, prominence=1)[0]].tolist()
+    tops = points[find_peaks(heights, height=-_LOWEST_PEAK, prominence=1)[0]].tolist()
+    tops = [top for top in tops if abs(top - ladder.centre) > 2 * ladder.scale]
+    found = [top for top in tops if _is_peak(joint, central[:-1], top, ladder)]
     return found + [-ladder.centre] * int(flipped[1:].max() > max(flipped[0] + 3, -3))
 
 
@@ -72,4 +74,13 @@ def _climbed(joint: Density, central: Array, ladder: Ladder, spread: Array) -> l
     if not (tops := tops[np.abs(steps[tops]) > 1.5]).size:
         return []
     ends, heights, _ = ascend(joint, partial(gradients, is_held=False), ends[tops], whitening, 4 * _STEPS)
-    return list(map(float, ends[heights > joint(central[None]) - _LOWEST_PEAK, -1]))
+    ends = ends[heights > joint(central[None]) - _LOWEST_PEAK]
+    return [float(end[-1]) for end in ends if _is_peak(joint, end[:-1], end[-1], ladder)]
+
+
+def _is_peak(joint: Density, rest: Array, coordinate: float, ladder: Ladder) -> bool:
+    """Rounding makes rough or level heights of its own, as in a t density with 1e15 degrees of freedom."""
+    values = ladder.parameter.value(coordinate + ladder.scale * np.r_[-1, 1, np.linspace(-0.01, 0.01, 201)])
+    heights = joint(np.column_stack([np.tile(rest, (np.size(values), 1)), values]))
+    sides, near = heights[:2], heights[2:]
+    return not (np.any(sides >= near[100]) or np.any(np.abs(np.diff(near[np.isfinite(near)], 2)) > 0.1))
