@@ -8,7 +8,7 @@ export PATH := $(PATH)$(subst $() :,:,$(foreach bin,$(PYENV_BINS),:$(bin)))
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench site setup
+.PHONY: demo test lint bench sweeps peers site setup
 
 demo: setup
 	$(BIN)/jeffreys demo
@@ -22,10 +22,17 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs R with BayesFactor and bridgesampling; see docs/performance.md.
-bench: | $(UV)
+# These two need R and its peers, and rewrite the tables of docs/performance.md, which lists them.
+MINUTES ?= 35
+
+bench: peers
+	$(BIN)/python -m benchmarks.run timing --minutes $(MINUTES)
+
+sweeps: peers
+	$(BIN)/python -m benchmarks.run accuracy
+
+peers: | $(UV)
 	$(UV) sync --locked --inexact --quiet --group benchmarks
-	$(BIN)/python benchmarks/run.py
 
 site: setup
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs site
