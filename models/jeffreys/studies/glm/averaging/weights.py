@@ -176,7 +176,7 @@ class Weigher:
         skew = 3 * _squared_skew(whitened, terms[3] / (spread * spread * spread))
         kurtosis = 12 * np.vecdot(terms[4], terms[4])
         mixing = np.vecdot(terms[3:], _cumulants_from_g(second, bases, spread, self.data.outcomes)).sum(0)
-        # These weights make the error cover the gaps from importance sampling in `benchmarks/glm_accuracy.py`.
+        # These weights make the error cover the gaps from importance sampling in `benchmarks/accuracy/glm.py`.
         unsettled = (0.05 if second is first else 0.5) * np.abs(last.values - second.values)
         error = 0.3 * skew + kurtosis + 0.2 * np.abs(mixing) + unsettled
         error = _LEAST_ERROR + error * (1 + 40 * error)
