@@ -11,10 +11,15 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     # Constructors such as from_frame come from a base class. What these bases add is for the verbs to call.
-    "inherited-members": "object, tuple, Exception, Batched, Study, EffectStudy, TermStudy, Hypothesis, Density, "
-    "EffectHypothesis, DensityHypothesis, PriorOnG, Likelihood, Described",
+    "inherited-members": "object, tuple, BaseException, Batched, Study, EffectStudy, TermStudy, Hypothesis, "
+    "Density, EffectHypothesis, DensityHypothesis, PriorOnG, Likelihood, Described",
     "exclude-members": "baseline, batched, best_point, closed_form, describe, estimands, extended, fit_options, "
-    "in_order, in_words, integrate_all, introduction, log_ratio, observe, pieces, response, steps, varied, words",
+    "in_order, in_words, integrate_all, introduction, log_ratio, observe, pieces, response, steps, varied, words, "
+    "curves, defaults, ends, log_slope, modes_and_scales, noting, parts, places, side, split, symbolic, with_variants",
 }
 autodoc_inherit_docstrings = False
-napoleon_use_ivar = True
+autodoc_preserve_defaults = True
+toc_object_entries_show_parents = "hide"
+# Several names often share one entry, which Sphinx's own fields would repeat or take for a type.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
