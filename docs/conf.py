@@ -18,7 +18,6 @@ autodoc_default_options = {
     "curves, defaults, ends, log_slope, modes_and_scales, noting, parts, places, side, split, symbolic, with_variants",
 }
 autodoc_inherit_docstrings = False
-autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 # Several names often share one entry, which Sphinx's own fields would repeat or take for a type.
 napoleon_use_param = napoleon_use_rtype = False
