@@ -108,4 +108,9 @@ def test_a_search_fits_the_models_that_it_cannot_approximate():
         listed.inclusion().p_incl.tolist(), abs=0.004
     )
     assert searched.models(3).error.max() < 0.02
-    assert "heavy tail" in str(searched)
+    level = searched.coefficients().loc["f[T.z]"]
+    models = listed.models(None)
+    posteriors = [jf.posterior(study, jf.Terms(terms), parameter=level.name) for terms in models.terms]
+    assert models.probability @ [each.cdf(level.lower) for each in posteriors] == pytest.approx(
+        0.025, abs=0.002
+    )

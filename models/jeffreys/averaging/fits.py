@@ -128,9 +128,7 @@ def fit_models(fitter: Fitter, screened: tuple[Array, Array] | None = None) -> O
 
     probabilities = softmax(log_ratios + log_prior)
     is_fitted = np.isin(np.arange(len(models)), fitted)
-    posteriors = FittedPosteriors(
-        fitter, models[fitted], probabilities[fitted], fits, from_draws=method == "bridge"
-    )
+    posteriors = FittedPosteriors(fitter, models[fitted], probabilities[fitted], [fit.draws for fit in fits])
     outcome = listed_outcome(space, models, log_ratios, errors, posteriors, is_fitted)
     if any(fit.draws is not None for fit in fits):
         outcome.method = "bridge"
@@ -239,10 +237,10 @@ class FittedPosteriors(Posteriors):
     """Posteriors from each model's own: without sampling where the study has them, and else from draws."""
 
     def __init__(
-        self, fitter: Fitter, models: Included, weights: Array, fits: Sequence[Fit], *, from_draws: bool
+        self, fitter: Fitter, models: Included, weights: Array, draws: list[dict[str, Array] | None]
     ) -> None:
         self._fitter, self._models, self._weights = fitter, models, weights / weights.sum()
-        self._draws, self._from_draws = [fit.draws for fit in fits], from_draws
+        self._draws, self._from_draws = draws, fitter.method == "bridge" and all(draws)
         self.study, self._present = fitter.study, fitter.space.over_coefficients(models)
         self._pieces: dict[int, Any] = {}
         self._joints: dict[int, JointPosterior | None] = {}

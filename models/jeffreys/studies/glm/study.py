@@ -251,16 +251,7 @@ class GLM(TermStudy[GeneralisedModel]):
             )
         self._require_finite(self.terms, fitter.g_prior)
         weigher = Weigher(self._data, fitter.space, fitter.g_prior, float(self._null[0]))
-        if not is_search:
-            return weigh_listed(fitter, weigher, is_unbounded=self._unbounded)
-        outcome = search_models(fitter, weigher)
-        if self._unbounded:
-            outcome.notes.append(
-                "Some rows, such as a level with no events, can be fitted perfectly. A search cuts the heavy tail "
-                "of their coefficients, whose means, SDs and intervals are then too small: take those from "
-                "posterior(study, Terms([...]))."
-            )
-        return outcome
+        return (search_models if is_search else weigh_listed)(fitter, weigher, is_unbounded=self._unbounded)
 
     def build(self, pieces: Pieces[GeneralisedModel]) -> pm.Model:
         from jeffreys.studies.glm.model import build_model

@@ -14,7 +14,7 @@ from jeffreys.averaging.matched import matched_sides
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included, ModelSpace
 from jeffreys.parallel import or_threads
-from jeffreys.studies.glm.averaging.posteriors import PooledPosteriors
+from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, PooledPosteriors
 from jeffreys.studies.glm.averaging.weights import FAILED, Weigher, predicted
 
 # At most this much of the posterior is left to Laplace's approximation, in models of at most this probability.
@@ -23,7 +23,6 @@ _ROUGH_DOUBT = 0.004  # The most that their probabilities times their errors may
 _MINOR = 0.02  # What a model's share of the side of a term counts for, beside its share of the whole.
 # A model with this probability is held to this error, and the rest to this mean error.
 _MATTERS, _ERROR, _MEAN_ERROR = 0.01, 0.01, 0.02
-_TOO_ROUGH = 0.05  # With a larger mean error, posteriors are too far from normal to be pooled.
 
 
 def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Outcome:
@@ -34,7 +33,7 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
     with or_threads(fitter.executor) as pool:
         values, errors, is_corrected = _screen(weigher, models, log_prior, pool)
     weights = softmax(values + log_prior)
-    if is_unbounded or fitter.method == "bridge" or weights @ errors > _TOO_ROUGH:
+    if is_unbounded or fitter.method == "bridge" or weights @ errors > NEAR_NORMAL_ERROR:
         return fit_models(fitter, (values, errors))
 
     doubts = np.where(is_corrected, weights * errors, 0)

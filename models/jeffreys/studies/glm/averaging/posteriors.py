@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from jeffreys.arrays import Array, Rows
+from jeffreys.averaging.fits import FittedPosteriors, Fitter
 from jeffreys.averaging.outcome import Posteriors
 from jeffreys.averaging.space import Included
 from jeffreys.core.term_study import TermStudy
@@ -19,6 +20,34 @@ from jeffreys.studies.glm.averaging.weights import Batch, Weigher
 
 _PAIRS = 2**12
 _BLOCK = 16  # A model gets its opposite pairs of points in blocks of this many.
+#: Where the models' weights have a larger mean error, their posteriors are too far from normal to be pooled.
+NEAR_NORMAL_ERROR = 0.05
+
+
+def fitted_posteriors(fitter: Fitter, models: Included, weights: Array) -> FittedPosteriors:
+    """For posteriors that are far from normal: the models that would share one sample each get their own."""
+    weights = np.maximum(weights, 1e-300)
+    chosen, _, masses = _thinned(
+        weights, _shares(models, weights), _PAIRS // _BLOCK, np.random.default_rng(0)
+    )
+    return FittedPosteriors(fitter, models[chosen], masses, [None] * len(chosen))
+
+
+def _shares(models: Included, weights: Array) -> Array:
+    """An improbable term's posterior is that of improbable models, which therefore get extra points."""
+    within = models @ (1 / np.maximum(weights @ models, 1e-300)) * weights
+    shares: Array = 0.6 * weights + 0.4 * within / max(within.sum(), 1e-300)
+    return shares / shares.sum()
+
+
+def _thinned(
+    weights: Array, shares: Array, blocks: int, rng: np.random.Generator
+) -> tuple[Rows, Rows, Array]:
+    """The models that a systematic sample gives blocks to, their numbers of blocks, and their new weights."""
+    marks = (np.arange(blocks) + rng.random()) / blocks
+    chosen, counts = np.unique(np.searchsorted(np.cumsum(shares)[:-1], marks), return_counts=True)
+    # A model that is sure of a block keeps its probability, and another stands for those left out too.
+    return chosen, counts, weights[chosen] / np.clip(blocks * shares[chosen], 1e-300, 1)
 
 
 class PooledPosteriors(Posteriors):
@@ -30,10 +59,7 @@ class PooledPosteriors(Posteriors):
 
     @cached_property
     def _summary(self) -> tuple[Rows, Array, Array]:
-        # An improbable term's posterior is that of improbable models, which therefore get extra points.
-        within = self._models @ (1 / np.maximum(self._weights @ self._models, 1e-300)) * self._weights
-        shares = 0.6 * self._weights + 0.4 * within / max(within.sum(), 1e-300)
-        return self._sample(shares / shares.sum(), _PAIRS, np.random.default_rng(0))
+        return self._sample(_shares(self._models, self._weights), _PAIRS, np.random.default_rng(0))
 
     def conditional(self, position: int) -> list[tuple[float, Component]]:
         models, values, weights = self._summary
@@ -48,11 +74,7 @@ class PooledPosteriors(Posteriors):
 
     def _sample(self, shares: Array, pairs: int, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
         """Each point's model, its intercept and coefficients, and its weight."""
-        blocks = pairs // _BLOCK
-        marks = (np.arange(blocks) + rng.random()) / blocks
-        chosen, counts = np.unique(np.searchsorted(np.cumsum(shares)[:-1], marks), return_counts=True)
-        # A model that is sure of a block keeps its probability, and another stands for those left out too.
-        masses = self._weights[chosen] / np.clip(blocks * shares[chosen], 1e-300, 1)
+        chosen, counts, masses = _thinned(self._weights, shares, pairs // _BLOCK, rng)
         columns = self._weigher.space.over_coefficients(self._models[chosen])
         # With its indices' bits reversed, any run of a lattice's points is evenly spread.
         order = np.arange(pairs).reshape([2] * (pairs.bit_length() - 1)).T.ravel()

@@ -24,10 +24,10 @@ from jeffreys.averaging.chains import (
     recaptured,
 )
 from jeffreys.averaging.fits import Fitter
-from jeffreys.averaging.outcome import Outcome
+from jeffreys.averaging.outcome import Outcome, Posteriors
 from jeffreys.averaging.space import Included
 from jeffreys.progress import track
-from jeffreys.studies.glm.averaging.posteriors import PooledPosteriors
+from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, PooledPosteriors, fitted_posteriors
 from jeffreys.studies.glm.averaging.weights import Weigher, predicted
 
 MAX_TERMS = 100
@@ -148,7 +148,8 @@ class _Chains:
         return states, counts / sweeps
 
 
-def search_models(fitter: Fitter, weigher: Weigher) -> Outcome:
+def search_models(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Outcome:
+    """Where some model's likelihood `is_unbounded`, the posteriors come from fits, as their tails are heavy."""
     count, group, limit = len(fitter.space.optional), BATCHES + 1, fitter.max_sweeps
     require(
         count <= MAX_TERMS, f"a GLM's search takes at most {MAX_TERMS} terms beside those in always=", count
@@ -169,7 +170,8 @@ def search_models(fitter: Fitter, weigher: Weigher) -> Outcome:
             has_spent = not limit and chains.effort > (_USUAL_EFFORT if is_usable else _MOST_EFFORT)
             if has_spent or (agree and errors.max() <= fitter.tolerance):
                 break
-    outcome, mean_error = _outcome(fitter, weigher, chains, np.concatenate(after_warm_up(states)), errors)
+    kept = np.concatenate(after_warm_up(states))
+    outcome, mean_error = _outcome(fitter, weigher, chains, kept, errors, is_unbounded)
     give_verdict(outcome, agree, fitter.tolerance, _CHAINS, len(states) * sweeps)
     if mean_error > _TOO_ROUGH:
         outcome.reliable = False
@@ -181,7 +183,7 @@ def search_models(fitter: Fitter, weigher: Weigher) -> Outcome:
 
 
 def _outcome(
-    fitter: Fitter, weigher: Weigher, chains: _Chains, states: Rows, errors: Array
+    fitter: Fitter, weigher: Weigher, chains: _Chains, states: Rows, errors: Array, is_unbounded: bool
 ) -> tuple[Outcome, float]:
     """Also the posterior mean of the models' own errors. `errors` are the chains'."""
     space, (numbers, visited) = fitter.space, np.unique(states.T.ravel(), return_inverse=True)
@@ -190,6 +192,7 @@ def _outcome(
     best = np.argsort(-log_weights)[: fitter.keep]
     known, own_errors = np.union1d(sample, best), np.zeros(len(models))
     values, own_errors[known] = weigher.weigh(models[known], precisely=True)
+    is_far_from_normal = is_unbounded or own_errors[sample].mean() > NEAR_NORMAL_ERROR
     found = values + log_prior[known] - log_weights[known]
     corrections = predicted(models, known, found)
     # Rare levels and far outliers defeat the approximation, so the models where that matters most are fitted.
@@ -221,6 +224,9 @@ def _outcome(
     if smallest_error > _FIT_ERROR:
         (fit,) = fitter.fit(np.zeros_like(models[:1]), "auto")
         smallest, smallest_error = fit.log_ratio + weigher.null, fit.error
+    posteriors: Posteriors = PooledPosteriors(fitter.study, weigher, models, weights)
+    if is_far_from_normal:
+        posteriors = fitted_posteriors(fitter, models, weights)
     outcome = Outcome(
         "search",
         "quadrature",
@@ -230,7 +236,7 @@ def _outcome(
         models[best],
         log_probabilities[best],
         ((log_weights - log_prior)[best] - smallest) * models[best].any(1),
-        PooledPosteriors(fitter.study, weigher, models, weights),
+        posteriors,
         errors=(odds_errors * spread, odds_errors),
         columns={"error": np.hypot(own_errors[best], smallest_error) * models[best].any(1)},
         notes=[note],
