@@ -34,6 +34,27 @@ def test_an_anovas_cells_are_its_intercept_plus_its_effects():
     assert found["mean"][1, "VC"] == pytest.approx(expected, abs=0.03)
 
 
+def test_means_under_a_hypothesis_are_those_of_its_own_model():
+    study, terms = jf.Regression("len ~ supp * C(dose)", TEETH), jf.Terms("C(dose)", FLAT)
+    found = jf.marginal_means(study, "dose", hypothesis=terms)
+    np.testing.assert_allclose(found["mean"], TEETH.groupby("dose").len.mean(), atol=0.02)
+    assert jf.r_squared(study, jf.Terms([])).point_masses == {0: 1}
+    with pytest.raises(ValueError, match="hypothesis="):
+        jf.marginal_means(study, "dose", terms)
+    with pytest.raises(ValueError, match="give the study"):
+        jf.marginal_means(jf.average(jf.Anova("len ~ dose", TEETH)), "dose", hypothesis=terms)
+
+
+def test_means_under_an_order_are_the_free_draws_that_keep_to_it():
+    rows = pd.DataFrame({"y": np.random.default_rng(2).normal(size=24), "a": [*"pqrs"] * 6})
+    study = jf.Anova("y ~ a", rows)
+    drawn = jf.average(study, always="a").sample(100_000, random_seed=1)["posterior"]
+    means = drawn["intercept"].data[0] + drawn["coefficients"].data[0].T
+    kept = means[:, (means[0] > means[1:3].max(0)) & (means[1:3].min(0) > means[3])]
+    found = jf.marginal_means(study, "a", hypothesis=jf.Order("p > (q, r) > s"))
+    np.testing.assert_allclose(found["mean"], kept.mean(1), atol=4 * stats.sem(kept, 1).max())
+
+
 def test_a_glms_marginal_means_are_log_rates():
     rows = pd.DataFrame({"arm": list("ab"), "events": [4000, 900], "years": [10.0, 20.0]})
     found = jf.marginal_means(jf.GLM("events ~ arm", rows, family="poisson", exposure="years"), "arm")

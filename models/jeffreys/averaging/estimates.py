@@ -8,20 +8,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from jeffreys.arrays import Array, require
 from jeffreys.averaging.results import ModelAverage
 from jeffreys.averaging.verb import average
+from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.posteriors import Posterior
 from jeffreys.core.term_study import TermStudy
 from jeffreys.data.marginals import Marginals
+from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.numerics.distributions import Distribution, Draws, PointMass
 
 _DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS, _MOST_CELLS = 2**16, 2**12, 2**24, 10_000
 
 
 def marginal_means(
-    source: TermStudy[Any] | ModelAverage, factor: str | Sequence[str], level: float = 0.95
+    source: TermStudy[Any] | ModelAverage,
+    factor: str | Sequence[str],
+    level: float = 0.95,
+    *,
+    hypothesis: Hypothesis | None = None,
 ) -> pd.DataFrame:
     """The estimated marginal mean of each level or cell, with a central interval.
 
@@ -36,6 +43,8 @@ def marginal_means(
         A fixed factor, or several, as in ``"a:b"`` or ``["a", "b"]``.
     level : float
         The probability within the interval.
+    hypothesis : Terms, Order or prior on g, optional
+        For a study, the model to take the means from.
 
     Returns
     -------
@@ -54,6 +63,10 @@ def marginal_means(
     >>> means["mean"].round().tolist()
     [11.0, 20.0, 26.0]
     """
+    require(
+        not isinstance(factor, Hypothesis) and not isinstance(level, Hypothesis),
+        'give the hypothesis by name, as in marginal_means(study, "a", hypothesis=Terms(["a"]))',
+    )
     require(0 < level < 1, "level must lie between 0 and 1, such as 0.95", level)
     design = _study(source).design
     marginals = Marginals(design)
@@ -62,7 +75,8 @@ def marginal_means(
     require(
         bool(names) and count <= _MOST_CELLS, f"name one or more factors, with up to {_MOST_CELLS:,} cells"
     )
-    cells, origin, (intercept, coefficients) = marginals.cells(names), design.origin(), _draws(source)
+    cells, origin = marginals.cells(names), design.origin()
+    intercept, coefficients = _draws(source, hypothesis)
     rows = []
     for setting in cells.values():
         means = intercept + coefficients @ (marginals.row(setting)[1:] - origin)
@@ -74,7 +88,7 @@ def marginal_means(
     )
 
 
-def r_squared(source: TermStudy[Any] | ModelAverage) -> Posterior:
+def r_squared(source: TermStudy[Any] | ModelAverage, hypothesis: Hypothesis | None = None) -> Posterior:
     """The posterior of R²: the variance of the fitted values, over that plus the variance of the residuals.
 
     Only the fixed terms are fitted, so the variance of any random terms counts as unexplained.
@@ -84,6 +98,8 @@ def r_squared(source: TermStudy[Any] | ModelAverage) -> Posterior:
     source : Anova, Regression or ModelAverage
         A study gives R² in its model with every term. The result of `average` gives it over all its models,
         with a point mass at zero for the one that has no fixed term.
+    hypothesis : Terms, Order or prior on g, optional
+        For a study, the model to take R² from.
 
     Returns
     -------
@@ -103,7 +119,7 @@ def r_squared(source: TermStudy[Any] | ModelAverage) -> Posterior:
     """
     study = _study(source)
     require(study.has_normal_errors, "R² needs a normal response: use a Regression or an Anova")
-    design, coefficients = study.design, _draws(source)[1]
+    design, coefficients = study.design, _draws(source, hypothesis)[1]
     columns = np.column_stack([design.matrix(), design.numeric_response()])
     columns -= np.average(columns, 0, design.weights)
     root = np.linalg.qr(
@@ -126,11 +142,27 @@ def _study(source: object) -> TermStudy[Any]:
     return study
 
 
-def _draws(source: TermStudy[Any] | ModelAverage) -> tuple[Array, Array]:
+def _draws(source: TermStudy[Any] | ModelAverage, hypothesis: Hypothesis | None) -> tuple[Array, Array]:
     """Those of the intercept, and of the coefficients as (draw, column). They are the same each time."""
-    result = (
-        source if isinstance(source, ModelAverage) else average(source, always=source.terms, random_seed=0)
-    )
-    size = min(max(_MOST_NUMBERS // (len(result.study.design.column_names) + 1), _FEWEST_DRAWS), _DRAWS)
-    drawn = result.sample(size, random_seed=0)["posterior"]
-    return drawn["intercept"].data[0], drawn["coefficients"].data[0]
+    width = len(_study(source).design.column_names)
+    size = min(max(_MOST_NUMBERS // (width + 1), _FEWEST_DRAWS), _DRAWS)
+    if hypothesis is None:
+        if not isinstance(source, ModelAverage):
+            source = average(source, always=source.terms, random_seed=0)
+        drawn = source.sample(size, random_seed=0)["posterior"]
+        return drawn["intercept"].data[0], drawn["coefficients"].data[0]
+    if isinstance(source, ModelAverage):
+        raise ValueError("an average is over all its models: for one hypothesis, give the study instead")
+    found, rng = evidence(source, hypothesis, random_seed=0), np.random.default_rng(0)
+    require(np.ndim(found.log_ratio) == 0, "give one hypothesis, not an array of them")
+    # An order may be a union of several regions.
+    regions = rng.choice(len(found.pieces), size, p=softmax(found.log_shares))
+    intercept, coefficients = np.empty(size), np.zeros((size, width))
+    for region, count in zip(*np.unique(regions, return_counts=True), strict=True):
+        piece, rows = found.pieces[region][1], regions == region
+        if (joint := source.joint_posterior(piece, int(count))) is None:
+            raise ValueError("this model's posterior needs the bridge route: use the draws of its evidence")
+        own = joint.draws(int(count), rng)
+        intercept[rows] = own["intercept"]
+        coefficients[np.ix_(rows, source.design.positions(piece.terms))] = own["coefficients"]
+    return intercept, coefficients
