@@ -25,7 +25,8 @@ def no_lone_number[**P](init: Callable[P, None]) -> Callable[P, None]:
                 shown = "..." if np.ndim(number) else f"{number:g}"
                 raise ValueError(
                     f"{name}({shown}) does not say whether the number is {first.name} or {second.name}: give "
-                    f"both, as in {name}({first.default:g}, {shown}), or name it, as in {name}({first.name}={shown})"
+                    f"both, as in {name}({first.default:g}, {shown}), or name it, as in "
+                    f"{name}({second.name}={shown}) or {name}({first.name}={shown})"
                 )
         init(*given, **named)
 
