@@ -11,7 +11,8 @@ from jeffreys.hypotheses import priors
 from jeffreys.hypotheses.beta_priors import Beta
 from jeffreys.hypotheses.bounded_priors import Uniform
 from jeffreys.hypotheses.custom import Custom
-from jeffreys.hypotheses.effects import EffectHypothesis
+from jeffreys.hypotheses.effects import EffectHypothesis, Space
+from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.user_model.copying import Copy
 from jeffreys.user_model.elements import Element, evaluated, part_of
 from jeffreys.user_model.source import FLAT, Source
@@ -71,7 +72,7 @@ def _exclusive(source: Source, element: Element, potentials: list[str]) -> set[A
     return source.parents(variable.owner.inputs) - source.parents(source.likelihood(potentials), blockers)
 
 
-def own_prior(source: Source, element: Element) -> EffectHypothesis | None:
+def own_prior(source: Source, element: Element, parameter: Parameter) -> EffectHypothesis | None:
     """None for a prior that cannot stand apart from the model, as when it shares a hyperparameter."""
     variable = source.model[element.name]
     hyperparameters = source.parents(variable.owner.inputs)
@@ -95,6 +96,7 @@ def own_prior(source: Source, element: Element) -> EffectHypothesis | None:
         return pm.modelcontext(None).register_rv(copy(prior), "effect", **transform)
 
     try:
-        return Custom(code)
-    except (ValueError, NotImplementedError):  # Custom needs draws, and takes no discrete hyperparameter.
+        (custom := Custom(code)).pieces(Space(parameter, parameter.test_value, 1.0, None))
+    except (ValueError, NotImplementedError):  # Custom needs draws, a mass of 1 and continuous variables.
         return None
+    return custom

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -103,16 +104,11 @@ class ModelStudy(EffectStudy):
                 f"the data do not depend on {element.label}",
             )
             require_defined(source.model, element)
-            label, default = element.label.replace("model_effect", "effect"), own_prior(source, element)
-            self.parameter = Parameter(
-                label,
-                "parameter",
-                lower=lower,
-                upper=upper,
-                closed=True,
-                test_value=test_value,
-                default=default,
+            label = element.label.replace("model_effect", "effect")
+            tested = Parameter(
+                label, "parameter", lower=lower, upper=upper, closed=True, test_value=test_value
             )
+            self.parameter = replace(tested, default=own_prior(source, element, tested))
         self._given = None if trace is None else self._read(model, trace)
 
     def _find(self, effect: str) -> Element:
