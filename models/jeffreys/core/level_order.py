@@ -12,7 +12,8 @@ import numpy as np
 from jeffreys.arrays import Array
 from jeffreys.data.design import Design
 from jeffreys.data.marginals import Marginals
-from jeffreys.hypotheses.orders import Order, find_level, read_order
+from jeffreys.data.names import find_level
+from jeffreys.hypotheses.orders import Order, read_order
 
 _SPELLINGS = "write a level as 'low' or 'dose[low]', and a cell as 'dose[low]:sex[male]'"
 

@@ -13,6 +13,7 @@ import numpy as np
 from jeffreys.arrays import Array, require
 from jeffreys.data.design import Design
 from jeffreys.data.marginals import Marginals, Setting
+from jeffreys.data.names import find_level
 
 _TRENDS = ("linear", "quadratic", "cubic", "quartic")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -110,8 +111,8 @@ class Contrast:
     def _row(self, names: list[_Name]) -> Array:
         if all(name.label for name in names):
             labels = {name.variable: str(name.label) for name in names}
-            for term, variables in self.design.terms.items():
-                if set(variables) == set(labels) and term not in self.design.random:
+            for term, variables in self.design.fixed_terms.items():
+                if set(variables) == set(labels):
                     column = ":".join(labels[name] for name in variables)
                     if column in self.design.columns[term]:
                         return np.array([0.0, *(each == column for each in self.design.column_names)])
@@ -192,9 +193,9 @@ class Contrast:
             if trend := re.match(rf"({'|'.join(_TRENDS)})\(\s*`?{re.escape(alias)}`?\s*\)", text):
                 return _Name(factor, self._trend(factor, trend[1])), trend.end()
             if level := re.match(rf"{re.escape(alias)}\[\s*['\"]?([^\]]*?)['\"]?\s*\]", spelt):
-                weights = np.array([_is_level(level[1], each) for each in self._marginals.factors[factor]])
-                if weights.sum() == 1:
-                    return _Name(factor, weights.astype(float)), level.end() + skipped
+                levels = self._marginals.factors[factor]
+                if (found := find_level(level[1], levels)) is not None:
+                    return _Name(factor, np.eye(len(levels))[levels.index(found)]), level.end() + skipped
         return None, 0
 
     def _trend(self, factor: str, kind: str) -> Array:
@@ -243,11 +244,6 @@ class Contrast:
 
 def _setting(names: list[_Name]) -> Setting:
     return {name.variable: name.weights for name in names}
-
-
-def _is_level(text: str, level: Any) -> bool:
-    is_number = isinstance(level, (int, float)) and re.fullmatch(f"-?{_NUMBER}", text)
-    return bool(float(text) == level if is_number else text == str(level))
 
 
 def _linear_weights(code: str, count: int) -> Array | None:

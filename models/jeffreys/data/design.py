@@ -311,6 +311,10 @@ class Design:
         return np.flatnonzero([term in chosen for term, names in self.columns.items() for _ in names])
 
     @property
+    def fixed_terms(self) -> dict[str, Term]:
+        return {term: names for term, names in self.terms.items() if term not in self.random}
+
+    @property
     def column_names(self) -> list[str]:
         return list(itertools.chain(*self.columns.values()))
 

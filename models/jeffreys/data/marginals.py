@@ -31,8 +31,7 @@ class Marginals:
     """
 
     def __init__(self, design: Design) -> None:
-        self.design = design
-        self._terms = {term: names for term, names in design.terms.items() if term not in design.random}
+        self.design, self._terms = design, design.fixed_terms
         variables = {name: design.variables[name] for names in self._terms.values() for name in names}
         self.factors = {name: each.levels for name, each in variables.items() if each.levels is not None}
         self.covariates = [name for name in variables if name not in self.factors]

@@ -50,3 +50,18 @@ def element_place(inside: str, axes: Sequence[Sequence[Any]]) -> int | None:
             return None
         place = place * len(axis) + found[0]
     return place
+
+
+def find_level(label: Any, levels: Sequence[Any]) -> Any:
+    """The level that has the label's text, or else its value as a number. None if there is no single one."""
+    same = [level for level in levels if str(level) == str(label)]
+    same = same or [level for level in levels if label_number(level) == label_number(label)]
+    return same[0] if len(same) == 1 else None
+
+
+def label_number(label: Any) -> float:
+    """NaN for a label that is no number."""
+    try:
+        return float(label)
+    except (TypeError, ValueError):
+        return float("nan")

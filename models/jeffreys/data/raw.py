@@ -133,7 +133,7 @@ class FormulaRows(NamedTuple):
     @property
     def terms(self) -> dict[str, tuple[str, ...]]:
         """The variables of each fixed term."""
-        return {term: names for term, names in self.design.terms.items() if term not in self.design.random}
+        return self.design.fixed_terms
 
     @property
     def variables(self) -> list[str]:

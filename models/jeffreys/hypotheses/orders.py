@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from jeffreys.data.names import unknown
+from jeffreys.data.names import find_level, unknown
 from jeffreys.hypotheses.base import Hypothesis
 
 _FORMS = "write it as 'low < medium < high', as ['low', 'medium', 'high'] or as {'dose': ['low', 'high']}"
@@ -171,17 +171,3 @@ def _labels(chain: Any) -> list[Any]:
     if len(labels) < 2:
         raise ValueError(f"an order ranks two or more levels, unlike {chain!r}: {_FORMS}")
     return labels
-
-
-def find_level(label: Any, levels: Sequence[Any]) -> Any:
-    """The level that has the label's text, or else its value as a number. None if there is no single one."""
-    same = [level for level in levels if str(level) == str(label)]
-    same = same or [level for level in levels if _number(level) == _number(label)]
-    return same[0] if len(same) == 1 else None
-
-
-def _number(label: Any) -> float:
-    try:
-        return float(label)
-    except (TypeError, ValueError):
-        return float("nan")

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy  # Its statistics are slow to load, and are loaded on first use.
 from numpy.polynomial import Chebyshev
-from scipy import special
 
 from jeffreys.arrays import Array, Number, log_sum, magnitude, require
 from jeffreys.description import Described, Description, Fact
@@ -24,43 +24,26 @@ from jeffreys.planning.scenario import Effect, Scenario, whole
 from jeffreys.planning.statistics import Sizes
 
 
-class _Normal:
-    def __init__(self, loc: Number, scale: Number) -> None:
-        self.loc, self.scale = loc, scale
+class _Scaled:
+    """loc + scale × a variable from `scipy.stats`, where the scale may have either sign."""
+
+    def __init__(self, standard: Any, loc: Number, scale: Number) -> None:
+        self._standard, self.loc, self.scale = standard, loc, scale
 
     def moments(self) -> tuple[Any, Any]:
-        return self.loc, self.scale**2
+        return self.loc + self.scale * self._standard.mean(), self.scale**2 * self._standard.var()
 
     def pdf(self, values: Array) -> Any:
-        return np.exp(-(((values - self.loc) / self.scale) ** 2) / 2) / (self.scale * math.sqrt(2 * math.pi))
+        heights = self._standard.pdf((values - self.loc) / self.scale) / magnitude(self.scale)
+        return np.where(np.isinf(heights), 0, heights)
 
     def cdf(self, values: Array) -> Any:
-        return special.ndtr((values - self.loc) / self.scale)
+        scores = (values - self.loc) / self.scale
+        return np.where(self.scale > 0, self._standard.cdf(scores), self._standard.sf(scores))
 
     def quantile(self, levels: Array) -> Any:
-        return self.loc + self.scale * special.ndtri(levels)
-
-
-class _ChiSquare:
-    """loc + scale × Z², where the scale may have either sign."""
-
-    def __init__(self, loc: Number, scale: Number) -> None:
-        self.loc, self.scale = loc, scale
-
-    def moments(self) -> tuple[Any, Any]:
-        return self.loc + self.scale, 2 * self.scale**2
-
-    def pdf(self, values: Array) -> Any:
-        square = (values - self.loc) / self.scale
-        square = np.where(square > 0, square, np.inf)
-        return np.exp(-square / 2) / np.sqrt(2 * math.pi * square) / magnitude(self.scale)
-
-    def cdf(self, values: Array) -> Any:
-        square = np.maximum((values - self.loc) / self.scale, 0)
-        return np.where(self.scale > 0, special.chdtr(1, square), special.chdtrc(1, square))
-
-    def quantile(self, levels: Array) -> Any:
-        return self.loc + self.scale * special.chdtri(1, np.where(self.scale > 0, 1 - levels, levels))
+        scores = np.where(self.scale > 0, self._standard.ppf(levels), self._standard.isf(levels))
+        return self.loc + self.scale * scores
 
 
 class Asymptotics:
@@ -101,12 +84,12 @@ class Asymptotics:
     def bias(self, n: Number) -> Number:
         return self.expansions[0].log_correction(n) - self.expansions[1].log_correction(n)
 
-    def distribution(self, n: Number) -> _Normal | _ChiSquare:
+    def distribution(self, n: Number) -> _Scaled:
         """At a total sample size, or a column of them."""
         loc, variance = self.limit + self.bias(n), self._variance / n
         if self.regime == "normal":
-            return _Normal(loc, abs(self._slope) * variance**0.5)
-        return _ChiSquare(loc, self._curvature * variance)
+            return _Scaled(scipy.stats.norm, loc, abs(self._slope) * variance**0.5)
+        return _Scaled(scipy.stats.chi2(1), loc, self._curvature * variance)
 
 
 def _log_prior(hypothesis: EffectHypothesis, space: Space, effect: float) -> Array:

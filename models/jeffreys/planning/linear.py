@@ -13,11 +13,10 @@ from jeffreys.core.term_effect import SLOPE
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.priors import EFFECT_SIZE
 from jeffreys.planning.scenario import single, single_count
-from jeffreys.planning.statistics import ExpectedModel, Sizes, TSampling
+from jeffreys.planning.statistics import Sizes, TSampling
 from jeffreys.studies.anova.study import Anova
 from jeffreys.studies.regression.effect import GeneralT
 from jeffreys.studies.regression.study import Regression
-from jeffreys.studies.ttest.study import MAX_T
 
 
 class _CoefficientSampling(TSampling):
@@ -29,28 +28,12 @@ class _CoefficientSampling(TSampling):
     _rows: int
     _information: float
 
-    def _df(self, sizes: Sizes) -> Number:
-        return plain(self._rows * sizes[0] - self._coefficients)
-
-    def _unit(self, sizes: Sizes) -> Number:
-        return plain((2 * self._df(sizes)) ** 0.5)
+    def _design(self, sizes: Sizes) -> tuple[Any, int, Any]:
+        return self._rows * plain(sizes[0]), self._coefficients, self._information * plain(sizes[0])
 
     def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
-        t, n = plain(np.clip(self._unit(sizes) * np.sinh(statistic), -MAX_T, MAX_T)), plain(sizes[0])
-        return GeneralT(t, self._df(sizes), self._information * n, self._rows * n, self.parameter)
-
-    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
-        unit = self._unit(sizes)
-        return np.arcsinh(effect * (self._information * sizes[0]) ** 0.5 / unit), 1 / unit
-
-    def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
-        # Each other coefficient integrates out exactly, which leaves a factor σ.
-        def log_likelihood(delta: Any, log_sigma: Any) -> Any:
-            precision = np.exp(-log_sigma)
-            misfit = self._information * (effect * precision - delta) ** 2
-            return -self._rows * (log_sigma + precision**2 / 2) - misfit / 2
-
-        return ExpectedModel(log_likelihood, 1, lambda delta, log_sigma: (self._coefficients - 1) * log_sigma)
+        rows, coefficients, information = self._design(sizes)
+        return GeneralT(self._t(statistic, sizes), rows - coefficients, information, rows, self.parameter)
 
 
 class SlopeSampling(_CoefficientSampling, family=Regression):
@@ -95,9 +78,3 @@ class ContrastSampling(_CoefficientSampling, family=Anova):
 
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         return super().draw(effects, length, self._rows, rng)
-
-    def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
-        totals, squares, n = sums[:-1], sums[-1], sizes[0]
-        within = np.maximum(squares - np.square(totals).sum(0) / n, 1e-300)
-        estimate = effects + np.tensordot(self._weights, totals, 1) / n
-        return np.asarray(np.arcsinh(estimate * np.sqrt(self._information * n / within / 2)))

@@ -11,7 +11,6 @@ from scipy import special, stats
 
 from jeffreys.arrays import Array, Number, plain, require
 from jeffreys.comparison.evidences import evidence
-from jeffreys.data.names import require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import ZellnerSiow
@@ -20,7 +19,6 @@ from jeffreys.hypotheses.terms import Terms
 from jeffreys.numerics.distributions import Distribution, PointMass
 from jeffreys.planning.scenario import Scenario, TooExtreme, single, single_count
 from jeffreys.planning.statistics import Sampling, Sizes
-from jeffreys.studies.anova.study import Anova
 from jeffreys.studies.anova.summary import MAX_F, AnovaSummary
 
 # Past this, SciPy's noncentral F density is slow and loses digits.
@@ -68,12 +66,8 @@ class OneWayScenario(Scenario):
         null: Hypothesis | None,
         **settings: Any,
     ) -> None:
-        self.family, self.settings = (
-            Anova,
-            {name: each for name, each in settings.items() if each is not None},
-        )
-        for name in self.settings:
-            require_known(name, ["groups", "contrast"], "Anova setting")
+        self.family = family
+        self._take_settings(settings, ["groups", "contrast"])
         require(bool(self.settings), "planning an Anova needs groups=3, say, or contrast=[1, -1, 0]")
         groups = single_count(self.settings["groups"], "groups", 2)
         require(groups <= _MAX_GROUPS, f"groups must be at most {_MAX_GROUPS}", groups)

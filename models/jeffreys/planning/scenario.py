@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jeffreys.arrays import Array, Number, count, finite, require
+from jeffreys.arrays import Array, Number, count, finite, one, require
 from jeffreys.comparison.bayes_factors import with_defaults
 from jeffreys.comparison.evidences import evidence
 from jeffreys.comparison.wording import format_bayes_factor
@@ -49,9 +49,7 @@ class Scenario:
             given = getattr(family, "__name__", repr(family))
             raise ValueError(f"planning needs one of the classes {known}, without data, not {given}")
         self.family, kind = family, Sampling.families[family]
-        self.settings = {name: each for name, each in settings.items() if each is not None}
-        for name in self.settings:
-            require_known(name, list(signature(kind).parameters), f"{family.__name__} setting")
+        self._take_settings(settings, list(signature(kind).parameters))
         self.sampling = kind(**self.settings)
         self._example = self.sampling.study(0.0, (100.0 + self.sampling.least,) * self.sampling.least_groups)
         self.space = self._example.space
@@ -66,6 +64,11 @@ class Scenario:
                     not isinstance(piece, SampledPrior),
                     "planning needs a prior density, which a Custom prior of several variables lacks",
                 )
+
+    def _take_settings(self, settings: dict[str, Any], known: list[str]) -> None:
+        self.settings = {name: each for name, each in settings.items() if each is not None}
+        for name in self.settings:
+            require_known(name, known, f"{self.family.__name__} setting")
 
     def changed(self, *, effect: Effect | None = None, null: Hypothesis | None = None) -> Scenario:
         effect = self.effect if effect is None else effect
@@ -199,9 +202,7 @@ def _landmarks(distribution: Distribution) -> list[float]:
 
 
 def single(value: object, name: str) -> float:
-    number = finite(value, name)
-    require(type(number) is float, f"{name} must be a single number")
-    return float(number)
+    return one(finite(value, name), name)
 
 
 def single_count(value: object, name: str, least: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -118,9 +119,22 @@ class TSampling(Sampling, family=TTest):
     """asinh(t/√(2ν)), whose variance is nearly the same at every effect."""
 
     least, most_groups = 2, 2
+    #: Those of the groups' means in the effect.
+    _weights: Any = 1, -1
+
+    def _design(self, sizes: Sizes) -> tuple[Any, int, Any]:
+        """The rows, the coefficients that are fitted to them, and the information about δ."""
+        return sum(sizes), len(sizes), 1 / sum(1 / n for n in sizes)
+
+    def _unit(self, sizes: Sizes) -> Number:
+        rows, coefficients, _ = self._design(sizes)
+        return plain((2 * (rows - coefficients)) ** 0.5)
+
+    def _t(self, statistic: Number, sizes: Sizes) -> Number:
+        return plain(np.clip(self._unit(sizes) * np.sinh(statistic), -MAX_T, MAX_T))
 
     def study(self, statistic: Number, sizes: Sizes) -> EffectStudy:
-        return TTest.from_t(np.clip(_t_unit(sizes) * np.sinh(statistic), -MAX_T, MAX_T), *sizes)
+        return TTest.from_t(self._t(statistic, sizes), *sizes)
 
     def log_baseline(self, study: TTest) -> Number:
         odds = study.t**2 / study.df
@@ -128,12 +142,12 @@ class TSampling(Sampling, family=TTest):
         return peak + np.log(2 + odds) / 2 - (study.df + 1) / 2 * np.log1p(odds)
 
     def bounds(self, sizes: Sizes) -> tuple[Number, Number]:
-        reach = np.arcsinh(MAX_T / _t_unit(sizes))
+        reach = np.arcsinh(MAX_T / self._unit(sizes))
         return -reach, reach
 
     def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
-        unit = _t_unit(sizes)
-        return np.arcsinh(effect / sum(1 / n for n in sizes) ** 0.5 / unit), 1 / unit
+        unit = self._unit(sizes)
+        return np.arcsinh(effect * self._design(sizes)[2] ** 0.5 / unit), 1 / unit
 
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         errors = rng.standard_normal((groups, length, len(effects)))
@@ -141,25 +155,23 @@ class TSampling(Sampling, family=TTest):
 
     def statistic(self, sums: Array, effects: Array, sizes: Sizes) -> Array:
         *totals, squares = sums
-        means = [total / n for total, n in zip(totals, sizes, strict=True)]
+        means = [total / n for total, n in zip(totals, cycle(sizes))]
         within = squares - sum(total * mean for total, mean in zip(totals, means, strict=True))
-        difference = effects + means[0] - sum(means[1:])
-        spread = np.sqrt(np.maximum(within, 1e-300) * (2 * sum(1 / n for n in sizes)))
-        return np.arcsinh(difference / spread)  # type: ignore[no-any-return]
+        estimate = effects + sum(weight * mean for weight, mean in zip(self._weights, means, strict=False))
+        spread = np.sqrt(np.maximum(within, 1e-300) * (2 / self._design(sizes)[2]))
+        return np.arcsinh(estimate / spread)  # type: ignore[no-any-return]
 
     def expected_model(self, effect: float, shares: tuple[float, ...]) -> ExpectedModel:
-        # A second group's grand mean integrates out exactly, which leaves a factor σ.
-        weight = math.prod(shares)
+        rows, coefficients, information = self._design(shares)
 
         def log_likelihood(delta: Any, log_sigma: Any) -> Any:
             precision = np.exp(-log_sigma)
-            return -log_sigma - (precision**2 + weight * (effect * precision - delta) ** 2) / 2
+            return (
+                -rows * (log_sigma + precision**2 / 2) - information * (effect * precision - delta) ** 2 / 2
+            )
 
-        return ExpectedModel(log_likelihood, 1, lambda delta, log_sigma: (len(shares) - 1) * log_sigma)
-
-
-def _t_unit(sizes: Sizes) -> Number:
-    return plain((2 * (sum(sizes) - len(sizes))) ** 0.5)
+        # Each other coefficient, such as a grand mean, integrates out exactly, which leaves a factor σ.
+        return ExpectedModel(log_likelihood, 1, lambda delta, log_sigma: (coefficients - 1) * log_sigma)
 
 
 class BinomialSampling(Sampling, family=Binomial):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
-from jeffreys.arrays import Array, Number, plain, require
+from jeffreys.arrays import Array, plain, require
 from jeffreys.hypotheses.beta_priors import Beta
 from jeffreys.hypotheses.effects import show
 from jeffreys.planning.scenario import single
@@ -36,16 +36,19 @@ class WelchSampling(TSampling, family=Welch):
     def _pooled_sd(self, sizes: Sizes) -> Any:
         return ((self.sd_ratio**2 * sizes[0] + sizes[1]) / sum(sizes)) ** 0.5
 
+    def _design(self, sizes: Sizes) -> tuple[Any, int, Any]:
+        return sum(sizes), 2, (self._pooled_sd(sizes) / self._error(sizes)) ** 2
+
     def known(self, statistic: Any, sizes: Sizes) -> TTest:
-        test: Any = TSampling().study(np.real(statistic), sizes)
-        return TTest._from_statistic(test.t, test.df, (self._pooled_sd(sizes) / self._error(sizes)) ** 2)
+        rows, _, information = self._design(sizes)
+        return TTest._from_statistic(self._t(np.real(statistic), sizes), plain(rows - 2.0), information)
 
     def study(self, statistic: Any, sizes: Sizes) -> Welch:
         (n1, n2), ratio = sizes, np.exp(np.imag(statistic))
         second = ((n1 + n2 - 2) / ((n1 - 1) * ratio + n2 - 1)) ** 0.5
         first = self.sd_ratio * second * ratio**0.5
         most = MAX_T / 2 * (first**2 / n1 + second**2 / n2) ** 0.5
-        difference = np.clip(self.known(statistic, sizes).t * self._error(sizes), -most, most)
+        difference = np.clip(self._t(np.real(statistic), sizes) * self._error(sizes), -most, most)
         return Welch.from_summary(difference, first, n1, 0, second, n2, precision_share=self.prior)
 
     def ancillary(self, sizes: Sizes) -> tuple[Any, Array]:
@@ -54,12 +57,6 @@ class WelchSampling(TSampling, family=Welch):
         a, b = ((n[:, None] - 1) / 2 for n in sizes)
         odds = betaincinv(a, b, ndtr(scores)) / betaincinv(b, a, ndtr(-scores))
         return 1j * np.log(odds * b / a), weights / weights.sum()
-
-    def mode_and_scale(self, effect: Number, sizes: Sizes) -> tuple[Number, Number]:
-        equal = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
-        return super().mode_and_scale(
-            plain(effect * equal * self._pooled_sd(sizes) / self._error(sizes)), sizes
-        )
 
     def draw(self, effects: Array, length: int, groups: int, rng: np.random.Generator) -> Array:
         errors = rng.standard_normal((2, length, len(effects)))

@@ -18,6 +18,7 @@ from bridgestats.adapter.checks.transforms import known_log_mass
 from bridgestats.adapter.distributions import has_custom_density
 from bridgestats.adapter.parameters import Parameters
 from jeffreys.arrays import Batched, Number, require
+from jeffreys.data.names import label_number
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.orders import Order
 from jeffreys.modelling.sampler_form import declared
@@ -243,7 +244,4 @@ class Restriction(AsWritten):
 
 
 def _is_number(name: str) -> bool:
-    try:
-        return math.isfinite(float(name))
-    except ValueError:
-        return False
+    return math.isfinite(label_number(name))

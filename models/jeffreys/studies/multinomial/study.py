@@ -11,7 +11,7 @@ import numpy as np
 
 from jeffreys.arrays import Array, Batched, plain, positive, require
 from jeffreys.core.study import Pieces, Steps, Study, given_study
-from jeffreys.data.names import require_known
+from jeffreys.data.names import find_level, require_known
 from jeffreys.data.raw import Counts
 from jeffreys.data.tables import read_categories, row_counts
 from jeffreys.hypotheses.base import Hypothesis
@@ -19,7 +19,7 @@ from jeffreys.hypotheses.beta_priors import PROPORTION, Beta
 from jeffreys.hypotheses.dirichlet import Dirichlet, Independence
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.nulls import PointNull
-from jeffreys.hypotheses.orders import Order, find_level
+from jeffreys.hypotheses.orders import Order
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral
