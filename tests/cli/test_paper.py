@@ -191,6 +191,8 @@ def test_a_misspelt_group_is_not_taken_for_a_third(data):
     [
         ("ttest odd.csv --value wide --group arm", "Equal variances,.*,Fails,.*Welch"),
         ("welch odd.csv --value wild --group arm", "Normal tails,.*,Fails,.*RobustTTest"),
+        ("ttest odd.csv --value wild", "Normal tails,.*,Fails,.*SignedRank"),
+        ("anova odd.csv 'wide ~ arm'", "Equal variances across arm,.*,Fails,.*Welch"),
         ("glm odd.csv 'plain ~ arm' --family poisson", "No overdispersion,.*,Holds,.*negative_binomial"),
         ("replicate --original t=9 n1=80 --new t=-9 n1=80", "One effect.*,Fails,.*MetaAnalysis"),
     ],
@@ -206,6 +208,7 @@ def test_a_report_weighs_the_assumptions_that_the_data_were_made_to_break_or_kee
     terminal.text(f"{line} --report out.html")
     files = re.findall(r'\.csv" href="data:text/plain;base64,([^"]*)', Path("out.html").read_text("utf-8"))
     assert re.search(row, base64.b64decode(files[-1]).decode())
+    assert ("There was evidence against the model" in Path("out.html").read_text("utf-8")) == ("Fails" in row)
 
 
 def test_the_oracle_bound_says_that_it_is_one():

@@ -1,5 +1,6 @@
 import base64
 import html
+import math
 import os
 import re
 import shutil
@@ -31,6 +32,8 @@ def python_in(page):
         "proportions data.csv --value improved --success no --group arm --direction less",
         "multinomial --counts 'a=9, b=3, c=4' --expected '2, 1, 1'",
         "meta studies.csv --estimate d --error se --names study --moderators age --direction greater",
+        "outcomes data.csv --values visits age --group arm",
+        "correlations data.csv --columns before visits --controls age",
         "plan --effect 0.5 --groups 2",
         "plan correlation --effect 0.3 --n 20",
         "plan --effect 0.5 --sequential --max-n 20",
@@ -42,7 +45,12 @@ def test_the_python_on_the_page_reproduces_the_result(terminal, data, line):
     exec(python_in(page), namespace)
     assert len(plt.get_fignums()) == page.count("<img") > 0
     plt.close("all")
-    lines = [each for each in repr(namespace["result"]).splitlines() if "dropped for" not in each]
+    if hasattr(result := namespace["result"], "columns"):
+        assert all(
+            f"BF10 = {math.exp(each):#.4g}" in " ".join(printed.split()) for each in result["log_bf10"]
+        )
+        return
+    lines = [each for each in repr(result).splitlines() if "dropped for" not in each]
     # The command may add notes of its own between the lines.
     remaining = iter(printed.splitlines())
     assert [each for each in lines if each not in remaining] == []

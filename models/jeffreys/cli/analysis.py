@@ -63,6 +63,11 @@ class Analysis(Script):
     figures: Callable[[], Iterable[Figure]]
     #: Likewise, the tests that follow the main one: of pairs of levels, and of the model's assumptions.
     follow_ups: list[Callable[[], Iterable[Table]]]
+    #: Likewise, the descriptives and the pictures of the data, where they are not those of the studies' own rows.
+    descriptives: Callable[[], Iterable[Table]] | None = None
+    pictures: Callable[[], Iterable[Figure]] | None = None
+    #: The terms of a formula that were tested, the best supported first.
+    foremost: Sequence[str] = ()
     result: Code
     #: None if nothing was sampled.
     seed: int | None = None
@@ -71,6 +76,8 @@ class Analysis(Script):
         super().__init__()
         self.title, self.settings = title, settings
         self.sources: list[Source] = []
+        #: Sentences that the follow-ups add to a report's paragraph.
+        self.remarks: list[str] = []
         self.figures, self.follow_ups = list, []
 
     def read(self, file: Path | None, name: str = "data", **roles: Any) -> Code:
@@ -108,6 +115,9 @@ class Analysis(Script):
 
     def extend(self, facts: Sequence[Fact] = (), /, **values: Any) -> None:
         self.description = self.description.extended(facts, values)
+
+    def note(self, text: str) -> None:
+        self.description = self.description._replace(notes=[*self.description.notes, text])
 
     def data_lines(self) -> list[str]:
         return [line for source in self.sources for line in source.lines()]

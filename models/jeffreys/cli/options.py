@@ -118,6 +118,10 @@ class EffectHypotheses:
         return self.scale is not None or self.alternative not in (None, *_DIRECTIONS)
 
     def read(self, script: Script, default: str, width: float | None = None) -> tuple[Code, Code]:
+        alternative, null = self.pair(default, width)
+        return script.let("alternative", alternative), script.let("null", null)
+
+    def pair(self, default: str, width: float | None = None) -> tuple[Code, Code]:
         """The alternative and the null, for a family whose default prior has this name and any unusual width."""
         text: str | None = self.alternative
         direction: str | None = self.direction
@@ -136,4 +140,4 @@ class EffectHypotheses:
         alternative = prior if text is None else read_hypothesis(text, "--alternative", EFFECTS + NULLS)
         if direction != "two-sided":
             alternative = alternative.call(str(direction))
-        return script.let("alternative", alternative), script.let("null", null)
+        return alternative, null

@@ -9,7 +9,6 @@ from contextlib import suppress
 from matplotlib.figure import Figure as Canvas
 
 from jeffreys import plots
-from jeffreys.averaging.results import ModelAverage
 from jeffreys.cli.analysis import Analysis, Figure
 from jeffreys.cli.script import Code, jf
 from jeffreys.comparison.descriptives import descriptives_table
@@ -18,6 +17,7 @@ from jeffreys.description import Description, Table
 from jeffreys.plots.observations import is_drawable
 
 _MOST_PICTURES = 4
+_STUDIES = {"study": "", "original": " of the original study", "new": " of the replication"}
 
 
 class Drawing:
@@ -34,21 +34,21 @@ class Drawing:
 
 class Report:
     def __init__(self, analysis: Analysis) -> None:
+        follow_ups = [table for tables in analysis.follow_ups for table in tables()]
         self.analysis, result, description = analysis, analysis.result.value, analysis.description
-        self.paragraph = result.sentence() if hasattr(result, "sentence") else description.sentence
-        self.descriptives: list[Table] = []
+        sentence = result.sentence() if hasattr(result, "sentence") else description.sentence
+        self.paragraph = " ".join([sentence, *analysis.remarks])
+        self.descriptives = list(
+            analysis.descriptives() if analysis.descriptives else _descriptives(analysis)
+        )
         self.pictures: list[Drawing] = []
-        if (study := analysis.named.get("study")) and study.value.raw is not None:
-            self.descriptives.append(descriptives_table(study.value))
-            analysis.show(jf.call("descriptives", study))
-            with suppress(ValueError):  # A table may have too many cells to draw.
-                self.pictures += map(Drawing, _pictures(study, result))
+        with suppress(ValueError):  # A table may have too many cells to draw.
+            self.pictures += map(Drawing, analysis.pictures() if analysis.pictures else _pictures(analysis))
         # A result that has no table gives its facts as one.
-        self.tables = list(description.tables) or [description.fact_table()]
+        self.tables = [*(description.tables or [description.fact_table()]), *follow_ups]
         self.results = description._replace(sentence="", tables=[])
         if not description.tables:
             self.results = Description(notes=description.notes)
-        self.tables += [table for tables in analysis.follow_ups for table in tables()]
         self.figures = list(map(Drawing, analysis.figures()))
 
     def code(self) -> str:
@@ -70,11 +70,27 @@ def table_files(table: Table, number: int) -> dict[str, bytes]:
     }
 
 
-def _pictures(study: Code, result: object) -> Iterator[Figure]:
-    if not isinstance(raw := study.value.raw, FormulaRows):
-        words = raw.words().rstrip(",") or "the observations"
-        yield Figure(f"The data: {words}", "data", study)
-        return
+def _observed(analysis: Analysis) -> dict[str, Code]:
+    """The studies that were given their observations, by the words that tell them apart."""
+    studies = {words: analysis.named.get(name) for name, words in _STUDIES.items()}
+    return {words: study for words, study in studies.items() if study and study.value.raw is not None}
+
+
+def _descriptives(analysis: Analysis) -> Iterator[Table]:
+    for whose, study in _observed(analysis).items():
+        table = descriptives_table(analysis.show(jf.call("descriptives", study)).value)
+        yield table._replace(title=table.title + whose)
+
+
+def _pictures(analysis: Analysis) -> Iterator[Figure]:
+    for whose, study in _observed(analysis).items():
+        if isinstance(raw := study.value.raw, FormulaRows):
+            yield from _term_pictures(study, raw, list(analysis.foremost))
+        else:
+            yield Figure(f"The data{whose}: {raw.words().rstrip(',') or 'the observations'}", "data", study)
+
+
+def _term_pictures(study: Code, raw: FormulaRows, foremost: list[str]) -> Iterator[Figure]:
     drawable = {term: names for term, names in raw.terms.items() if is_drawable(raw, names)}
     # An interaction's plot shows its variables too.
     terms = [
@@ -82,9 +98,8 @@ def _pictures(study: Code, result: object) -> Iterator[Figure]:
         for term, names in drawable.items()
         if not any({*names} < {*other} for other in drawable.values())
     ]
-    if isinstance(result, ModelAverage):
-        included = result.inclusion()["p_incl"]
-        terms.sort(key=lambda term: -max(included.get(name, 0) for name in (term, *drawable[term])))
+    ranks = {name: rank for rank, name in enumerate(foremost)}
+    terms.sort(key=lambda term: min(ranks.get(name, len(ranks)) for name in (term, *drawable[term])))
     for term in terms[:_MOST_PICTURES]:
         yield Figure(
             f"The data: {raw.label} by {' and '.join(drawable[term])}", "data", study, options={"term": term}

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis, file_rows
+from jeffreys.cli.assumptions import of_formula
 from jeffreys.cli.command import Command, File
 from jeffreys.cli.follow_up import compare_pairs, usual_pairs, weigh_effect
 from jeffreys.cli.hypotheses import MODEL_PRIORS, PRIORS_ON_G, is_named, read_hypothesis
 from jeffreys.cli.options import HYPOTHESES, Direction, EffectHypotheses, spelt
 from jeffreys.cli.script import Code, jf
-from jeffreys.cli.verbs import average, weigh
+from jeffreys.cli.verbs import average, coefficient_figures, weigh
 
 #: The further options that each question takes.
 _QUESTIONS = {
@@ -128,6 +129,8 @@ class TermCommand(Command, File):
             analysis.follow_ups.append(partial(usual_pairs, analysis, study, analysis.result.value))
         else:
             _weigh_models(analysis, study, hypotheses, order)
+        if study.value.has_normal_errors:
+            analysis.follow_ups.append(partial(of_formula, analysis))
 
 
 def _weigh_models(analysis: Analysis, study: Code, hypotheses: ModelHypotheses, order: str | None) -> None:
@@ -148,8 +151,11 @@ def _weigh_models(analysis: Analysis, study: Code, hypotheses: ModelHypotheses, 
     alternative = analysis.let("alternative", alternative)
     if order is not None and hypotheses.null is None:
         null = study.call("default_null", alternative)
-    arguments = [study, alternative, analysis.let("null", null)]
-    weigh(analysis, arguments)
+    weigh(analysis, [study, alternative, analysis.let("null", null)])
+    shared = study.value.resolve(null.value).names
+    analysis.foremost = [term for term in study.value.resolve(alternative.value).names if term not in shared]
+    others = analysis.figures
+    analysis.figures = lambda: [*coefficient_figures(analysis, study), *others()]
 
 
 def weigh_summary(analysis: Analysis, study: Code, hypotheses: ModelHypotheses) -> None:

@@ -98,22 +98,30 @@ def average(analysis: Analysis, study: Code, **priors: Any) -> None:
     if analysis.settings.sequential:
         raise ValueError("--sequential follows a test of two hypotheses, not an average: give --null too")
     result = analysis.average(study, **priors)
+    ranked = result.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
+    analysis.foremost = list(ranked.index)
 
     def figures() -> Iterator[Figure]:
-        yield Figure("Inclusion probabilities", "inclusion", result)
+        if (terms := len(ranked)) > 1:
+            yield Figure("Inclusion probabilities", "inclusion", result, min(1.5 + 0.3 * terms, 6))
         # Otherwise the table of models says it all.
         if result.value.n_models > 20 and result.value.models(1)["probability"][0] < 0.35:
             yield Figure("The best models", "models", result)
-        owners = result.value.coefficients()["term"]
-        ranked = result.value.term_evidence().sort_values("log_bf_incl", ascending=False, kind="stable")
-        names = [
-            name
-            for term in ranked.index
-            for name in owners.index[owners == term]
-            if (owners == term).sum() == 1
-        ]
-        for name in names[:_POSTERIOR_PLOTS]:
-            caption = f"Posterior of {name}, averaged over models"
+        for name in _slopes(study, list(ranked.index)):
+            caption = f"Posterior of the coefficient of {name}, averaged over models"
             yield Figure(caption, "posterior", result.call("posterior", name))
 
     analysis.figures = figures
+
+
+def coefficient_figures(analysis: Analysis, study: Code) -> Iterator[Figure]:
+    """After a test of two models: the posterior of each slope that was tested, with its own Bayes factor."""
+    for name in _slopes(study, analysis.foremost):
+        caption = f"Posterior of the coefficient of {name} under H1"
+        yield Figure(caption, "prior_posterior", analysis.result, options={"parameter": name})
+
+
+def _slopes(study: Code, terms: Sequence[str]) -> list[str]:
+    """The coefficients of the first few terms that have only one. Backticks tell `g` from the prior's own."""
+    names = [columns[0] for columns in map(study.value.design.columns.get, terms) if len(columns) == 1]
+    return [f"`{name}`" if name in ("g", "sigma", "intercept") else name for name in names[:_POSTERIOR_PLOTS]]

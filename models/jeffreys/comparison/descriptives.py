@@ -42,9 +42,10 @@ def descriptives(study: Study[Any]) -> pd.DataFrame:
     return raw.frame()
 
 
-def descriptives_table(study: Study[Any]) -> Table:
-    frame = descriptives(study)
+def descriptives_table(frame: pd.DataFrame) -> Table:
+    """A frame from `descriptives`, written for people to read."""
     if frame.columns.name:
+        frame = frame.copy()
         frame.insert(frame.shape[1], "Total", frame.sum(axis=1), allow_duplicates=True)
         return Table("Counts", frame.map("{:,}".format))
     text = frame.astype(object)

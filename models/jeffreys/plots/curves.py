@@ -184,4 +184,4 @@ def _map(frame: Frame, evidence: xr.DataArray) -> None:
     for grade, colour, (low, high) in zip(GRADES, colours, pairwise(levels), strict=True):
         if values.max() > low and values.min() <= high:
             frame.header.patch(f"{grade} for {'H₁' if high > 0 else 'H₀'}", colour)
-    frame.label(*_GRIDS.values())
+    frame.label(_GRIDS["scale"], _GRIDS["loc"], "Location")

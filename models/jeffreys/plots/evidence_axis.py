@@ -95,7 +95,7 @@ def evidence_axis(frame: Frame, x_label: str) -> None:
         ax.axhline(0, color=GREY, linewidth=0.6, zorder=1)
         ax.update_datalim([(1, -math.log(3)), (1, math.log(3))], updatex=False)
         ax.margins(x=0.02, y=0.07)
-    frame.label(x_label, "Bayes factor BF₁₀")
+    frame.label(x_label, "Bayes factor BF₁₀", "BF₁₀")
 
 
 def evidence_line(frame: Frame, words: str, x: Array, log_bf: Array, **style: Any) -> None:

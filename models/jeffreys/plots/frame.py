@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 
 from jeffreys.arrays import Array, require
 from jeffreys.plots.header import Header
-from jeffreys.plots.style import LINE, SERIES, literal, shortened, width
+from jeffreys.plots.style import LINE, SERIES, literal, shortened, width, wrapped
 
 
 class Frame:
@@ -97,11 +97,12 @@ class Frame:
         axis.set_major_formatter(_InFull(useOffset=False, useMathText=False, usetex=False))
         axis.minorticks_off()
 
-    def label(self, x: str, y: str = "") -> None:
+    def label(self, x: str, y: str = "", short: str = "") -> None:
+        """`short` stands for a label of the y axis that has too little room."""
         self.ax.set_xlabel(shortened(x, self.size, self.room()[0]), labelpad=2.5, **literal(self.size))
-        # A label of the y axis ends in its short form.
-        is_cramped = width(y, self.size) > 0.6 * self.room()[1]
-        self.ax.set_ylabel(y.split()[-1] if is_cramped else y, labelpad=2.5, **literal(self.size))
+        room = 0.6 * self.room()[1]
+        y = short if short and width(y, self.size) > room else y
+        self.ax.set_ylabel(wrapped(y, self.size, 1.25 * room, 2), labelpad=2.5, **literal(self.size))
 
     def right_axis(self, heights: Any = (), labels: Sequence[str] = (), title: str = "") -> Any:
         """Labels right of the plot, at heights in its data."""

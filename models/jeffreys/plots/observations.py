@@ -12,7 +12,7 @@ from scipy.stats import gaussian_kde
 
 from jeffreys.arrays import Array, require
 from jeffreys.core.study import Study
-from jeffreys.data.raw import Counts, FormulaRows, Pairs, Samples, plural
+from jeffreys.data.raw import Counts, FormulaRows, Pairs, Samples, listed, plural
 from jeffreys.plots.frame import Frame
 from jeffreys.plots.style import BLUE, GREY, SERIES, SKY, literal, shortened
 
@@ -23,8 +23,8 @@ _MARKERS = "os^Dv<"
 def data(study: Study[Any], ax: Axes | None = None, *, term: str | None = None) -> Axes:
     """The observations, as a raincloud, a scatter plot, an interaction plot or the shares in a table of counts.
 
-    With random factors, each point is the mean of one level of the first, such as a subject. Of more than 2,000
-    points in a group, an evenly spread 2,000 are drawn.
+    A partial correlation's variables are adjusted for its controls. With random factors, each point is the mean of
+    one level of the first, such as a subject. Of more than 2,000 points in a group, an evenly spread 2,000 are drawn.
 
     Parameters
     ----------
@@ -57,7 +57,12 @@ def data(study: Study[Any], ax: Axes | None = None, *, term: str | None = None) 
             _raincloud(frame, raw.named(), is_paired=raw.paired)
             frame.label(raw.group, raw.variable or "Value")
         case Pairs():
-            (across, x), (up, y), *_ = raw.named()
+            (across, x), (up, y), *controls = raw.named()
+            if controls:
+                held = np.column_stack([np.ones(len(x)), *(each - each.mean() for _, each in controls)])
+                basis = np.linalg.qr(held)[0]
+                x, y = (each - basis @ (basis.T @ each) + each.mean() for each in (x, y))
+                frame.header.key(f"Both adjusted for {listed(name for name, _ in controls)}")
             _scatter(frame, x, y, SERIES[0])
             frame.label(across, up)
         case Counts():
@@ -97,9 +102,8 @@ def _term(frame: Frame, raw: FormulaRows, names: Sequence[str]) -> None:
             _scatter(frame, x[by == level], raw.response[by == level], style)
             frame.header.key(f"{others[0]} = {level}" if others else "Least squares line", **style)
         return
-    if not is_factor:
-        bins = pd.qcut(x, _BINS, duplicates="drop") if len(np.unique(x)) > _BINS else x
-        x = pd.Series(x).groupby(bins).transform("mean").to_numpy()
+    if is_binned := not is_factor and len(np.unique(x)) > _BINS:
+        x = pd.Series(x).groupby(pd.qcut(x, _BINS, duplicates="drop")).transform("mean").to_numpy()
     cells = raw.by_cell({"by": by, "x": x})
     if raw.units:
         frame.header.note(f"Over the means of {plural(raw.units[0])}")
@@ -113,11 +117,13 @@ def _term(frame: Frame, raw: FormulaRows, names: Sequence[str]) -> None:
         places = np.array([x.categories.get_loc(at) if is_factor else at for at in means], dtype=float)
         places += is_factor * 0.06 * (number - (len(by.categories) - 1) / 2)
         style = frame.next_style() | {"marker": _MARKERS[number], "markersize": 5}
+        if is_factor and not others:  # A line would suggest an order.
+            style["linestyle"] = ""
         heights, errors = np.transpose(list(means.values()))
         frame.ax.errorbar(places, heights, errors, capsize=2.5, **style)
         if others:
             frame.header.key(f"{others[0]} = {level}", **style)
-    frame.header.key("Means ± 1 standard error" + f", in up to {_BINS} bins" * (not is_factor))
+    frame.header.key("Means ± 1 standard error" + f", in up to {_BINS} bins" * is_binned)
     if is_factor:
         _name_groups(frame, list(map(str, x.categories)))
 

@@ -122,7 +122,7 @@ class Anova(TermCommand):
             f"{column} is {cell}" for column, cell in zip(columns, cell_names(within), strict=True)
         )
         long.value.attrs["notes"].append(
-            f"Each of its {len(wide.value)} rows is a subject, and gives a row for each of {len(columns)} cells"
+            f"The file has {len(wide.value)} subjects, who each give a row for each of {len(columns)} cells"
             + (f": {pairs}." if cells else ".")
         )
         return analysis.let("data", long), random or [subject]

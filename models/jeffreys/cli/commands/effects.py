@@ -1,11 +1,13 @@
 """Tests of a proportion or two, a correlation, a rate or a published estimate."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
+from jeffreys.cli.assumptions import of_residuals
 from jeffreys.cli.command import Counted, EffectCommand, File, Grouped
 from jeffreys.cli.files.labels import at_most_two_labels, find_label
 from jeffreys.cli.options import EffectHypotheses, Names, Whole
@@ -171,6 +173,11 @@ class Correlation(_Association):
         if len(held) > 1 or not all(map(str.isdecimal, held)):
             raise ValueError("with --r, --controls is the number of variables that were held constant")
         return jf.call("Correlation.from_r", self.r, self.n, controls=int(held[0]) if held else None)
+
+    def run(self, analysis: Analysis) -> None:
+        super().run(analysis)
+        use = "Transformed variables, or ModelStudy" if self.controls else "Kendall, or jeffreys kendall"
+        analysis.follow_ups.append(partial(of_residuals, analysis, use, use))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,19 +1,34 @@
 """Many tests at once: several outcomes, or a correlation matrix."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from jeffreys.cli.analysis import Analysis
+from jeffreys.arrays import require
+from jeffreys.cli.analysis import Analysis, Figure
 from jeffreys.cli.app import command_named
-from jeffreys.cli.command import Command, File, Matched
+from jeffreys.cli.command import Command, EffectCommand, File, Matched
+from jeffreys.cli.follow_up import list_tests, over_scales
 from jeffreys.cli.options import EffectHypotheses, Names
 from jeffreys.cli.script import Code, jf
+from jeffreys.comparison.descriptives import descriptives_table
 from jeffreys.comparison.wording import format_bayes_factor, format_error
+from jeffreys.data.raw import listed
 from jeffreys.description import Description, Fact, Table
 
-_TESTS_IN_SENTENCE = 15
+_MOST_PICTURES = 6
+_SCALES = {"Cauchy": 2**-0.5, "StretchedBeta": 1.0}
+_SUMMARIES = {
+    "count": "n",
+    "mean": "mean",
+    "std": "sd",
+    "median": "median",
+    "min": "minimum",
+    "max": "maximum",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,17 +56,30 @@ class Outcomes(Command, Matched, File):
         if self.group is None and (self.order or self.subject or not issubclass(test, Matched)):
             raise ValueError("--order, --subject and the tests of two samples need --group")
         data = analysis.read(self.file, numbers=self.values, labels=[self.group, self.subject])
-        alternative, null = self.hypotheses.read(analysis, test.prior)
-        options = {
-            "group": self.group,
-            "order": self.group and self.read_order(data),
-            "subject": self.subject,
-        }
-        arguments = jf.attribute(test.family), data, self.values
-        found = analysis.run(
-            "each_outcome", *arguments, **options, mu=self.mu, alternative=alternative, null=null
+        options = {"order": self.group and self.read_order(data), "subject": self.subject, "mu": self.mu}
+        family = jf.attribute(test.family)
+
+        def study(value: str) -> Code:
+            if self.group is None:
+                return jf.call(test.family, data.column(value), mu=self.mu)
+            return family.call("from_frame", data, value, self.group, **options)
+
+        tests = partial(analysis.run, "each_outcome", family, data, self.values, group=self.group, **options)
+        mu = f" against {self.mu:g}" if self.mu else ""
+        _conclude(
+            analysis, data, test, tests, self.hypotheses, study, f" by {self.group}{mu}" if self.group else mu
         )
-        _conclude(analysis, data, _plural(test.title), *found)
+
+        def descriptives() -> Iterator[Table]:
+            import pandas as pd
+
+            frames = {
+                value: analysis.show(jf.call("descriptives", study(value))).value for value in self.values
+            }
+            frame = pd.concat(frames).rename_axis(["Outcome", self.group])
+            yield descriptives_table(frame if self.group else frame.droplevel(1))
+
+        analysis.descriptives = descriptives
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,22 +111,43 @@ class Correlations(Command, File):
             self.controls,
         )
         data = analysis.read(self.file, numbers=[*columns, *(controls or ())] if columns else ())
-        alternative, null = self.hypotheses.read(analysis, test.prior)
         options = {"columns": columns, "controls": controls, "family": jf.attribute(test.family)}
-        found = analysis.run("correlation_matrix", data, **options, alternative=alternative, null=null)
-        held = f", holding {', '.join(controls)} constant" if controls else ""
-        _conclude(analysis, data, _plural(test.title) + held, *found)
+
+        def study(pair: tuple[str, str]) -> Code:
+            held = [data.column(each) for each in controls or ()] or None
+            return jf.call(test.family, *map(data.column, pair), controls=held)
+
+        tests = partial(analysis.run, "correlation_matrix", data, **options)
+        held = f", holding {listed(controls)} constant" if controls else ""
+        _conclude(analysis, data, test, tests, self.hypotheses, study, held)
+
+        def descriptives() -> Iterator[Table]:
+            paired = dict.fromkeys(name for pair in analysis.result.value.index for name in pair)
+            summaries = data.column([*paired, *(controls or ())]).call("agg", list(_SUMMARIES))
+            table = descriptives_table(analysis.show(summaries).value.T.rename(columns=_SUMMARIES))
+            yield table._replace(footnotes=["Each variable is described on all the rows that have it."])
+
+        analysis.descriptives = descriptives
 
 
-def _plural(title: str) -> str:
-    return title.removeprefix("Bayesian ") + "s"
-
-
-def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int) -> None:
+def _conclude(
+    analysis: Analysis,
+    data: Code,
+    test: type[EffectCommand],
+    tests: Callable[..., tuple[Code, int]],
+    hypotheses: EffectHypotheses,
+    study: Callable[[Any], Code],
+    design: str,
+) -> None:
+    """`tests` runs them all on a pair of hypotheses, and `study` makes that of one row of their table."""
+    require(not analysis.settings.sequential, "--sequential follows one test: run that by its own command")
+    alternative, null = hypotheses.read(analysis, test.prior)
+    found, seed = tests(alternative=alternative, null=null)
     table, about = found.value, found.value.attrs
     analysis.record(data, int(data.value.isna().all(axis=1).sum()), ["Each test uses its own complete rows."])
+    title = test.title.removeprefix("Bayesian ") + "s" * (len(table) > 1) + design
     if "first" in table:
-        test += f" of {table['first'].iloc[0]} minus {table['second'].iloc[0]}"
+        title += f" ({table['first'].iloc[0]} minus {table['second'].iloc[0]})"
     names = [" with ".join(each) if isinstance(each, tuple) else each for each in table.index]
     cells = table[["n", "dropped"]].assign(BF10=table["log_bf10"].map(format_bayes_factor))
     cells = cells.join(
@@ -109,17 +158,37 @@ def _conclude(analysis: Analysis, data: Code, test: str, found: Code, seed: int)
         f"BF10 is not corrected for the number of tests. The error of its log is at most "
         f"{format_error(table['error'].max())}, by {about['method']}.",
     ]
-    listed = "; ".join(
-        "{}, {BF10} ({estimate}, {lower} to {upper})".format(name, **row)
-        for name, row in cells.head(_TESTS_IN_SENTENCE).iterrows()
-    )
-    first = f"first {_TESTS_IN_SENTENCE} " * (len(cells) > _TESTS_IN_SENTENCE)
+    first = study(table.index[0]).value
+    # A hypothesis that depends on n has no words that hold for every test.
+    priors = [
+        f"Under the {name} hypothesis, {first.in_words(each) if first.describe(each) == about[name] else about[name]}."
+        for name, each in (("alternative", alternative.value), ("null", null.value))
+    ]
+    form = f"BF10 = {{BF10}}, {first.parameter.symbol} = {{estimate}} ({{lower}} to {{upper}})"
+    is_cut = alternative.value.uncut(first.default_alternative()) is not alternative.value
+    uncut = ", without the prior's restriction" * is_cut
+    parts = [
+        f"We ran {len(cells):,} Bayesian {title}, each on its own complete rows.",
+        *priors,
+        first.prior_note,
+        "BF10 is not corrected for the number of tests.",
+        f"Each estimate is a posterior median with its 95% credible interval{uncut}.",
+        list_tests(cells, form),
+    ]
     description = Description(
-        facts=[Fact("Test", test), Fact("H1", about["alternative"]), Fact("H0", about["null"])],
+        facts=[Fact("Test", title), Fact("H1", about["alternative"]), Fact("H0", about["null"])],
         tables=[Table("Tests", cells, notes)],
-        sentence=f"We ran {len(cells):,} Bayesian {test}, each on its own complete rows, of {about['alternative']} "
-        f"against {about['null']}. The {first}uncorrected BF10, with the {about['effect']} and its 95% credible "
-        f"interval, were: {listed}.",
+        sentence=" ".join(filter(None, parts)),
         values={**about, "tests": table.reset_index().to_dict("records")},
     )
     analysis.conclude(found, description, seed if about["method"] == "bridge" else None)
+    shown = list(zip(names, table.index, strict=True))[:_MOST_PICTURES]
+    analysis.pictures = lambda: [Figure(f"The data: {name}", "data", study(at), 3.2) for name, at in shown]
+
+    def rescaled(scale: float) -> Code:
+        alternative, null = replace(hypotheses, scale=scale).pair(test.prior)
+        return tests(alternative=alternative, null=null)[0].unseeded()
+
+    if hypotheses.alternative is None and about["method"] != "bridge":
+        scale = hypotheses.scale or _SCALES[test.prior]
+        analysis.follow_ups.append(partial(over_scales, analysis, names, scale, rescaled))

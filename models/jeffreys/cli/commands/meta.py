@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Literal
 
 from jeffreys.arrays import require
@@ -119,25 +119,38 @@ class Meta(Command, File):
             effect = effect_name(study) if study.value.is_integrated else None
             weigh(analysis, [study, alternative, null], effect=effect)
         if is_whole or study.value.is_integrated:
-            analysis.follow_ups.append(partial(_studies, analysis, study, None if is_whole else alternative))
+
+            @cache
+            def average() -> Code:
+                """As the result is or, after a test of two hypotheses, under the alternative."""
+                return (
+                    analysis.result if is_whole else jf.call("average", study, alternative, always="effect")
+                )
+
+            analysis.descriptives = lambda: [_studies(analysis, average(), is_whole)]
+            analysis.pictures = lambda: _pictures(average(), int(study.value.n))
         if self.bias is None:
-            notes = [*analysis.description.notes, _FAIR_SAMPLE]
-            analysis.description = analysis.description._replace(notes=notes)
+            analysis.note(_FAIR_SAMPLE)
             analysis.follow_ups.append(
                 partial(of_published, analysis, study, alternative, None if is_whole else null)
             )
 
 
-def _studies(analysis: Analysis, study: Code, alternative: Code | None) -> Iterator[Table]:
-    """Averaged as the result is or, after a test of two hypotheses, under its `alternative`."""
+def _pictures(average: Code, studies: int) -> Iterator[Figure]:
+    from jeffreys.plots.meta import forest_inches
+
+    yield Figure("Forest plot", "forest", average, forest_inches(studies))
+    yield Figure("Funnel plot", "funnel", average)
+
+
+def _studies(analysis: Analysis, average: Code, is_whole: bool) -> Table:
     from jeffreys.averaging.tables import formatted
 
-    average = jf.call("average", study, alternative, always="effect") if alternative else analysis.result
     found = analysis.show(average.call("studies"))
     cells = formatted(found.value.rename(columns={"error": "Standard error", "mean": "Shrunken effect"}))
-    given = "under the alternative" if alternative else "averaged over all models"
+    given = "averaged over all models" if is_whole else "under the alternative"
     note = f"The shrunken effect is the posterior mean of a study's true effect, {given}, with its SD and 95% interval."
-    yield Table("The studies", cells.rename_axis("Study"), [note])
+    return Table("The studies", cells.rename_axis("Study"), [note])
 
 
 def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> None:
@@ -146,10 +159,6 @@ def _average(analysis: Analysis, study: Code, prior: Code, is_quick: bool) -> No
         analysis.extend(studies=result.value.studies().reset_index().to_dict("records"))
 
     def figures() -> Iterator[Figure]:
-        from jeffreys.plots.meta import forest_inches
-
-        yield Figure("Forest plot", "forest", result, forest_inches(int(study.value.n)))
-        yield Figure("Funnel plot", "funnel", result)
         yield Figure(
             "Posterior of the mean effect, averaged over models", "posterior", result.call("posterior")
         )

@@ -1,8 +1,10 @@
 """The test of one variable's counts against the shares that were expected."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Annotated, Any
 
 from jeffreys.cli.analysis import Analysis
@@ -11,6 +13,7 @@ from jeffreys.cli.hypotheses import read_hypothesis
 from jeffreys.cli.options import HYPOTHESIS
 from jeffreys.cli.script import jf
 from jeffreys.cli.verbs import weigh
+from jeffreys.description import Table
 
 _NAMES = ("Dirichlet", "PointNull", "Order")
 _MOST_ESTIMATES = 20
@@ -68,6 +71,18 @@ class Multinomial(Command, Counted):
         )
         estimated = list(study.value.parameters)[:_MOST_ESTIMATES] if hasattr(prior.value, "ordered") else []
         weigh(analysis, arguments, also=estimated, is_swept=is_free)
+        analysis.descriptives = partial(_counts, analysis)
+
+
+def _counts(analysis: Analysis) -> Iterator[Table]:
+    study = analysis.named["study"]
+    counts, expected = analysis.show(jf.call("descriptives", study)).value, study.value.expected
+    observed = counts["Observed"].to_numpy()
+    cells = counts.map("{:,}".format)
+    cells["Expected"] = [f"{each:,.1f}" for each in observed.sum() * expected]
+    cells["Observed share"] = [f"{each:.3f}" for each in observed / observed.sum()]
+    cells["Expected share"] = [f"{each:.3f}" for each in expected]
+    yield Table("Counts", cells)
 
 
 def _numbers(text: str, option: str) -> Any:

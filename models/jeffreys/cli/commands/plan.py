@@ -24,6 +24,17 @@ from jeffreys.description import Described, Description, Fact
 from jeffreys.planning.scenario import goal_text, log_threshold, probability_text
 
 _LEAST_N = 4
+_TESTS = {
+    "TTest": "t test",
+    "Welch": "Welch t test",
+    "Binomial": "binomial test",
+    "Correlation": "correlation test",
+    "TwoProportions": "two-proportion test",
+    "PoissonRate": "Poisson rate test",
+    "ReportedEstimate": "test",
+    "Regression": "regression test",
+    "Anova": "ANOVA",
+}
 _Test = Literal[
     "ttest", "welch", "binomial", "correlation", "proportions", "rate", "estimate", "regression", "anova"
 ]
@@ -189,10 +200,15 @@ def _effect(text: str) -> Any:
 
 
 def _described(result: Described, outcome: str, **values: Any) -> Description:
-    """With further JSON values, and a sentence of the heading, the true effect, H1, H0 and the outcome."""
+    """With further JSON values, and a paragraph of the test, the true effect, the design and the outcome."""
     description = result.description().extended(values=values)
-    scenario = "; ".join(description.text().splitlines()[:4])
-    return description._replace(sentence=f"{scenario}. {outcome}.")
+    family, _, sizes = description.heading[0].partition(": ")[2].partition(", ")
+    truth, alternative, null, rule, *_ = description.facts
+    design = f"With {sizes}," if sizes else f"With a rule to stop at {rule.value.replace('; ', ', and ')},"
+    return description._replace(
+        sentence=f"We planned a Bayesian {_TESTS[family]} of H1 ({alternative.value}) against H0 ({null.value}), "
+        f"and supposed this true effect: {truth.value}. {design} {outcome[0].lower()}{outcome[1:]}."
+    )
 
 
 def _size(analysis: Analysis, arguments: dict[str, Any]) -> None:
@@ -226,8 +242,8 @@ def _stopping(analysis: Analysis, arguments: dict[str, Any], seed: int) -> None:
     found = jf.call("sequential_design", **arguments, random_seed=seed)
     design, mean_n = found.value, found.value.n.mean()
     outcome = (
-        f"Of the simulated studies, {design.for_alternative:.1%} stopped for H1 and {design.for_null:.1%} for "
-        f"H0, with a mean of {mean_n:.1f} observations in each group"
+        f"{design.for_alternative:.1%} of {len(design.n):,} simulated studies stopped for H1 and "
+        f"{design.for_null:.1%} for H0, with a mean of {mean_n:.1f} observations in each group"
     )
     description = _described(design, outcome, thresholds=design.thresholds, mean_n=mean_n)
     result = analysis.conclude(found, description, seed)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from jeffreys.cli.analysis import Analysis
-from jeffreys.cli.assumptions import average_over, of_two_samples
+from jeffreys.cli.assumptions import average_over, of_samples
 from jeffreys.cli.command import EffectCommand, File, Grouped, Matched
 from jeffreys.cli.hypotheses import read_hypothesis
 from jeffreys.cli.options import Whole
@@ -147,7 +147,7 @@ class TTest(_Summaries, SignedRank, MannWhitney):
 
     def run(self, analysis: Analysis) -> None:
         super().run(analysis)
-        analysis.follow_ups.append(partial(of_two_samples, analysis, equal_variances=True))
+        analysis.follow_ups.append(partial(of_samples, analysis, equal_variances=True))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +182,7 @@ class Welch(_Summaries, _UnequalVariances):
 
     def run(self, analysis: Analysis) -> None:
         super().run(analysis)
-        analysis.follow_ups.append(partial(of_two_samples, analysis, equal_variances=False))
+        analysis.follow_ups.append(partial(of_samples, analysis, equal_variances=False))
 
 
 class RobustTTest(_UnequalVariances):
