@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jeffreys.averaging.tables import term_factors
+from jeffreys.averaging.tables import levels_note, term_factors
 from jeffreys.comparison.wording import conclusion, evidence_category, format_estimate
 from jeffreys.data.raw import listed
 from jeffreys.hypotheses.effects import worded
@@ -22,6 +22,9 @@ def paragraph(result: Any, rescaled: Mapping[float, pd.Series[float]]) -> str:
     prior = type(study.g_prior)(result.g_prior.scale) if study.has_term_scales else result.g_prior
     fixed = [term for term in result.reference if term not in study.design.random]
     number = f"{result.n_models:,.0f}" if result.n_models < 1e12 else "all the"
+    chance = (
+        "over 0.999" if best["probability"] > 0.999 and result.n_models > 1 else f"{best['probability']:.3g}"
+    )
     parts = [
         study.introduction(),
         f"We averaged over {number} models, with {worded(prior)} on the coefficients and "
@@ -29,8 +32,7 @@ def paragraph(result: Any, rescaled: Mapping[float, pd.Series[float]]) -> str:
         study.scale_note,
         study.random_note,
         f"Every model had {listed(fixed)}." if fixed else "",
-        f"The most probable model had {_fixed_terms(study, best['terms'])} (posterior probability "
-        f"{best['probability']:.3g}).",
+        f"The most probable model had {_fixed_terms(study, best['terms'])} (posterior probability {chance}).",
         *inclusion_sentences(evidence, matched=result.has_interactions),
         _estimates(result, evidence),
         robustness_sentence(evidence["log_bf_incl"].dropna(), rescaled),
@@ -71,7 +73,9 @@ def _estimates(result: Any, evidence: pd.DataFrame) -> str:
         names += columns if len(names) + len(columns) <= MOST_ESTIMATES else []
     posteriors = {name: result.posterior(name, conditional=True) for name in names}
     scale = "" if result.study.has_normal_errors else " and on the link scale"
-    return estimates_sentence(f"the term{scale}, the posterior median effect", posteriors)
+    design = result.study.design
+    note = levels_note(design, [term for term in terms if {*design.columns[term]} & {*names}])
+    return f"{estimates_sentence(f'the term{scale}, the posterior median effect', posteriors)} {note}".strip()
 
 
 def estimates_sentence(words: str, posteriors: Mapping[str, Any]) -> str:

@@ -355,7 +355,7 @@ class ModelAverage(Described):
         coefficients, models = self.coefficients(), self.models()
         tables = [
             terms_table(terms.drop(list(self.study.design.random)), evidence, matched=self.has_interactions),
-            coefficients_table(coefficients),
+            coefficients_table(coefficients, self.study.design),
             models_table(models, self.reference),
         ]
         if self.has_interactions:

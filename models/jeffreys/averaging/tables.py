@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import pandas as pd
 
 from jeffreys.comparison.wording import format_bayes_factor, format_error
+from jeffreys.data.raw import listed
 from jeffreys.description import Table
 
 _MOST_ROWS, _BEST_MODELS, _TERMS_WIDTH = 40, 5, 200
 # A Bayes factor whose log is this uncertain is shown as a rough figure.
 _ROUGH = 0.5
+_AVERAGED = "Estimates are averaged over all models, and count as 0 in those that lack the term."
 
 _FORMATS: dict[str, Callable[[float], str]] = {
     "error": format_error,
@@ -25,6 +28,9 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 
 
 def formatted(frame: pd.DataFrame) -> pd.DataFrame:
+    if {"mean", "sd"} <= {*frame}:  # Rounding leaves a mean of zero at about 1e-16.
+        is_zero = frame["mean"].abs() < 1e-12 * frame["sd"].replace(math.inf, 0)
+        frame = frame.assign(mean=frame["mean"].mask(is_zero, 0.0))
     text = frame.rename_axis(None)
     for name in frame.select_dtypes("number"):
         write = _FORMATS.get(str(name), "{:.4g}".format)
@@ -50,14 +56,36 @@ def terms_table(summary: pd.DataFrame, evidence: pd.DataFrame, *, matched: bool)
     factors = pd.Series(term_factors(evidence)).reindex(table.index, fill_value="")
     table.insert(0, "BF_matched" if matched else "BF_incl", factors)
     table = table[sorted(table, key=lambda name: name in ("mean", "sd", "lower", "upper"))]
-    return Table(title, table)
+    return Table(title, table, [_AVERAGED])
 
 
-def coefficients_table(coefficients: pd.DataFrame) -> Table:
+def levels_note(design: Any, terms: Iterable[str]) -> str:
+    """What the coefficients of these terms' factors are differences from."""
+    references = {}
+    for term in terms:
+        for name in design.terms[term]:
+            levels, columns = (
+                getattr(design.variables.get(name), "levels", None),
+                design.columns.get(name, ()),
+            )
+            if levels and len(columns) == len(levels):
+                return "A level's effect is its difference from the mean of the levels."
+            others = [level for level in levels or () if f"{name}[T.{level}]" not in columns]
+            if len(others) == 1:
+                references[name] = f"{name} = {others[0]}"
+    return f"T. marks a difference from the reference level, {listed(references.values())}." * bool(
+        references
+    )
+
+
+def coefficients_table(coefficients: pd.DataFrame, design: Any) -> Table:
     """Those that the table of terms does not already show."""
     named_apart = coefficients[coefficients.index != coefficients["term"]].drop(columns="term")
     cut = f" (the first {_MOST_ROWS} of {len(named_apart):,})" * (len(named_apart) > _MOST_ROWS)
-    return Table(f"Coefficients within terms{cut}", formatted(named_apart.head(_MOST_ROWS)))
+    note = levels_note(design, filter(design.columns.get, design.terms))
+    return Table(
+        f"Coefficients within terms{cut}", formatted(named_apart.head(_MOST_ROWS)), [note] * bool(note)
+    )
 
 
 def models_table(models: pd.DataFrame, reference: tuple[str, ...]) -> Table:

@@ -28,7 +28,9 @@ def format_error(error: Number) -> str:
 
 def format_estimate(median: float, lower: float, upper: float) -> str:
     """With the decimals that give the interval's width two or three digits."""
-    decimals = 1 - math.floor(math.log10((upper - lower) / 2 or abs(median) or 1))
+    # A long tail must not round away the interval's short side.
+    reach = min((upper - lower) / 2, max(5 * min(median - lower, upper - median), (upper - lower) / 200))
+    decimals = 1 - math.floor(math.log10(reach or abs(median) or 1))
     form = f"z.{max(decimals, 0)}f" if -9 < decimals < 8 else ".3g"
     return f"{median:{form}} (95% credible interval {lower:{form}} to {upper:{form}})"
 

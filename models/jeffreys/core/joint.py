@@ -22,6 +22,8 @@ from jeffreys.hypotheses.pieces import DensityPrior, ModesAndScales
 _MOST_VARIANTS = 5000
 _CONVERTING = "; MetaAnalysis.from_studies converts between t tests, correlations and two proportions"
 
+_ADVICE = "; to allow for heterogeneity, use MetaAnalysis"
+
 
 class Joint(EffectStudy):
     """Independent studies that share one effect, each with nuisance parameters of its own.
@@ -88,13 +90,13 @@ class Joint(EffectStudy):
         factor = show(exp(log_bf), 3) if log_bf < 700 else "over 1e+304"
         return (
             f"{text}, with a Bayes factor of {factor} for heterogeneity against the fixed effect (the SD of "
-            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default_alternative())}; "
-            "to allow for heterogeneity, use MetaAnalysis)"
+            f"{scale} between studies ~ InvGamma(1, {TAU_SCALE}), around {self.describe(self.default_alternative())}"
+            f"{_ADVICE})"
         )
 
     def introduction(self) -> str:
-        first, opening, details = str(self).partition(" (")
-        return f"We combined {first}{opening}{details}."
+        # The advice is for the analyst, and has no place in a paper.
+        return f"We combined {str(self).replace(_ADVICE, '')}."
 
     def _separate(self) -> list[EffectStudy]:
         nested = (each._separate() if isinstance(each, Joint) else [each] for each in self.studies)

@@ -13,7 +13,7 @@ from jeffreys.core.study import Pieces, Study
 from jeffreys.core.term_study import not_terms
 from jeffreys.data.labels import aligned
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.effects import show
+from jeffreys.hypotheses.effects import show, worded
 from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.hypotheses.terms import Terms
@@ -56,6 +56,11 @@ class RegressionSummary(Study[LinearModel]):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return str(Terms(_ALL, hypothesis) if isinstance(hypothesis, PriorOnG) else hypothesis)
+
+    def in_words(self, hypothesis: Hypothesis) -> str:
+        if isinstance(hypothesis, PriorOnG):
+            return f"the model had all the predictors, with {worded(hypothesis)} on the coefficients"
+        return "the model had only an intercept"
 
     def bind(self, hypothesis: Hypothesis) -> Pieces[LinearModel]:
         if isinstance(hypothesis, PriorOnG):
