@@ -110,11 +110,11 @@ class ModelAverage(Described):
             columns["p_incl_error"], columns["log_bf_incl_error"] = found.errors
         if matched and self.has_interactions:
             columns = matched_inclusion(space, found)
-        frame = pd.DataFrame(columns, index=list(space.optional))
-        certain = {name: float(name.startswith(("prior", "p_")) and "error" not in name) for name in columns}
-        for_all = frame.reindex([INTERCEPT, *space.terms]).rename_axis("term")
-        for_all.loc[[INTERCEPT, *space.always]] = list(certain.values())
-        return for_all
+        certain = [float(name.startswith(("prior", "p_")) and "error" not in name) for name in columns]
+        terms = [INTERCEPT, *space.terms]
+        values = np.tile(certain, (len(terms), 1))
+        values[np.isin(terms, space.optional)] = np.transpose(list(columns.values()))
+        return pd.DataFrame(values, pd.Index(terms, name="term"), list(columns))
 
     def term_evidence(self) -> pd.DataFrame:
         """For each term that a model may lack, the `log_bf_incl` that is printed and its `error`.

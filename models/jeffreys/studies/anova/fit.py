@@ -19,6 +19,7 @@ from jeffreys.studies.anova.strata import Scatter
 
 _CELLS = 2**17  # Numbers in the matrices that are factored at once, which then stay in the processor's cache.
 _NONORTHOGONAL_BATCH = 64
+_ORDER_POINTS, _QUICK = 2**10, 1e-5
 LOG_G_LIMIT = 200.0
 _LEAST_RESIDUAL = 1e-12
 _EXACT_FIT = (
@@ -44,9 +45,13 @@ class Constraint(NamedTuple):
 
     def log_constant(self, log_g: Array) -> Array:
         """The log of the prior's normalising constant, as far as the g's and the cut decide it."""
-        root = np.linalg.qr(self.given(np.exp(np.clip(log_g, -LOG_G_LIMIT, LOG_G_LIMIT))), mode="r")
+        log_g, (rows, size) = np.clip(log_g, -LOG_G_LIMIT, LOG_G_LIMIT), self.root.shape
+        # Unless equalities mix several terms, the g's only scale the determinant.
+        only_scales = rows == size or not np.ptp(self.owners)
+        root = np.linalg.qr(self.root[None] if only_scales else self.given(np.exp(log_g)), mode="r")
         pivots = np.maximum(np.abs(np.diagonal(root, axis1=1, axis2=2)), 1e-300)
-        return np.asarray(np.log(pivots).sum(1) - self.log_prior_mass)
+        log_scale = log_g[:, self.owners[:size]].sum(1) / 2 if only_scales else 0
+        return np.asarray(np.log(pivots).sum(1) - log_scale - self.log_prior_mass)
 
 
 class ReducedModel(NamedTuple):
@@ -193,7 +198,9 @@ class AnovaFit:
 
     @cached_property
     def _lattice(self) -> LatticeIntegral:
-        return LatticeIntegral(self._full_density, self.peaks, self.cost, self._least_points)
+        # A quick model with several gaps never meets its tolerance on fewer points, so those would be wasted.
+        least = _ORDER_POINTS * (self.model.gaps > 1 and self.cost < _QUICK)
+        return LatticeIntegral(self._full_density, self.peaks, self.cost, max(least, self._least_points))
 
     @cached_property
     def integral(self) -> Integral:

@@ -81,7 +81,7 @@ class Observations:
             name for each in self.extras.values() if isinstance(each, Expression) for name in each.columns
         ]
         self.design = design = MixedDesign(formula, frame, read)
-        if trials is None and not is_as_written(frame):
+        if trials is None and not is_as_written(frame) and len(frame.columns) > len(design.data):
             _refuse_frequencies(frame, design)
         rows, name = design.rows, f"the response {design.response.name}"
         self.response, self.success = _response(design.response, rows, kind, has_trials=trials is not None)
@@ -155,8 +155,13 @@ class Observations:
     def coordinates(
         self, columns: Rows, *, by_information: bool = False, guess: Array | None = None
     ) -> Coordinates:
-        """Of the model with these columns, or of each in a matrix of models. `guess` is as for `maximum`."""
-        turn = np.linalg.inv(np.linalg.qr(self._root.T[columns].mT, mode="r"))
+        """Of the model with these columns, or of each in a matrix of models. `guess` is as for `maximum`.
+
+        A model may end in columns of −1, which pad it with coordinates that move nothing.
+        """
+        turn = np.linalg.qr(self._root.T[columns].mT, mode="r")
+        is_real = columns[..., None, :] >= 0
+        turn = np.linalg.inv(np.where(is_real, turn, np.eye(columns.shape[-1]))) * is_real
         size, rows = columns.shape[-1] + 1, self._columns.shape[1]
         basis = np.empty((*columns.shape[:-1], size, rows))
         basis[..., 0, :], matrix = 1, np.zeros((*basis.shape[:-1], size))

@@ -20,7 +20,7 @@ SPACING = 1.2
 
 
 class Expansion:
-    """Quadratic log likelihoods of models of one size, from their bases (model, coordinate, row).
+    """Quadratic log likelihoods of models of one padded size, from their bases (model, coordinate, row).
 
     With the intercept integrated out, each is a sum over `axes` of score · b − information · b² / 2.
     """
@@ -38,6 +38,8 @@ class Expansion:
             curvature[:, 1:, 1:] - curvature[:, 1:, :1] * self.tilt[:, None]
         )
         self.information = np.maximum(penalised - precision[:, None], 0)
+        #: False along the axes of any padding, of which the data say nothing.
+        self.is_informed = self.information > 1e-10 * self.information.sum(1, keepdims=True)
         along = np.vecmat(point[:, 1:], self.axes)
         self.score = penalised * along
         self._level = height - np.vecdot(self.score, along) / 2 + (LOG_TAU - np.log(curvature[:, 0, 0])) / 2
@@ -71,9 +73,11 @@ class Expansion:
         """Evenly spaced values of log g that cover the posteriors, and the log mass of each (model, node)."""
         rule, coarse = GRule(prior, self.score.shape[1], spacing), np.arange(-150.0, 200, 2)
         if not rule.is_fixed:
-            # The models with the smallest and the largest coefficients have g's extremes.
-            sizes = np.vecdot(self._modes.point[:, 1:], self._modes.point[:, 1:])
-            ends = np.unique([sizes.argmin(), sizes.argmax()])
+            # Of each width, the models with the smallest and the largest coefficients have g's extremes.
+            slopes, widths = self._modes.point[:, 1:], self.is_informed.sum(1)
+            ranks = np.lexsort([np.vecdot(slopes, slopes), widths])
+            steps = np.diff(np.concatenate([[-1], widths[ranks], [-1]])) != 0
+            ends = ranks[steps[:-1] | steps[1:]]
             masses = self.log_marginals(coarse, ends) + rule.log_masses(coarse)
             coarse = coarse[(masses > masses.max(1, keepdims=True) - negligible).any(0)]
         log_g = rule.nodes(coarse[0] - 2, coarse[-1] + 2)

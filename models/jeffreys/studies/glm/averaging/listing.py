@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from itertools import chain
 
 import numpy as np
@@ -23,6 +24,7 @@ _ROUGH_DOUBT = 0.004  # The most that their probabilities times their errors may
 _MINOR = 0.02  # What a model's share of the side of a term counts for, beside its share of the whole.
 # A model with this probability is held to this error, and the rest to this mean error.
 _MATTERS, _ERROR, _MEAN_ERROR = 0.01, 0.01, 0.02
+_THREADED_WORK = 0.1  # With less, threads spend their time waiting for one another.
 
 
 def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Outcome:
@@ -30,7 +32,8 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
     space = fitter.space
     models = space.listed()
     log_prior = space.log_prior[models.sum(1)]
-    with or_threads(fitter.executor) as pool:
+    is_quick = len(models) * weigher.work(models.shape[1] / 2) < _THREADED_WORK
+    with nullcontext(fitter.executor) if is_quick else or_threads(fitter.executor) as pool:
         values, errors, is_corrected = _screen(weigher, models, log_prior, pool)
     weights = softmax(values + log_prior)
     if is_unbounded or fitter.method == "bridge" or weights @ errors > NEAR_NORMAL_ERROR:
@@ -54,7 +57,7 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
 
 
 def _screen(
-    weigher: Weigher, models: Included, log_prior: Array, pool: Executor
+    weigher: Weigher, models: Included, log_prior: Array, pool: Executor | None
 ) -> tuple[Array, Array, Included]:
     """Log Bayes factors against the intercept, their errors, and which of them were corrected."""
     is_small = len(models) <= SMALL_SPACE

@@ -86,11 +86,12 @@ class PooledPosteriors(Posteriors):
             own = cube[used : (used := used + _BLOCK * len(owners))].reshape(len(owners), _BLOCK, -1)
             found, weights = self._draw(batch, owners, own)
             weights *= (masses[batch.places] / np.bincount(owners, weights.sum(1)))[owners, None]
-            values = np.zeros((len(owners), columns.shape[1] + 1, 2 * _BLOCK))
-            places = np.column_stack([np.zeros(len(batch.places), dtype=int), batch.columns + 1])[owners]
-            values[np.arange(len(owners))[:, None], places] = found.mT
+            # Padding goes to a spare last place.
+            values = np.zeros((len(owners), columns.shape[1] + 2, 2 * _BLOCK))
+            places = np.where(batch.columns < 0, -1, batch.columns + 1)[owners]
+            values[:, 0], values[np.arange(len(owners))[:, None], places] = found[..., 0], found.mT[:, 1:]
             models = chosen[batch.places][owners].repeat(2 * _BLOCK)
-            parts.append((models, values.mT.reshape(len(models), -1), weights.ravel()))
+            parts.append((models, values[:, :-1].mT.reshape(len(models), -1), weights.ravel()))
         models, values, weights = map(np.concatenate, zip(*parts, strict=True))
         return models, values, weights
 

@@ -84,8 +84,7 @@ class _Chains:
             weigher.weigh(new, precisely=False)[0] + weigher.space.log_prior[new.sum(1)]
         )
         widths = weigher.space.over_coefficients(new).sum(1)
-        rows = len(weigher.data.outcomes.sizes) + 300
-        self.effort += 1e-3 * (1 + len(set(widths))) + 4e-10 * rows * ((widths + 12) ** 2).sum()
+        self.effort += 1e-3 * (1 + len(set(widths))) + weigher.work(widths).sum()
         return numbers
 
     def _flip(self, models: Included, inclusion: Array) -> tuple[Included, Array]:

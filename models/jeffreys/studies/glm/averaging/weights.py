@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import Executor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
@@ -24,6 +24,7 @@ from jeffreys.studies.glm.laplace import Expansion, expand
 from jeffreys.studies.glm.likelihood import Counts, Modes, Outcomes, find_modes
 
 _NUMBERS = 2**19  # In the bases of one batch of models.
+_BATCH_WORK = 5e-4  # Rough seconds that a batch costs, however few its models.
 _SLACK, _NEAR_NORMAL = 30, 0.12
 # The rule over log g is coarser than one model's, and good to about the least error.
 _SPACING, _NEGLIGIBLE, _LEAST_ERROR = 1.5, 8.0, 5e-4
@@ -43,7 +44,7 @@ _COARSE, _FINE = _hermite_rule(3), _hermite_rule(5)
 
 
 class Batch(NamedTuple):
-    """Models with equally many columns: their places among those asked for, and their columns."""
+    """Models that are padded to equally many columns: their places among those asked for, and their columns."""
 
     places: Rows
     columns: Rows
@@ -88,12 +89,28 @@ class Weigher:
     def batches(self, models: Included) -> list[Batch]:
         present = self.space.over_coefficients(models)
         widths, batches = present.sum(1), []
-        for width in np.unique(widths):
-            alike = np.flatnonzero(widths == width)
+        padded, widest = widths.copy(), math.inf
+        for width, count in zip(*(each[::-1] for each in np.unique(widths, return_counts=True)), strict=True):
+            # Padding a few models to the next width is quicker than giving them a batch of their own.
+            if (
+                not width
+                or self._by_information
+                or count * (self.work(widest) - self.work(width)) > _BATCH_WORK
+            ):
+                widest = width
+            padded[widths == width] = widest
+        for width in np.unique(padded):
+            alike = np.flatnonzero(padded == width)
             parts = -(-len(alike) * (width + 1) * max(len(self._fit), 100) // _NUMBERS)
             for places in np.array_split(alike, min(parts, len(alike))):
-                batches.append(Batch(places, present[places].nonzero()[1].reshape(len(places), width)))
+                columns = np.full((len(places), width), -1)
+                columns[np.arange(width) < widths[places, None]] = present[places].nonzero()[1]
+                batches.append(Batch(places, columns))
         return batches
+
+    def work(self, widths: Any) -> Any:
+        """Rough seconds for a model of so many columns."""
+        return 4e-10 * (len(self._fit) + 300) * (widths + 12) ** 2
 
     def coordinates(self, columns: Rows) -> Coordinates:
         return self.data.coordinates(columns, by_information=self._by_information, guess=self._guess)
@@ -134,7 +151,8 @@ class Weigher:
             start = np.linalg.solve(bases * outcomes.sizes @ bases.mT, start[..., None])[..., 0]
         kept, squares = self._kept(self._nodes), self._information * np.vecdot(start[:, 1:], start[:, 1:])
         growth = np.log1p(np.exp(self._nodes) * outcomes.unit * self._information)
-        best = (self._log_masses + (np.outer(squares, kept) - (start.shape[1] - 1) * growth) / 2).argmax(1)
+        widths = np.count_nonzero(start[:, 1:], axis=1)
+        best = (self._log_masses + (np.outer(squares, kept) - np.outer(widths, growth)) / 2).argmax(1)
         start *= kept[best, None]
         start[:, 0], log_g = self._intercept, self._nodes[best]
         return self._fitted(
@@ -208,7 +226,7 @@ def _cumulants_from_g(fit: Fit, bases: Array, spread: Array, outcomes: Outcomes)
     expansion, shares = fit.expansion, fit.shares
     variances = 1 / (expansion.information[..., None] + outcomes.precision(fit.log_g))
     variances -= np.matvec(variances, shares)[..., None]
-    factor = variances.sum(1)
+    factor = np.vecmat(1.0 * expansion.is_informed, variances)
     factor /= np.sqrt(np.vecdot(factor * factor, shares) + 1e-300)[:, None]
     loadings, square = np.matvec(variances, shares * factor), factor * factor
     third, fourth = (np.vecdot(square * each, shares)[:, None] for each in (factor, square))
