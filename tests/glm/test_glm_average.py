@@ -114,3 +114,15 @@ def test_a_search_fits_the_models_that_it_cannot_approximate():
     assert models.probability @ [each.cdf(level.lower) for each in posteriors] == pytest.approx(
         0.025, abs=0.002
     )
+
+
+def test_a_level_with_one_event_keeps_its_long_tail():
+    """Against the mixture of each model's own posterior."""
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(size=(400, 3)), columns=[*"abc"]).assign(f=[*"xy" * 170, *"z" * 60])
+    data["y"] = np.append((rng.logistic(size=400) < 0.4 + data.a)[:340], np.arange(60) == 59)
+    study = jf.GLM("y ~ .", data, family="binomial")
+    result = jf.average(study)
+    lower, models = result.coefficients().lower["f[T.z]"], result.models(8)
+    below = [jf.posterior(study, jf.Terms(terms), parameter="f[T.z]").cdf(lower) for terms in models.terms]
+    assert models.probability @ below == pytest.approx(0.025, abs=0.002)

@@ -21,13 +21,19 @@ class FullFit:
     """The maximum likelihood fit with every term, so that no real effect is taken for noise."""
 
     def __init__(self, data: Observations, outcomes: Outcomes) -> None:
-        basis = data.basis(np.arange(len(data.means)))
+        basis, to_parameters = data.coordinates(np.arange(len(data.means)))
         # The slight ridge keeps the fit finite where a group has no events.
         mode = find_modes(outcomes, basis, np.array([1e-3 / outcomes.n]))
         _, means, variances = outcomes.cumulants(mode.point[0] @ basis + outcomes.offset)
-        spreads = (basis * np.linalg.solve(mode.curvature[0], basis)).sum(0)
+        covariance = np.linalg.inv(mode.curvature[0])
+        spreads = (basis * (covariance @ basis)).sum(0)
         self.log_likelihood = float(mode.height[0])
         self._is_binomial = isinstance(outcomes, Successes)
+        third = outcomes.sizes * variances * (1 - 2 * means * self._is_binomial)
+        along = to_parameters @ covariance
+        moves = along / np.sqrt(np.vecdot(along, to_parameters))[:, None] @ basis
+        #: The greatest of any parameter's likelihood. For a level with few events, it is 1 over their root.
+        self.skewness = float(np.abs(moves * moves * moves @ third).max())
         # Rows that the likelihood takes together can still disagree with one another.
         self._counts, self._sizes, groups = data.ungrouped
         self._means, self._variances = means[groups], self._sizes * variances[groups]

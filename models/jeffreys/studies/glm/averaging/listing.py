@@ -15,7 +15,7 @@ from jeffreys.averaging.matched import matched_sides
 from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included, ModelSpace
 from jeffreys.parallel import or_threads
-from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, PooledPosteriors
+from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, averaged_posteriors
 from jeffreys.studies.glm.averaging.weights import FAILED, Weigher, predicted
 
 # At most this much of the posterior is left to Laplace's approximation, in models of at most this probability.
@@ -46,7 +46,7 @@ def weigh_listed(fitter: Fitter, weigher: Weigher, *, is_unbounded: bool) -> Out
     fits = fitter.fit(models[fitted], fitter.method)
     values[fitted], errors[fitted] = [fit.log_ratio for fit in fits], [fit.error for fit in fits]
     weights = softmax(values + log_prior)
-    posteriors = PooledPosteriors(fitter.study, weigher, models, weights)
+    posteriors = averaged_posteriors(fitter, weigher, models, weights)
     outcome = listed_outcome(space, models, values, errors, posteriors, is_corrected, is_biased=True)
     if not is_corrected.all():
         outcome.notes.append(

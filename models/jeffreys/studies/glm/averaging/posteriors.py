@@ -17,15 +17,21 @@ from jeffreys.numerics.distributions import Component, Draws
 from jeffreys.numerics.lattice import shifted_lattices
 from jeffreys.progress import track
 from jeffreys.studies.glm.averaging.weights import Batch, Weigher
+from jeffreys.studies.glm.dispersion import FullFit
 
 _PAIRS = 2**12
 _BLOCK = 16  # A model gets its opposite pairs of points in blocks of this many.
 #: Where the models' weights have a larger mean error, their posteriors are too far from normal to be pooled.
 NEAR_NORMAL_ERROR = 0.05
+_MOST_SKEWNESS = 1 / 3
 
 
-def fitted_posteriors(fitter: Fitter, models: Included, weights: Array) -> FittedPosteriors:
-    """For posteriors that are far from normal: the models that would share one sample each get their own."""
+def averaged_posteriors(
+    fitter: Fitter, weigher: Weigher, models: Included, weights: Array, *, is_doubtful: bool = False
+) -> Posteriors:
+    """Normal proposals miss a long tail. Then the models that would share one sample each get their own."""
+    if not is_doubtful and FullFit(weigher.data, weigher.data.outcomes).skewness <= _MOST_SKEWNESS:
+        return PooledPosteriors(fitter.study, weigher, models, weights)
     weights = np.maximum(weights, 1e-300)
     chosen, _, masses = _thinned(
         weights, _shares(models, weights), _PAIRS // _BLOCK, np.random.default_rng(0)

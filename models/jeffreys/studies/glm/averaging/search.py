@@ -24,10 +24,10 @@ from jeffreys.averaging.chains import (
     recaptured,
 )
 from jeffreys.averaging.fits import Fitter
-from jeffreys.averaging.outcome import Outcome, Posteriors
+from jeffreys.averaging.outcome import Outcome
 from jeffreys.averaging.space import Included
 from jeffreys.progress import track
-from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, PooledPosteriors, fitted_posteriors
+from jeffreys.studies.glm.averaging.posteriors import NEAR_NORMAL_ERROR, averaged_posteriors
 from jeffreys.studies.glm.averaging.weights import Weigher, predicted
 
 MAX_TERMS = 100
@@ -191,7 +191,7 @@ def _outcome(
     best = np.argsort(-log_weights)[: fitter.keep]
     known, own_errors = np.union1d(sample, best), np.zeros(len(models))
     values, own_errors[known] = weigher.weigh(models[known], precisely=True)
-    is_far_from_normal = is_unbounded or own_errors[sample].mean() > NEAR_NORMAL_ERROR
+    is_doubtful = is_unbounded or float(own_errors[sample].mean()) > NEAR_NORMAL_ERROR
     found = values + log_prior[known] - log_weights[known]
     corrections = predicted(models, known, found)
     # Rare levels and far outliers defeat the approximation, so the models where that matters most are fitted.
@@ -223,9 +223,6 @@ def _outcome(
     if smallest_error > _FIT_ERROR:
         (fit,) = fitter.fit(np.zeros_like(models[:1]), "auto")
         smallest, smallest_error = fit.log_ratio + weigher.null, fit.error
-    posteriors: Posteriors = PooledPosteriors(fitter.study, weigher, models, weights)
-    if is_far_from_normal:
-        posteriors = fitted_posteriors(fitter, models, weights)
     outcome = Outcome(
         "search",
         "quadrature",
@@ -235,7 +232,7 @@ def _outcome(
         models[best],
         log_probabilities[best],
         ((log_weights - log_prior)[best] - smallest) * models[best].any(1),
-        posteriors,
+        averaged_posteriors(fitter, weigher, models, weights, is_doubtful=is_doubtful),
         errors=(odds_errors * spread, odds_errors),
         columns={"error": np.hypot(own_errors[best], smallest_error) * models[best].any(1)},
         notes=[note],
