@@ -24,7 +24,7 @@ from jeffreys.hypotheses.orders import Order
 from jeffreys.modelling.sampler_form import declared
 from jeffreys.modelling.variables import notes
 from jeffreys.user_model.copying import Copy
-from jeffreys.user_model.elements import Element, evaluated, find_element, is_normal_vector, part_of, support
+from jeffreys.user_model.elements import Element, evaluated, is_normal_vector, part_of, support
 from jeffreys.user_model.own_prior import prior_potentials
 from jeffreys.user_model.source import FLAT, Source
 
@@ -106,8 +106,7 @@ class Restriction(AsWritten):
                 )
 
     def _element(self, name: str) -> Element:
-        source = self._source
-        element = find_element(source.model, "model_effect" if name == "effect" in source.renamed else name)
+        source, element = self._source, self._source.element(name)
         if prior_potentials(source, element) or is_normal_vector(source.model[element.name]):
             raise ValueError(f"an order needs variables with a PyMC prior each, unlike {element.label}")
         return element

@@ -19,7 +19,7 @@ from bridgestats.adapter.graphs import graph_work
 from jeffreys.hypotheses.pickling import HoldsGraphs
 from jeffreys.modelling.variables import notes
 from jeffreys.user_model.copying import Copy
-from jeffreys.user_model.elements import Element, evaluated
+from jeffreys.user_model.elements import Element, evaluated, find_element
 from jeffreys.user_model.hierarchies import Hierarchy, hierarchies
 
 FLAT = (pm.Flat, pm.HalfFlat)
@@ -73,6 +73,16 @@ class Source(HoldsGraphs):
     @cached_property
     def hierarchies(self) -> dict[Any, Hierarchy]:
         return hierarchies(self.model)
+
+    def element(self, text: str) -> Element:
+        """The one that the user means, by the name that it has in their own model."""
+        name = text.partition("[")[0] if isinstance(text, str) else ""
+        if (renamed := self.renamed.get(name, "")).endswith("_centered"):
+            raise ValueError(
+                f"Bambi gives {name} its prior at the predictors' means: test {renamed!r}, or build the model "
+                "with center_predictors=False"
+            )
+        return find_element(self.model, text.replace(name, renamed, 1) if renamed else text)
 
     def copier(self, given: Mapping[Element, Any], effect: Element | None) -> Copy:
         """For a model that is to be fitted to the data."""

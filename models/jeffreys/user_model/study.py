@@ -27,7 +27,7 @@ from jeffreys.hypotheses.pieces import DensityPrior
 from jeffreys.hypotheses.priors import Normal
 from jeffreys.modelling.sampler_form import declared
 from jeffreys.numerics.distributions import Component
-from jeffreys.user_model.elements import Element, find_element, require_defined, support
+from jeffreys.user_model.elements import Element, require_defined, support
 from jeffreys.user_model.likelihood import PILOT, bridged, checked_curve, ladder_of
 from jeffreys.user_model.orders import AsWritten, Restriction
 from jeffreys.user_model.own_prior import own_prior, prior_potentials
@@ -89,7 +89,7 @@ class ModelStudy(EffectStudy):
         self.n, self.as_written = float(source.observations) or math.nan, AsWritten()
         self._prior_potentials: list[str] = []
         self._restrictions: dict[str, Restriction] = {}
-        self._element = None if effect is None else self._find(effect)
+        self._element = None if effect is None else source.element(effect)
         self.parameter = Parameter("effect", "parameter")
         if element := self._element:
             self._prior_potentials = prior_potentials(source, element)
@@ -110,18 +110,6 @@ class ModelStudy(EffectStudy):
             )
             self.parameter = replace(tested, default=own_prior(source, element, tested))
         self._given = None if trace is None else self._read(model, trace)
-
-    def _find(self, effect: str) -> Element:
-        name = effect.partition("[")[0] if isinstance(effect, str) else None
-        renamed = self._source.renamed.get(name or "", "")
-        if renamed.endswith("_centered"):
-            raise ValueError(
-                f"Bambi gives {name} its prior at the predictors' means: test {renamed!r}, or build the model "
-                "with center_predictors=False"
-            )
-        return find_element(
-            self._source.model, effect.replace(name, renamed, 1) if name and renamed else effect
-        )
 
     def _read(self, model: Any, trace: Any) -> tuple[bridgestats.Estimate, xr.Dataset] | None:
         """The user's trace is bridged now, while the model still has the data that it was sampled with."""
