@@ -43,7 +43,8 @@ footer { margin-top: 2rem; color: #555c63; font-size: 0.85rem; }
                      overflow-wrap: normal; }
 }
 @media print { body { font-size: 11pt; margin: 0; } figcaption a { display: none; }
-               .dataframe { font-size: 8pt; } th, td { padding: 0.1rem 0.3rem; } }
+               .dataframe, figure p { font-size: 8pt; } div:empty { display: none; }
+               th, td { padding: 0.1rem 0.3rem; } }
 """
 _WIDE = 2  # Columns.
 

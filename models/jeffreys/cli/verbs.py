@@ -103,7 +103,7 @@ def average(analysis: Analysis, study: Code, **priors: Any) -> None:
 
     def figures() -> Iterator[Figure]:
         if (terms := len(ranked)) > 1:
-            yield Figure("Inclusion probabilities", "inclusion", result, min(1.5 + 0.3 * terms, 6))
+            yield Figure("Inclusion probabilities", "inclusion", result, min(2.4 + 0.2 * terms, 6))
         # Otherwise the table of models says it all.
         if result.value.n_models > 20 and result.value.models(1)["probability"][0] < 0.35:
             yield Figure("The best models", "models", result)
