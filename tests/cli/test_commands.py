@@ -42,6 +42,10 @@ def test_known_values(terminal, line, log_bf10):
     assert terminal.json(line)["log_bf10"] == pytest.approx(log_bf10, abs=1e-7)
 
 
+def test_a_replicated_study_takes_no_hypothesis_of_its_own(terminal):
+    assert "--direction" in terminal.error("replicate --original t=2 n=20 direction=greater --new t=1 n=30")
+
+
 def test_json_spells_infinity_as_a_string(terminal):
     huge = terminal.json("ttest --t 60 --n 2000")
     assert (huge["bf10"], huge["log_bf10"]) == ("Infinity", pytest.approx(1024.735914))

@@ -51,6 +51,20 @@ def test_a_report_says_when_there_are_too_few_rows_to_weigh_them(terminal, data)
     assert "not weighed, as the model has fewer than 4 rows" in Path("out.html").read_text("utf-8")
 
 
+def test_two_values_are_not_said_to_have_normal_tails():
+    with pytest.raises(ValueError, match="only two values"):
+        residual_evidence(jf.TTest([0, 1] * 20))
+
+
+def test_an_anova_reports_a_covariate_that_is_named_like_its_prior(terminal, data):
+    data.rename(columns={"age": "g"}).to_csv("g.csv", index=False)
+    assert (
+        "coefficient of g"
+        in terminal.json("anova g.csv 'score ~ arm + g' --null arm --report a.html")["sentence"]
+    )
+    terminal.text("anova g.csv 'score ~ g' --report b.html")
+
+
 def test_the_picture_of_a_partial_correlation_has_that_correlation():
     crime = jf.datasets.us_crime()
     study = jf.Correlation(crime.Ed, crime.Ineq, controls=[crime.Po1])

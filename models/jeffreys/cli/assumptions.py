@@ -14,7 +14,7 @@ from jeffreys.description import Table
 _VERDICTS = {1: "Fails", 0: "Undecided", -1: "Holds"}
 _MOST_ROWS, _MOST_STUDIES = 20_000, 2000  # Beyond these the check would take far longer than the test.
 _COLUMNS = ["BF against it", "Verdict", "If it fails, use"]
-_TAILS = "Tails: t errors, with ν − 2 ~ Exponential(1), against normal errors."
+_TAILS = "Tails: t errors, with ν − 2 ~ Exponential(1), against normal errors. No other shape is weighed."
 _RESIDUALS = [
     "These Bayes factors are approximate: they take as independent data the studentised residuals of least squares "
     "on every term.",

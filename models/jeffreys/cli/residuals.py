@@ -15,6 +15,7 @@ from jeffreys.data.raw import FormulaRows, Pairs, Samples, listed
 from jeffreys.studies.anova.design import row_products
 
 TAILS = "Normal tails"
+_BINARY = "the response has only two values, which no normal model fits"
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS, _MOST_CELLS = 20_000, 500, 8, 64
 # With fewer rows for each coefficient, residuals repeat one another, and look more normal than the errors.
 _ROWS_PER_COEFFICIENT, _LEAST_ROWS, _LEAST_IN_CELL = 4, 10, 4
@@ -33,6 +34,7 @@ def residual_evidence(study: Any) -> dict[str, float]:
         x, y, *controls = raw.values
         columns = {f"x{at}": each for at, each in enumerate([x, *controls])}
         raw = jf.Regression("y ~ .", _as_written(y=y, **columns)).raw
+    require(len(np.unique(raw.response)) > 2, _BINARY)
     fitted, residuals, kept = _fit(raw)
     crossed = dict.fromkeys(tuple(filter(raw.is_factor, names)) for names in raw.terms.values())
     crossed_most = [names for names in crossed if names and not any({*names} < {*each} for each in crossed)]
@@ -90,6 +92,7 @@ def _heavy_tails(values: Array) -> float:
     Two groups with one mean and one variance are one sample, however they were split.
     """
     require(len(values) >= _LEAST_ROWS, f"there are fewer than {_LEAST_ROWS} values")
+    require(len(np.unique(values)) > 2, _BINARY)
     ordered = pd.Series(np.sort(values))
     ordered.attrs[AS_WRITTEN] = True
     try:

@@ -65,10 +65,9 @@ class Outcomes(Command, Matched, File):
             return family.call("from_frame", data, value, self.group, **options)
 
         tests = partial(analysis.run, "each_outcome", family, data, self.values, group=self.group, **options)
-        mu = f" against {self.mu:g}" if self.mu else ""
-        _conclude(
-            analysis, data, test, tests, self.hypotheses, study, f" by {self.group}{mu}" if self.group else mu
-        )
+        design = f" by {self.group}" * bool(self.group) + f", paired by {self.subject}" * bool(self.subject)
+        design += f" against {self.mu:g}" if self.mu else ""
+        _conclude(analysis, data, test, tests, self.hypotheses, study, design)
 
         def descriptives() -> Iterator[Table]:
             import pandas as pd

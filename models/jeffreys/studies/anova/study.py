@@ -321,6 +321,7 @@ class Anova(TermStudy[AnovaModel]):
 
     def posterior(self, piece: AnovaModel, parameter: str) -> Component:
         names = self.design.column_names
+        parameter = parameter if parameter in names else parameter.strip("`")
         if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
             known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
             raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
