@@ -6,6 +6,7 @@ import copy
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -82,8 +83,9 @@ class AnovaDesign(RandomDesign):
         column = frame.get(name)
         may_be_groups = self._roles[name] == "either" and name not in self._named_covariates
         if may_be_groups and column is not None and column.dtype == "str" and name in self._parsed.variables:
-            codes = column.dropna().drop_duplicates()
-            if len(codes) <= min(MOST_CODES, column.count() / 2) and codes.str.fullmatch(PLAIN).all():
+            codes = column.dropna().unique()
+            is_few = len(codes) <= min(MOST_CODES, column.count() / 2)
+            if is_few and all(re.fullmatch(PLAIN, code) for code in codes):
                 return read_column(frame, name, labels=True)
         return super()._column(frame, name)
 

@@ -24,6 +24,8 @@ from jeffreys.studies.regression.effect import GeneralT
 #: The level of each factor, by its place.
 type Cell = Mapping[str, int]
 
+_AT_ONCE = 256  # Pairs, each of which has a grid.
+_LEVELS = np.array([0.5, 0.025, 0.975])
 _MOST_PAIRS = 20_000
 # How many standard errors of a difference may come from the other factors. Between groups, chance gives up to two.
 _LARGEST_SHIFT = {"two-sample": 2, "paired": 1}
@@ -123,7 +125,10 @@ def post_hoc(
         )
         kinds, differences, sds, dfs, sizes = map(np.array, zip(*statistics, strict=True))
         tests = GeneralT(differences / sds * np.sqrt(sizes), dfs, sizes, dfs + 1, EFFECT_SIZE)
-        found, modelled = _test(tests, sides[direction], kinds, differences), np.flatnonzero(is_confounded)
+        blocks = (tests.take(slice(first, first + _AT_ONCE)) for first in range(0, len(kinds), _AT_ONCE))
+        quantiles = np.vstack([_quantiles(block, float(prior.scale)) for block in blocks])
+        found = _test(tests, sides[direction], kinds, differences, quantiles)
+        modelled = np.flatnonzero(is_confounded)
     if modelled.size:
         contrasts = track(
             [" - ".join(texts[cell] for cell in pairs[at]) for at in modelled], "Testing pairs", len(modelled)
@@ -214,10 +219,13 @@ def _statistics(
         yield (kind, float(difference), sd, float(df), float(size)), bool(is_confounded)
 
 
-def _test(effect: Any, alternative: EffectHypothesis, kind: Any, difference: Any) -> dict[str, Any]:
+def _test(
+    effect: Any, alternative: EffectHypothesis, kind: Any, difference: Any, quantiles: Array | None = None
+) -> dict[str, Any]:
     """The columns for one pair's study, or for a batch of them."""
     result = bayes_factor(effect, alternative)
-    sizes = dict(zip(["estimate", "lower", "upper"], estimates(result.evidence[0], 0.95).T, strict=True))
+    quantiles = estimates(result.evidence[0], 0.95) if quantiles is None else quantiles
+    sizes = dict(zip(["estimate", "lower", "upper"], quantiles.T, strict=True))
     return {
         "log_bf10": result.log_bf10,
         **sizes,
@@ -225,3 +233,20 @@ def _test(effect: Any, alternative: EffectHypothesis, kind: Any, difference: Any
         "test": kind,
         "error": result.error,
     }
+
+
+def _quantiles(tests: GeneralT, scale: float) -> Array:
+    """Those of all the posteriors at once, to 1e-4 of their SDs, on grids in asinh(δ / scale).
+
+    `estimates` keeps more digits, but makes the whole table a third slower.
+    """
+    mode, width = tests.mode_and_scale()
+    low, high = np.arcsinh((mode - 9 * width) / scale), np.arcsinh((mode + 9 * width) / scale)
+    grids = low + (high - low) * np.linspace(0, 1, 257 if np.max(high - low) < 5 else 2049)
+    log_density = tests.log_ratio(scale * np.sinh(grids)) - np.log(np.cosh(grids))
+    density = np.exp(log_density - log_density.max(1, keepdims=True))
+    # The trapezoid rule with its end correction. Against the logit of the CDF, the grid is nearly straight.
+    below = density.cumsum(1) - density / 2 - np.gradient(density, axis=1) / 12
+    below = np.clip(below / below[:, -1:], 1e-6, 1 - 1e-6)
+    targets, logits = np.log(_LEVELS / (1 - _LEVELS)), np.log(below / (1 - below))
+    return scale * np.sinh([np.interp(targets, *each) for each in zip(logits, grids, strict=True)])
