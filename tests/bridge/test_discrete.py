@@ -153,6 +153,10 @@ def test_with_no_continuous_parameter_the_sum_is_exact():
         (lambda: pm.Bernoulli("z", 0.5, shape=40).sum(), r"40 linked element.*z\[0\]"),
         (lambda: pm.Multinomial("z", 4, [0.5, 0.5])[0], "'z' is multivariate"),
         (lambda: pm.CustomDist("z", logp=lambda z: -abs(z), dtype="int64"), "'z' has a hand-written"),
+        (
+            lambda: pm.CustomDist("z", dist=lambda size: pm.Poisson.dist(40, size=size) - 10),
+            "may be negative",
+        ),
     ],
 )
 def test_what_cannot_be_summed_is_refused_by_name(latent, reason):
@@ -160,3 +164,29 @@ def test_what_cannot_be_summed_is_refused_by_name(latent, reason):
         pm.Normal("y", pm.Normal("mu") + latent(), observed=Y)
     with pytest.raises(ValueError, match=reason):
         marginal_likelihood(model)
+
+
+def test_elements_that_act_together_only_in_rare_states():
+    with pm.Model() as model:
+        near = abs(pm.DiscreteUniform("place", 0, 39, shape=2) - np.array([10, 30])) < 2
+        pm.Normal("y", 8 * near.all(), observed=8)
+    truth = np.log(stats.norm.pdf([0, 8]) @ [9 / 1600, 1591 / 1600])
+    assert marginal_likelihood(model, random_seed=1).log_marginal == pytest.approx(truth, abs=1e-9)
+
+
+@pytest.mark.parametrize(("share", "seen"), [(0.5, 300), (0.003, 150)])
+def test_a_count_whose_posterior_has_a_second_peak_beyond_a_gap(share, seen):
+    with pm.Model() as model:
+        count = pm.Mixture("count", [1 - share, share], [pm.Poisson.dist(3), pm.Poisson.dist(300)])
+        pm.Normal("y", count, 100, observed=seen)
+    k = np.arange(1000)
+    prior = stats.poisson.pmf(k[:, None], [3, 300]) @ [1 - share, share]
+    truth = np.log(prior @ stats.norm.pdf(seen, k, 100))
+    assert marginal_likelihood(model, random_seed=1).log_marginal == pytest.approx(truth, abs=1e-4)
+
+
+def test_a_range_that_starts_at_another_discrete_variable():
+    with pm.Model() as model:
+        pm.Normal("y", pm.DiscreteUniform("second", pm.DiscreteUniform("first", 1, 3) + 1, 5), observed=2.5)
+    truth = np.mean([stats.norm.pdf(2.5, np.arange(first + 1, 6)).mean() for first in (1, 2, 3)])
+    assert marginal_likelihood(model, random_seed=1).log_marginal == pytest.approx(np.log(truth), abs=1e-9)

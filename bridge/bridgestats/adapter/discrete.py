@@ -6,6 +6,7 @@ terms on that table serves all the sums.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -27,6 +28,7 @@ MAX_TAIL = 1e-5  # The posterior probability of the top tenth of the range that 
 _MAX_TERMS = 2**19
 _MAX_ELEMENTS = 5000
 _BATCH_ELEMENTS = 2**22
+_PRIOR_DRAWS = 4096
 
 
 def discrete_indices(parameters: Parameters) -> list[int]:
@@ -105,15 +107,49 @@ class Summation:
             graph = parameters.graph([pt.as_tensor(each) for each in bounds])
             lower, upper = graph(*parameters.layout.split(parameters.start))
         else:
-            draws = rough_prior(parameters, 256, self._rng)[:, parameters.layout.slices[index]]
-            draws = np.nan_to_num(draws)
-            may_be_negative = distributions.contains(parameters.model, variable, pm.DiscreteUniform)
-            if may_be_negative or draws.min() < 0:
-                raise self._refusal(f"the least value of {variable.name!r} is not known")
+            draws = np.nan_to_num(self._prior[:, parameters.layout.slices[index]])
+            if draws.min() < 0 or self._may_be_negative(index):
+                raise self._refusal(f"{variable.name!r} may be negative, and its least value is not known")
             middle, high = np.quantile(draws, [0.5, 0.99])
             lower, upper = 0, max(2 * middle + 16, min(1.5 * high + 10, 200))
+            # A range that ended in a gap of the prior would seem to have reached its tail.
+            if not np.any((upper / 2 < draws) & (draws <= upper)):
+                upper = max(upper, 1.5 * high + 10)
         lower, upper = (np.broadcast_to(each, shape).ravel().astype(np.int64) for each in (lower, upper))
         return lower, upper, np.full(prod(shape), not bounds)
+
+    @cached_property
+    def _prior(self) -> Floats:
+        count = int(np.clip(_BATCH_ELEMENTS // 4 // len(self._parameters.start), 256, _PRIOR_DRAWS))
+        return rough_prior(self._parameters, count, self._rng)
+
+    def _log_terms(self, terms: Sequence[Any], points: Floats) -> list[Floats]:
+        parameters = self._parameters
+        with graph_work():
+            graph = Graph(parameters.values, parameters.model.logp(vars=terms, sum=False))
+        return [each.reshape(len(points), -1) for each in graph.map(*parameters.layout.split(points))]
+
+    def _may_be_negative(self, index: int) -> bool:
+        """By its own density, as values too rare to be drawn may still be those that the data favour."""
+        parameters, rows = self._parameters, np.arange(len(self._prior))[:, None]
+        points = np.where(np.isfinite(self._prior), self._prior, parameters.start)
+        points[:, parameters.layout.slices[index]] = -1 - rows // 2 * (rows % 2)
+        return bool(np.isfinite(self._log_terms([parameters.variables[index]], points)[0]).any())
+
+    def misses_a_peak(self, points: Floats) -> bool:
+        """Whether counts from the prior that lie beyond their range suit the data, given these posterior draws."""
+        if not self._summed or not self._open.any():
+            return False
+        counts, model = self._prior[:, self._columns], self._parameters.model
+        far = counts[np.any(counts > self._upper, axis=1) & np.all(counts < 2**53, axis=1)]
+        if not len(far):
+            return False
+        drawn = points[self._rng.integers(len(points), size=len(far))]
+        moved = drawn.copy()
+        moved[:, self._columns] = far
+        others = [each for each in (*model.basic_RVs, *model.potentials) if each.name not in self.names]
+        before, after = np.split(np.hstack(self._log_terms(others, np.vstack([drawn, moved]))).sum(axis=1), 2)
+        return bool(np.nansum(np.exp(np.minimum(after - before, 0))) > 10 * MAX_TAIL * len(counts))
 
     def widen(self) -> None:
         """Double the range of the counts that have no upper bound."""
@@ -148,8 +184,21 @@ class Summation:
         return blocks, np.where(np.isin(labels[size:], used), used.searchsorted(labels[size:]), spare)
 
     def _tabulate(self) -> None:
-        parameters, counts = self._parameters, self._upper - self._lower + 1
         self._blocks, self._owners = self._find_blocks()
+        self._fill_table()
+        # Elements may act together only in rare states, as when their sum must be one number.
+        counts = self._upper - self._lower + 1
+        most = _BATCH_ELEMENTS // 4 // max(self._joint.width, len(self._parameters.start))
+        powers = np.exp(self._rng.normal(size=(max(min(16 * prod(counts.tolist()), most), 32), 1)))
+        shares = self._rng.random((len(powers), len(counts))) ** powers
+        states = self._lower + np.minimum(shares * counts, counts - 1).astype(np.int64)
+        if not self._is_separable(self._probes[0], states):
+            self._blocks, self._owners = 0 * self._blocks, 0 * self._owners
+            self._fill_table()
+        self._build()
+
+    def _fill_table(self) -> None:
+        parameters, counts = self._parameters, self._upper - self._lower + 1
         members = [np.flatnonzero(self._blocks == block) for block in range(self._blocks.max() + 1)]
         sizes = [prod(counts[each].tolist()) for each in members]
         if max(sizes) * len(self._owners) > _MAX_TERMS:
@@ -164,10 +213,10 @@ class Summation:
             self._table[:, each] = (
                 np.transpose(np.unravel_index(rows % size, counts[each])) + self._lower[each]
             )
-        states = self._lower + self._rng.integers(counts, size=(32, len(counts)))
-        self._members = members
-        self._require_separable(self._probes[0], states)
+        self._members, self._sizes = members, sizes
 
+    def _build(self) -> None:
+        parameters, rows, sizes = self._parameters, np.arange(len(self._table)), self._sizes
         whole = np.zeros((len(rows), len(parameters.start)))
         whole[:, self._columns] = self._table
         parts = parameters.layout.split(whole)
@@ -178,15 +227,16 @@ class Summation:
             self._by_block = Graph([parameters.values[i] for i in self._continuous], [by_block])
             self.log_density = self._rest + pt.logsumexp(by_block, axis=0).sum()
 
-    def _require_separable(self, point: Floats, states: Integers) -> None:
-        """Each term must be as the table has it for the state of its own block, whatever the others' states."""
+    def _is_separable(self, point: Floats, states: Integers) -> bool:
+        """Whether each term is as the table has it for the state of its own block, whatever the others' states."""
+        if len(self._members) == 1:
+            return True
         counts, offsets = self._upper - self._lower + 1, states - self._lower
         rows = np.transpose(
             [np.ravel_multi_index(offsets[:, each].T, counts[each]) for each in self._members]
         )
         expected = np.take_along_axis(self._terms_at(point, self._table), rows[:, self._owners], axis=0)
-        if not _same(self._terms_at(point, states), expected).all():
-            raise self._refusal("their elements are linked in a way that could not be traced")
+        return bool(_same(self._terms_at(point, states), expected).all())
 
     def _probabilities(self, points: Floats) -> Floats:
         """Shaped (point, row of the table, block)."""
@@ -221,10 +271,9 @@ class Summation:
                     totals < self._rng.random((len(batch), 1, totals.shape[2])) * totals[:, -1:], axis=1
                 )
                 batch[:, self._columns] = np.take_along_axis(self._table, rows[:, self._blocks], axis=0)
-            for point in points[[0, len(points) // 2, -1]]:
-                self._require_separable(
-                    point, points[:: 1 + len(points) // 64, self._columns].astype(np.int64)
-                )
+            states = points[:: 1 + len(points) // 64, self._columns].astype(np.int64)
+            if not all(self._is_separable(point, states) for point in points[[0, len(points) // 2, -1]]):
+                raise self._refusal("their elements are linked in a way that could not be traced")
         for index in self._childless:
             variable = parameters.variables[index]
             parents = [parameters.variables[i] for i in parameters.parents(variable.owner.inputs)]

@@ -123,6 +123,7 @@ def marginal_likelihood(
             require_tractable(parameters.start.size - parameters.columns(discrete_indices(parameters)).size)
             require_constraining_transforms(model)
             require_accurate_truncation(parameters, None)
+            require_normalised_likelihoods(parameters, None, allowed)
             search_rng = generator(deepcopy(rng))
             form = form_of(parameters, search_rng)
             density = parameters.density() if form.summation else form.density
@@ -168,8 +169,9 @@ def _fit(form: Form, reading: traces.Reading | None, strategy: Strategy) -> tupl
     points = fit.form.restore(fit.run.points)
     if form.summation is None:
         return fit, points
-    tail = form.summation.tail(points.reshape(-1, points.shape[2]))
-    if not tail <= MAX_TAIL:
+    flat = points.reshape(-1, points.shape[2])
+    tail = form.summation.tail(flat)
+    if not tail <= MAX_TAIL or form.summation.misses_a_peak(flat):
         form.summation.widen()
         return _fit(Form(form.parameters, form.summation), reading, strategy)
     # Even if its probabilities fall as slowly as 1/n², a count has under ten times this much beyond its range.

@@ -116,14 +116,23 @@ def _is_number(data: Any) -> bool:
     return isinstance(data, np.ndarray | np.generic) and data.size == 1
 
 
-def require_normalised_likelihoods(parameters: Parameters, points: Floats, allowed: frozenset[str]) -> None:
-    """Refuse a hand-written likelihood unless it integrates to 1 over the data, at a few draws."""
+def require_normalised_likelihoods(
+    parameters: Parameters, points: Floats | None, allowed: frozenset[str]
+) -> None:
+    """Refuse a hand-written likelihood unless it integrates to 1 over the data, at a few draws.
+
+    Given None, refuse only one with no term for each observation, which no draws could show to do so.
+    """
     model = parameters.model
     for variable in terms.unvouched(model, model.observed_RVs):
         if distributions.has_custom_density(model, variable) and not terms.is_named(model, variable, allowed):
             observed = terms.observed_values(model, [variable])[variable.name]
-            likelihoods = (_Pointwise(parameters, variable, point, observed) for point in points[[0, -1]])
-            if not all(each.sums_to_one() or each.integrates_to_one() for each in likelihoods):
+            if points is None:
+                passes = _Pointwise(parameters, variable, parameters.start, observed).is_pointwise
+            else:
+                likelihoods = (_Pointwise(parameters, variable, point, observed) for point in points[[0, -1]])
+                passes = all(each.sums_to_one() or each.integrates_to_one() for each in likelihoods)
+            if not passes:
                 raise ValueError(
                     f"The custom log density of {variable.name!r} could not be shown to integrate to 1 over each "
                     "observation. Keep every constant, and return -inf outside its support; or, if it is as you "
