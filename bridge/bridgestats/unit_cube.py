@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from bridgestats._types import Floats, Seed
+from bridgestats._types import Floats, LogDensity, Seed
 from bridgestats.batches import in_batches, one_for_each
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, generator
 from bridgestats.modes import population
@@ -55,7 +55,8 @@ def from_prior(
     Raises
     ------
     ValueError
-        If a shape is wrong, or the likelihood is undefined for part of the prior or zero for nearly all of it.
+        If a shape is wrong, a function mixes up the rows, or the likelihood is undefined for part of the prior or
+        zero for nearly all of it.
 
     References
     ----------
@@ -103,10 +104,14 @@ def from_prior(
             )
         return values + standard_normal(scores.T)
 
+    _require_rowwise(log_density, dimensions)
     names = [f"parameter {i}" for i in range(dimensions)]
     with reporter(progressbar) as report:
         density = counted(lambda scores: in_batches(log_density, scores, _BATCH), report, "Tempering")
-        target = Target(density, None, Flow((), dimensions), Labels([], [], [], np.zeros(dimensions, bool)))
+        columns = [np.arange(dimensions)]
+        target = Target(
+            density, None, Flow((), dimensions), Labels(columns, columns, [], np.zeros(dimensions, bool))
+        )
         estimate, scores = population.integrate(target, names, _SHAPE, precision, rng)
     if np.mean(np.any(scores > 7.5, axis=2)) > 1e-3:
         estimate = estimate.noting(
@@ -114,6 +119,18 @@ def from_prior(
         )
     draws = in_batches(parameters_at, scores.reshape(-1, dimensions), _BATCH).reshape(*_SHAPE, -1)
     return replace(estimate, _build_trace=lambda: _as_trace(draws))
+
+
+def _require_rowwise(log_density: LogDensity, dimensions: int) -> None:
+    """A function written for one point, as most nested samplers take it, may run on a batch and mean something else."""
+    scores = np.random.default_rng(0).normal(size=(128, dimensions))
+    with np.errstate(all="ignore"):
+        forwards, backwards = log_density(scores), log_density(scores[:0:-1])
+    if not np.allclose(forwards[:0:-1], backwards, rtol=1e-4, atol=1e-4, equal_nan=True):
+        raise ValueError(
+            "A point's likelihood changes with its place in the batch. transform and log_likelihood must treat each "
+            "row as one point, with no randomness: write u[:, 0], not u[0], for the first parameter."
+        )
 
 
 def _as_trace(draws: Floats) -> Any:

@@ -202,3 +202,18 @@ def test_from_a_prior_transform_without_pymc():
 def test_a_faulty_likelihood_or_transform(log_likelihood, transform, dimensions, message):
     with pytest.raises(ValueError, match=message):
         from_prior(log_likelihood, transform, dimensions, random_seed=1)
+
+
+def test_a_transform_written_for_one_point_is_refused():
+    def transform(u):
+        x = u.copy()
+        x[0] = 20 * u[0] - 10
+        return x
+
+    with pytest.raises(ValueError, match="place in the batch"):
+        from_prior(two_peaks, transform, 1)
+
+
+def test_more_modes_than_tempering_keeps_are_not_weighed_as_if_they_were_all():
+    estimate = from_prior(lambda x: -200 * ((abs(x) - 2) ** 2).sum(axis=1), special.ndtri, 16, random_seed=1)
+    assert "more modes than could be weighed" in str(estimate)

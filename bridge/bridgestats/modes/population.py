@@ -17,13 +17,14 @@ from bridgestats.modes.adaptation import (
     effective_size,
     extended,
     first_mixture,
+    memberships,
     mode_masses,
     parts_at,
     refitted,
 )
 from bridgestats.modes.domain import Domain
 from bridgestats.modes.moves import Particles
-from bridgestats.modes.survey import Survey, Target, other_peaks
+from bridgestats.modes.survey import Survey, Target, images_of, other_peaks
 from bridgestats.modes.tempering import temper
 from bridgestats.proposals.flow import Flow
 from bridgestats.proposals.mixtures import Mixture, fit_mixture
@@ -39,6 +40,9 @@ _SWEEPS = 4  # In each round.
 _MAX_FINAL_ROUNDS = 16
 _USUAL_ERROR = 0.007
 _MAX_ERROR = 0.1  # An improper posterior shows as an error that no number of points reduces.
+_MANY_MODES = 4
+_NEGLECTED = 300  # The ratio of posterior to proposal at which the bridge has too few points to see a mode.
+_MAX_NEGLECTED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,12 +108,18 @@ def integrate(
     log_density = domain.restrict(target.log_density)
     at_columns = of_columns(log_density)
     with np.errstate(all="ignore"):
-        starts = domain.fold(reference.generate(rng.normal(size=(size, count)))[0].T).T
+        starts, others = np.split(
+            domain.fold(reference.generate(rng.normal(size=(size, 2 * count)))[0].T).T, 2, axis=1
+        )
         points = temper(at_columns, reference, starts, rng)
         particles = Particles(at_columns, points, at_columns(points), rng)
         scales = np.subtract(*np.quantile(starts, [0.84, 0.16], axis=1))
         mixture = first_mixture(particles.points, particles.values, _MAX_PARTS, rng)
-        peaks = found.peaks if found else other_peaks(target, domain, [particles.points.T], starts.T[:0], rng)
+        peaks = (
+            found.peaks
+            if found
+            else other_peaks(target, domain, [points.T], images_of(target, points.T), rng)
+        )
         extra = parts_at(peaks[:_MAX_PEAKS].T, at_columns, scales)
         if chain is not None:
             extra += fit_mixture(chain.T, at_columns(chain.T), 1, rng).parts
@@ -130,8 +140,22 @@ def integrate(
             unresolved="no mixture fits the tempered draws well enough to weigh them (check that the posterior is "
             "proper, narrow the priors, or integrate some parameters out)"
         )
-    points = draws.points[0, : shape[0] * shape[1]].reshape(*shape, -1)
-    return estimate.noting(searched=("tempering",), modes=masses), points
+    points = draws.points[0, : shape[0] * shape[1]]
+    if sum(mass > 0.01 for mass in masses) >= _MANY_MODES or _USUAL_ERROR < estimate.error <= _MAX_ERROR:
+        # Among many modes, or parts that fit poorly, tempering keeps some by chance. A second run lands in others.
+        with np.errstate(all="ignore"):
+            again = temper(at_columns, reference, others, rng)
+            ratios = at_columns(again) - proposal.log_density(again) - estimate.log_marginal
+        neglected = float(np.mean(ratios > np.log(_NEGLECTED)))
+        estimate = replace(estimate, error=float(np.hypot(estimate.error, neglected)))
+        if neglected > _MAX_NEGLECTED_SHARE:
+            estimate = estimate.noting(
+                unresolved="the posterior has more modes than could be weighed, as a second search found others "
+                "(order the labels, fix signs, or identify the model by its priors)"
+            )
+            # In random order they would pass for chains that mix, and a later search would not fold them.
+            points = points[memberships(proposal.mixture, points.T)[0].argmax(axis=0).argsort()]
+    return estimate.noting(searched=("tempering",), modes=masses), points.reshape(*shape, -1)
 
 
 def _settle(particles: Particles, proposal: _Defensive, rng: np.random.Generator) -> tuple[float, ...]:
