@@ -1,6 +1,7 @@
 """The shape of the code that docs/architecture.md promises."""
 
 import ast
+import importlib
 import inspect
 import re
 from collections import Counter
@@ -10,6 +11,7 @@ import pytest
 
 import bridgestats
 import jeffreys as jf
+from jeffreys.core.study import Study
 from jeffreys.core.term_study import TermStudy
 
 ROOT = Path(__file__).parents[1]
@@ -36,23 +38,35 @@ def test_no_folder_has_over_twenty_files():
     assert [folder for folder, n in Counter(path.parent for path in MODULES.values()).items() if n > 20] == []
 
 
-@pytest.mark.parametrize("base", [jf.EffectStudy, TermStudy])
-def test_families_override_at_most_twelve_members_all_listed(base):
+def listed_members(base):
     page = (ROOT / "docs" / "architecture.md").read_text()
     table = page.split(f"| `{base.__name__}` | Gives")[1].split("\n\n")[0]
-    listed = set(re.findall(r"^\| \**`(\w+)`", table, re.MULTILINE))
-    public = [getattr(jf, name) for name in jf.__all__]
-    for family in (
-        each for each in public if inspect.isclass(each) and each.__module__.startswith("jeffreys.studies")
-    ):
-        if issubclass(family, base):
-            own = {
-                name
-                for name, member in vars(family).items()
-                if callable(member) or isinstance(member, property)
-            }
-            assert {name for name in own if hasattr(base, name) and name[0] != "_"} <= listed
-            assert len(own & listed) <= 12
+    return set(re.findall(r"^\| \**`(\w+)`", table, re.MULTILINE))
+
+
+def members(classes):
+    names = {name for each in classes for name in (*vars(each), *inspect.get_annotations(each))}
+    return {name for name in names if name == "__str__" or not name.startswith("__")} - {
+        "_abc_impl",
+        "is_integrated",
+    }
+
+
+@pytest.mark.parametrize("base", [jf.EffectStudy, TermStudy])
+def test_a_base_lists_at_most_twelve_members(base):
+    assert len(listed_members(base)) <= 12
+    assert listed_members(base) <= members(base.__mro__)
+
+
+def test_no_family_overrides_over_twelve_members_public_or_private():
+    overridden = {}
+    for name in (name for name in MODULES if name.startswith("jeffreys.studies.")):
+        for family in vars(importlib.import_module(name.removesuffix(".__init__"))).values():
+            if inspect.isclass(family) and Study in family.__mro__ and family.__module__ == name:
+                own = [each for each in family.__mro__ if each.__module__.startswith("jeffreys.studies")]
+                overridden[family.__name__] = members(own) & members({*family.__mro__} - {*own})
+    assert {"TTest", "Anova", "Contingency"} <= overridden.keys()
+    assert {name: each for name, each in overridden.items() if len(each) > 12} == {}
 
 
 @pytest.mark.parametrize("package", [jf, jf.plots, jf.datasets, bridgestats], ids=lambda each: each.__name__)

@@ -18,12 +18,13 @@ from jeffreys.averaging.paragraph import (
     inclusion_sentences,
     robustness_sentence,
 )
+from jeffreys.averaging.tables import formatted
 from jeffreys.comparison.evidences import Evidence, Method, weigh_variants
 from jeffreys.comparison.posteriors import Posterior, averaged
-from jeffreys.comparison.wording import conclusion
+from jeffreys.comparison.wording import conclusion, format_bayes_factor
 from jeffreys.data.names import require_known
 from jeffreys.data.raw import listed
-from jeffreys.description import Described
+from jeffreys.description import Described, Description, Fact, Table
 from jeffreys.hypotheses.base import Hypothesis
 
 _WORST_ERROR = 0.05
@@ -166,6 +167,31 @@ class VariantAverage(Described):
     @property
     def _is_cut(self) -> bool:
         return self.prior.uncut(self.study.default_alternative()) is not self.prior
+
+    def _described(
+        self, tables: Sequence[Table], notes: Sequence[str], values: Mapping[str, Any] = {}
+    ) -> Description:
+        """The facts and the table of inclusion that every such average has, and then these."""
+        inclusion, prior = self.inclusion(), self.study.describe(self.prior)
+        factors = inclusion.drop(columns="log_bf_incl")
+        factors.insert(2, "BF_incl", inclusion["log_bf_incl"].map(format_bayes_factor))
+        always = f", all with {', '.join(self.always)}" * bool(self.always)
+        facts = [
+            Fact("Study", str(self.study), ""),
+            Fact(
+                "Models",
+                f"{self.n_models:,} model{'s' * (self.n_models > 1)}{always}, by {self.method}",
+                "\n",
+            ),
+            Fact("Prior on the effect", prior),
+        ]
+        shared: dict[str, Any] = {
+            "inclusion": inclusion.to_dict("index"),
+            "models": self.models().to_dict("records"),
+        }
+        shared |= {"n_models": self.n_models, "method": self.method, "study": str(self.study), "prior": prior}
+        tables = [Table("Inclusion", formatted(factors))] * bool(self.parts) + [*tables]
+        return Description((), facts, notes, tables, self._paragraph({}), {**shared, **values})
 
     def _part_in_words(self, part: str) -> str:
         return "an effect" if part == "effect" else part

@@ -19,6 +19,7 @@ from jeffreys.hypotheses.g_priors import G, PriorOnG, ZellnerSiow
 from jeffreys.hypotheses.model_priors import BetaBinomial, ModelPrior
 from jeffreys.hypotheses.orders import Order
 from jeffreys.hypotheses.terms import Terms
+from jeffreys.numerics.distributions import Component, Distribution, PointMass
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from jeffreys.core.level_order import LevelOrder
     from jeffreys.data.contrasts import Contrast
     from jeffreys.data.design import Design
-    from jeffreys.numerics.distributions import Component
 
 #: The most models that are listed, where evidence has no closed form.
 MAX_LISTED = 2**20
@@ -40,6 +40,9 @@ class JointPosterior(Protocol):
 
     def marginal(self, position: int) -> Component:
         """Position 0 is the intercept, and the model's own coefficients follow."""
+
+    def other(self, name: str) -> Component | None:
+        """That of g, σ or a further variance. None leaves it to the model's draws."""
 
     def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         """Equally weighted draws, named as in the PyMC model."""
@@ -110,7 +113,7 @@ class TermStudy[Piece: Batched](Study[Piece]):
         self.parameters, self.defaults = {"g": G}, (self.g_prior, Terms(design.random))
         self._options, self._more_columns = options or {}, columns or {}
 
-    def joint_posterior(self, piece: Piece, size: int) -> JointPosterior | None:
+    def joint_posterior(self, piece: Piece, size: int = 2**15) -> JointPosterior | None:
         """A model's posterior without NUTS, as precise as `size` independent draws."""
         return None
 
@@ -343,19 +346,46 @@ class TermStudy[Piece: Batched](Study[Piece]):
                 "both or in neither, or to test a random term give two studies to compare_models"
             )
 
-    def _column(self, parameter: str, reserved: Sequence[str]) -> int | None:
-        """The column of the design that a parameter names, or None for the intercept.
+    @final
+    def posterior(self, piece: Any, parameter: str) -> Component | None:
+        """A predictor that has the name of one of the family's own parameters comes in backticks."""
+        design, names = self.design, self.design.column_names
+        others = [name for name in self.parameters if name != "g" or not self.has_term_scales]
+        others += ["sigma"] * (self.has_normal_errors and "sigma" not in names)
+        own, position = design.positions(piece.terms).tolist(), 0
+        if parameter in others:
+            require(
+                bool(own) or parameter != "g",
+                "the model with only an intercept has no g: name a coefficient as the parameter",
+            )
+        elif (name := self._coefficient(parameter, others)) in names:
+            if names.index(name) not in own:
+                return PointMass(0.0)
+            position = own.index(names.index(name)) + 1
+        if (joint := self.joint_posterior(piece)) is None:
+            return None
+        if parameter in others:
+            return joint.other(parameter)
+        found = joint.marginal(position)
+        return (
+            found
+            if position or design.intercept_has_variance
+            else Distribution([(1.0, found)], variance=math.inf)
+        )
 
-        `reserved` are the family's own parameters. A predictor that shares such a name comes in backticks.
-        """
+    def _coefficient(self, parameter: str, others: Sequence[str]) -> str:
         names = self.design.column_names
         name = parameter if parameter in names else parameter.strip("`")
-        if len(self.design.columns.get(name, ())) == 1:
-            (name,) = self.design.columns[name]
-        if name in reserved:
-            require_known(name, names, "coefficient")
-        require_known(name, [*reserved, INTERCEPT, "intercept", *names], "parameter")
-        return names.index(name) if name in names else None
+        columns = [name] if name in names else self.design.columns.get(name, [name])
+        if len(columns) > 1 or (parameter == "g" and "g" not in names):
+            known = (columns if columns[1:] else [INTERCEPT, *names])[:6]
+            raise ValueError(
+                f"this model has an effect for each level: pass as parameter= one such as {known}"
+            )
+        if columns[0] in others:
+            require_known(columns[0], names, "coefficient")
+        require_known(columns[0], [*others, INTERCEPT, "intercept", *names], "parameter")
+        return columns[0]
 
 
 def not_terms(hypothesis: object, family: str) -> ValueError:

@@ -38,7 +38,8 @@ class AnovaPosterior:
             weights, origin + self.norm * locs[:, position], self.norm * scales[:, position], model.n - 1
         )
 
-    def sigma(self) -> Component:
+    def other(self, name: str) -> Component:
+        """That of σ."""
         weights, _, sigma, _ = self._sample
         return Draws(self.norm * sigma, weights, support=(0, math.inf))
 

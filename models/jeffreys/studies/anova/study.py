@@ -12,14 +12,12 @@ from numpy.typing import ArrayLike
 from jeffreys.arrays import Array, Batched, Number, plain, positive, require
 from jeffreys.core.study import Pieces
 from jeffreys.core.term_study import TermStudy
-from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.g_priors import ZellnerSiow
 from jeffreys.hypotheses.model_priors import Bernoulli
 from jeffreys.hypotheses.terms import term_names
 from jeffreys.numerics.adaptive import Integral
-from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.numerics.lattice import SLOW
 from jeffreys.progress import track
 from jeffreys.studies.anova.columns import Columns
@@ -311,32 +309,11 @@ class Anova(TermStudy[AnovaModel]):
             "this order is a union of several regions, each with a model of its own: ask for that of a chain",
         )
         ((_, piece),) = pieces
-        return build_model(self.joint_posterior(piece), self._effects(piece), self._response)
-
-    def _effects(self, piece: AnovaModel) -> list[str]:
-        return [name for term in piece.terms for name in self.design.columns[term]]
+        effects = [name for term in piece.terms for name in self.design.columns[term]]
+        return build_model(self.joint_posterior(piece), effects, self._response)
 
     def joint_posterior(self, piece: AnovaModel, size: int = _DRAWS) -> AnovaPosterior:
         return AnovaPosterior(self._fit(piece), self._columns.mean, self._columns.norm, size)
-
-    def posterior(self, piece: AnovaModel, parameter: str) -> Component:
-        names = self.design.column_names
-        parameter = parameter if parameter in names else parameter.strip("`")
-        if parameter not in names and (parameter == self.tested or self.design.columns.get(parameter)):
-            known = (self.design.columns.get(parameter) or [INTERCEPT, *names])[:6]
-            raise ValueError(f"an Anova has an effect for each level: pass as parameter= one such as {known}")
-        require_known(parameter, ["sigma", INTERCEPT, "intercept", *names], "parameter")
-        joint = self.joint_posterior(piece)
-        if parameter in names:
-            own = self._effects(piece)
-            return joint.marginal(own.index(parameter) + 1) if parameter in own else PointMass(0.0)
-        if parameter == "sigma":
-            return joint.sigma()
-        return (
-            joint.marginal(0)
-            if self.design.intercept_has_variance
-            else Distribution([(1.0, joint.marginal(0))], variance=math.inf)
-        )
 
     def effect_study(self, contrast: Contrast) -> EffectStudy:
         from jeffreys.studies.anova.effect import MixedEffect, fit_fixed

@@ -29,7 +29,7 @@ def _growing_with_g(draws: Draws, power: float, decay: float) -> Component:
 class WeightedPosterior:
     """One model's joint posterior, kept as no more points than it takes to be worth `size` draws.
 
-    `others` are further parameters at the sample's points.
+    `unit` multiplies g in the coefficients' prior, and `others` are further variances or SDs at the sample's points.
     """
 
     def __init__(
@@ -37,9 +37,11 @@ class WeightedPosterior:
         sample: ImportanceSample,
         to_parameters: Array,
         size: int,
+        g: PointPrior | DensityPrior,
+        unit: float,
         others: Mapping[str, Array] | None = None,
     ) -> None:
-        self._others = dict(others or {})
+        self._g, self._unit, self._others = g, unit, dict(others or {})
         points, self._weights, proposal = sample.points, sample.estimate.weights, sample.first_proposal
         if 4 * (size := max(size, _FEWEST_KEPT)) < sample.estimate.effective_size:
             # Seeded by the model's own result, so that the errors of models average out.
@@ -76,12 +78,14 @@ class WeightedPosterior:
         named = {"intercept": self._values[:, 0], "coefficients": self._values[:, 1:], **self._others}
         return {name: values[picks] for name, values in named.items()}
 
-    def g(self, prior: PointPrior | DensityPrior, unit: float) -> Component:
-        """The points' average of g's posterior given the coefficients, which needs only their norm."""
-        if isinstance(prior, PointPrior):
+    def other(self, name: str) -> Component:
+        """For g, the points' average of its posterior given the coefficients, which needs only their norm."""
+        if name != "g":
+            return Draws(self._others[name], self._weights, (0, math.inf))
+        if isinstance(prior := self._g, PointPrior):
             return PointMass(float(prior.value))
         log_g, columns = np.linspace(self._range[0] - 5, self._range[1] + 5, 4000), self._values.shape[1] - 1
-        shares, edges = np.histogram(np.log(self._squares / unit), 1000, weights=self._weights)
+        shares, edges = np.histogram(np.log(self._squares / self._unit), 1000, weights=self._weights)
         squares = np.exp((edges[1:, None] + edges[:-1, None]) / 2 - log_g)
         given = prior.log_density(log_g) - (columns * log_g + squares) / 2
         given = np.exp(given - given.max(1, keepdims=True))

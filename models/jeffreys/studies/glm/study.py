@@ -17,7 +17,6 @@ from jeffreys.hypotheses.g_priors import GDensity, GPrior, PriorOnG
 from jeffreys.hypotheses.parameters import Parameter
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
 from jeffreys.numerics.adaptive import ROUNDING, Integral, edges_around, integrate
-from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.numerics.lattice import LatticeEstimate
 from jeffreys.progress import track
 from jeffreys.studies.glm.data import Observations
@@ -38,7 +37,6 @@ if TYPE_CHECKING:
     from jeffreys.core.effect_study import EffectStudy
     from jeffreys.data.contrasts import Contrast
 
-_POSTERIOR_POINTS = 2**15
 _NAMES = {
     "binomial": "logistic",
     "poisson": "Poisson",
@@ -134,11 +132,8 @@ class GLM(TermStudy[GeneralisedModel]):
             notes.insert(0, f"Every model had the random terms {' + '.join(random)}, with {scale}.")
         self.prior_note = self.random_note = " ".join(notes)
         self.most_steps = _MIXED_STEPS if self._mixed else math.inf
-        self._variances = self._mixed.parameters if self._mixed else []
-        self.parameters = {
-            **self.parameters,
-            **{name: Parameter(name, name, lower=0) for name in self._variances},
-        }
+        variances = self._mixed.parameters if self._mixed else []
+        self.parameters = {**self.parameters, **{name: Parameter(name, name, lower=0) for name in variances}}
 
     @cached_property
     def _overdispersion(self) -> float | None:
@@ -259,30 +254,12 @@ class GLM(TermStudy[GeneralisedModel]):
         ((_, piece),) = pieces
         return self._mixed.build(piece) if self._mixed else build_model(self._data, piece)
 
-    def joint_posterior(self, piece: GeneralisedModel, size: int) -> WeightedPosterior | None:
+    def joint_posterior(self, piece: GeneralisedModel, size: int = 2**15) -> WeightedPosterior | None:
         if self._mixed:
             return self._mixed.joint_posterior(piece, size)
         basis, to_parameters = piece.coordinates(self._data)
         sample = importance_sample(self._outcomes, basis, piece.g, piece.columns, size)
-        return sample and WeightedPosterior(sample, to_parameters, size)
-
-    def posterior(self, piece: GeneralisedModel, parameter: str) -> Component | None:
-        columns = piece.columns.tolist()
-        if parameter == "g":
-            if not columns:
-                raise ValueError(
-                    "the model with only an intercept has no g: name a coefficient as the parameter"
-                )
-            joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
-            return joint.g(piece.g, self._outcomes.unit) if joint else None
-        if self._mixed and parameter in self._variances:
-            return self._mixed.variance(piece, parameter)
-        column = self._column(parameter, ["g", *self._variances])
-        if column is not None and column not in columns:
-            return PointMass(0.0)
-        joint = self.joint_posterior(piece, _POSTERIOR_POINTS)
-        position = 0 if column is None else columns.index(column) + 1
-        return joint.marginal(position) if joint else None
+        return sample and WeightedPosterior(sample, to_parameters, size, piece.g, self._outcomes.unit)
 
     def effect_study(self, contrast: Contrast) -> EffectStudy:
         from jeffreys.studies.glm.effect import GLMEffect

@@ -13,9 +13,9 @@ from jeffreys.arrays import require
 from jeffreys.averaging.tables import formatted
 from jeffreys.averaging.variants import VariantAverage
 from jeffreys.comparison.posteriors import Posterior, averaged
-from jeffreys.comparison.wording import dropped_note, format_bayes_factor
+from jeffreys.comparison.wording import dropped_note
 from jeffreys.data.names import require_known
-from jeffreys.description import Description, Fact, Table
+from jeffreys.description import Description, Table
 from jeffreys.numerics.distributions import Component, Distribution, PointMass
 from jeffreys.studies.meta import effects
 from jeffreys.studies.meta.scales import NAMES, UNITS
@@ -189,47 +189,22 @@ class MetaAverage(VariantAverage):
         return {words: self.posterior(name, conditional=True) for words, name in names.items()}
 
     def description(self) -> Description:
-        inclusion, models = self.inclusion(), self.models()
-        averages, conditional = self.summary(), self.summary(conditional=True)
+        averages, given = self.summary(), self.summary(conditional=True)
         new = _estimates([self.predict()], 0.95).set_axis(["new study"])
-        given = conditional
         if self._is_cut:
             uncut = _estimates([self.posterior(conditional=True).uncut()], 0.95)
-            given = pd.concat([uncut.set_axis(["effect, uncut prior"]), conditional])
-        always = f", all with {', '.join(self.reference)}" * bool(self.reference)
-        facts = [
-            Fact("Study", str(self.study), ""),
-            Fact(
-                "Models",
-                f"{self.n_models:,} model{'s' * (self.n_models > 1)}{always}, by {self.method}",
-                "\n",
-            ),
-            Fact("Prior on the effect", self.study.describe(self.prior)),
-        ]
-        factors = inclusion.drop(columns="log_bf_incl")
-        factors.insert(2, "BF_incl", inclusion["log_bf_incl"].map(format_bayes_factor))
-        tables = [
-            Table("Inclusion", formatted(factors)),
-            Table(
-                "Averaged over all models, with 95% central intervals", formatted(pd.concat([averages, new]))
-            ),
-            Table("Over the models that have each parameter", formatted(given)),
-            Table("Best models", formatted(self._written(models.head(_BEST_MODELS)))),
-        ]
-        values = {
-            "inclusion": inclusion.to_dict("index"),
+            given = pd.concat([uncut.set_axis(["effect, uncut prior"]), given])
+        frames = {
+            "Averaged over all models, with 95% central intervals": pd.concat([averages, new]),
+            "Over the models that have each parameter": given,
+            "Best models": self._written(self.models(_BEST_MODELS)),
+        }
+        values: dict[str, Any] = {
             "averaged": averages.to_dict("index"),
             "conditional": given.to_dict("index"),
-            "prediction": new.iloc[0].to_dict(),
-            "models": models.to_dict("records"),
-            "n_models": self.n_models,
-            "method": self.method,
-            "study": str(self.study),
-            "prior": self.study.describe(self.prior),
         }
-        return Description(
-            (), facts, self.notes, [e for e in tables if len(e.cells)], self._paragraph({}), values
-        )
+        tables = [Table(title, formatted(frame)) for title, frame in frames.items()]
+        return self._described(tables, self.notes, values | {"prediction": new.iloc[0].to_dict()})
 
     def _written(self, models: pd.DataFrame) -> pd.DataFrame:
         words = {name: np.where(models[name], "yes", "no") for name in ("effect", "heterogeneity")}

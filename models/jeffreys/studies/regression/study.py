@@ -16,7 +16,6 @@ from jeffreys.core.term_study import TermStudy
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.pieces import PointPrior
 from jeffreys.numerics.adaptive import Integral
-from jeffreys.numerics.distributions import Component, PointMass
 from jeffreys.numerics.least_squares import LeastSquares
 from jeffreys.studies.regression.summary import RegressionSummary
 from jeffreys.studies.regression.zellner import (
@@ -187,18 +186,8 @@ class Regression(TermStudy[LinearModel]):
             names,
         )
 
-    def joint_posterior(self, piece: LinearModel, size: int) -> LinearPosterior:
+    def joint_posterior(self, piece: LinearModel, size: int = 0) -> LinearPosterior:
         return LinearPosterior(piece, self._units(piece, self._statistics))
-
-    def posterior(self, piece: LinearModel, parameter: str) -> Component | None:
-        if parameter == "g":
-            return piece.g_posterior()
-        if parameter == "sigma" and parameter not in self.design.column_names:
-            return None
-        column, own = self._column(parameter, ["g", "sigma"]), self.design.positions(piece.terms).tolist()
-        if column is not None and column not in own:
-            return PointMass(0.0)
-        return self.joint_posterior(piece, 0).marginal(0 if column is None else own.index(column) + 1)
 
     def steps(self, sizes: Array | None) -> Steps:
         from jeffreys.studies.regression.running_fit import RunningFit

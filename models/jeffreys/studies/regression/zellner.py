@@ -139,7 +139,7 @@ class LinearPosterior:
     def __init__(self, model: LinearModel, units: Units) -> None:
         log_g, self._weights = model.g_nodes()
         g, fit = np.exp(np.clip(log_g, -700, 700)), model.likelihood
-        self._units, self._n, self._kept = units, fit.n, g / (1 + g)
+        self._model, self._units, self._n, self._kept = model, units, fit.n, g / (1 + g)
         self._sigma = units.norm * np.sqrt((fit.unexplained + fit.explained / (1 + g)) / (fit.n - 1))
 
     def marginal(self, position: int) -> Component:
@@ -153,6 +153,9 @@ class LinearPosterior:
         else:
             locs, spread = np.full_like(kept, units.mean), self._n**-0.5
         return StudentMixture(self._weights, locs, self._sigma * spread, float(self._n - 1))
+
+    def other(self, name: str) -> Component | None:
+        return self._model.g_posterior() if name == "g" else None
 
     def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         units, nodes = self._units, rng.choice(len(self._kept), size, p=self._weights / self._weights.sum())

@@ -10,8 +10,8 @@ import pandas as pd
 from jeffreys.averaging.tables import formatted
 from jeffreys.averaging.variants import VariantAverage
 from jeffreys.comparison.posteriors import Posterior
-from jeffreys.comparison.wording import dropped_note, format_bayes_factor
-from jeffreys.description import Description, Fact, Table
+from jeffreys.comparison.wording import dropped_note
+from jeffreys.description import Description, Table
 from jeffreys.studies.robust.variants import HEAVY, UNEQUAL
 
 
@@ -33,20 +33,7 @@ class RobustAverage(VariantAverage):
         return self._effect(conditional=conditional)
 
     def description(self) -> Description:
-        inclusion, models, prior = self.inclusion(), self.models(), self.study.describe(self.prior)
-        factors = inclusion.drop(columns="log_bf_incl")
-        factors.insert(2, "BF_incl", inclusion["log_bf_incl"].map(format_bayes_factor))
+        models = self.models()
         written = models.assign(**{part: np.where(models[part], "yes", "no") for part in self._has})
-        always = f", all with {', '.join(self.always)}" * bool(self.always)
-        facts = [
-            Fact("Study", str(self.study), ""),
-            Fact("Models", f"{len(models)} models{always}, by {self.method}", "\n"),
-            Fact("Prior on the effect", prior),
-        ]
-        tables = [Table("Inclusion", formatted(factors))] * bool(self.parts)
-        tables.append(
-            Table("Models", formatted(written.drop(columns=["terms", "log_bf"]).set_axis(models.index + 1)))
-        )
-        values = {"inclusion": inclusion.to_dict("index"), "models": models.to_dict("records")}
-        values |= {"method": self.method, "study": str(self.study), "prior": prior}
-        return Description((), facts, dropped_note(self.study.dropped), tables, self._paragraph({}), values)
+        table = formatted(written.drop(columns=["terms", "log_bf"]).set_axis(models.index + 1))
+        return self._described([Table("Models", table)], dropped_note(self.study.dropped))

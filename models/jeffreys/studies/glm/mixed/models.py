@@ -10,7 +10,6 @@ import numpy as np
 
 from jeffreys.arrays import Array
 from jeffreys.hypotheses.pieces import DensityPrior, PointPrior
-from jeffreys.numerics.distributions import Component, Draws
 from jeffreys.numerics.lattice import LatticeEstimate
 from jeffreys.studies.glm.data import Observations
 from jeffreys.studies.glm.dispersion import DECISIVE, HARMLESS
@@ -93,17 +92,12 @@ class MixedModels:
         tails = at_modes(data.outcomes, basis, piece.g)
         if sample is None or tails is None:
             return None
-        others = {"dispersion": np.exp(sample.log_variances[:, -2])} if data.is_dispersed else {}
-        return WeightedPosterior(
-            ImportanceSample(sample.estimate, sample.points, tails), to_parameters, size, others
-        )
-
-    def variance(self, piece: GeneralisedModel, parameter: str) -> Component | None:
-        """The posterior of one of `parameters`."""
-        if (sample := self._sample(piece, piece.g)) is None:
-            return None
-        logs = sample.log_variances[:, self.parameters.index(parameter)]
-        return Draws(np.exp(logs / (1 + parameter.startswith("sd("))), sample.estimate.weights, (0, math.inf))
+        others = {
+            name: np.exp(logs / (1 + name.startswith("sd(")))
+            for name, logs in zip(self.parameters, sample.log_variances.T, strict=False)
+        }
+        weighted = ImportanceSample(sample.estimate, sample.points, tails)
+        return WeightedPosterior(weighted, to_parameters, size, piece.g, data.outcomes.unit, others)
 
     def build(self, piece: GeneralisedModel) -> pm.Model:
         import pymc as pm
