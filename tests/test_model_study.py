@@ -12,6 +12,8 @@ from scipy import special, stats
 
 import bridgestats
 import jeffreys as jf
+from jeffreys.user_model.conditional import Conditional
+from jeffreys.user_model.likelihood import ladder_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Bambi's own use of xarray.
 
@@ -120,6 +122,16 @@ def test_a_variance_of_zero_in_a_centred_hierarchy(method):
         pm.Normal("y", pm.Normal("unit", pm.Normal("mu"), pm.HalfNormal("tau"), shape=6)[GROUP], observed=Y)
     found = jf.bayes_factor(jf.ModelStudy(model, "tau"), method=method, random_seed=1)
     agrees(found, over_scale(lambda tau: 1 + tau**2 * SAME) - normal(1))
+
+
+def test_draws_are_not_carried_through_a_funnel():
+    with pm.Model() as model:
+        units = pm.Laplace("unit", 0, pm.HalfNormal("tau"), shape=6)
+        pm.Normal("y", pm.Normal("slope") * X + units[GROUP], observed=Z)
+    trace = bridgestats.marginal_likelihood(model, random_seed=1).trace["posterior"]
+    draws = {name: trace[name].values for name in ("tau", "unit")} | {"effect": trace["slope"].values}
+    study = jf.ModelStudy(model, "slope")
+    assert not Conditional(study.observe, ladder_of(study, draws["effect"]), draws).applies
 
 
 def test_a_bambi_model_whose_group_effects_form_a_ridge():

@@ -28,6 +28,8 @@ _SMALL, _THOROUGH, _SPARING = 1000, Effort(0.001, 2**8, 2**13, 0.85), Effort(0.0
 # An estimate whose error is above this is made again from new draws, and then by a whole fit.
 _MOST_ERROR = 0.0025
 _CHAINS = 4
+# The posterior SD of a log scale. Four groups that the data resolve give about 0.4.
+_DOUBTFUL_SCALE = 0.5
 # Low-rank adaptation mixes better, but collapses if a chain has far to go at first.
 _APPROACH, _SETTINGS = Settings(8, 100), Settings(1200, 300, 0.85, "low_rank")
 # A large model's draws that were only too unlike the density, and not too few, get a shorter run first.
@@ -46,6 +48,14 @@ def _error(estimate: tuple[float, float] | None) -> float:
     return math.inf if estimate is None else estimate[1]
 
 
+def _may_be_a_funnel(parameters: Parameters, points: Array) -> bool:
+    """Whether group effects have a scale that is in much doubt. The sampler may miss such a neck unawares."""
+    groups = [each for each in parameters.variables if each.ndim and not each.name.endswith("_scaled")]
+    parents = parameters.parents([given for each in groups for given in each.owner.inputs])
+    scales = [at for at in parents if parameters.model.rvs_to_transforms[parameters.variables[at]]]
+    return bool(np.any(points[:, parameters.columns(scales)].std(0) > _DOUBTFUL_SCALE))
+
+
 class Conditional:
     """Each value takes over the draws of the next step towards the centre, or is sampled if they do not suit.
 
@@ -59,7 +69,7 @@ class Conditional:
     Attributes
     ----------
     applies : bool
-        False for a model with discrete variables or angles, which needs all that `bridgestats` does.
+        False for a model with discrete variables, angles or a funnel, which needs all that `bridgestats` does.
     peaks : list of float
         The coordinates, beyond the draws, at which the likelihood seems to peak again.
     """
@@ -88,7 +98,8 @@ class Conditional:
         self._joint.verify(points[[0, -1]])
         self._effort = _THOROUGH if self._graph.width <= _SMALL else _SPARING
         self.peaks = further_peaks(self._joint, points, ladder, 1000 if self._effort is _THOROUGH else 100)
-        if model.free_RVs:
+        self.applies = not _may_be_a_funnel(parameters, points)
+        if model.free_RVs and self.applies:
             self._start(points, draws["effect"].shape)
 
     def _log_density(self, value: float, points: Array) -> Array:

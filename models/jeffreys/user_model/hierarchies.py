@@ -22,7 +22,7 @@ from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.sampling import Settings, sample, starting_points
 from jeffreys.arrays import Array
 
-_SCOUTING = Settings(100, 150, 0.8)
+_SCOUTING, _ATTEMPTS = Settings(100, 150, 0.8), 4
 # Centred effects are left as they are if their scale is this many times the resolution.
 _WELL_RESOLVED = 3
 # A variable takes up the effects' mean if that explains this much of its SD.
@@ -54,8 +54,12 @@ def hierarchies(model: Any) -> dict[Any, Hierarchy]:
     parameters, rng = Parameters(model), np.random.default_rng(0)
     try:
         density = parameters.density()
-        starts = starting_points(density, parameters.start, 1, rng)
-        points = parameters.layout.split(sample(density, starts, _SCOUTING, rng, lambda _: None).points[0])
+        for start in starting_points(density, parameters.start, _ATTEMPTS, rng):
+            chain = sample(density, start[None], _SCOUTING, rng, lambda _: None).points[0]
+            # A chain that sticks in a funnel's neck would make the effects seem finely resolved.
+            if 2 * len(np.unique(chain[:, 0])) > len(chain):
+                break
+        points = parameters.layout.split(chain)
     except ValueError:  # The fit itself will say what is wrong.
         return {}
     found, means = {}, {}

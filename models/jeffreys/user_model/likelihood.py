@@ -60,6 +60,11 @@ class _Estimates:
             return True
         return not found or _agree(found, self(value))
 
+    def carries(self, values: list[float]) -> bool:
+        """False if the sampler fails at or between these. Its other runs may then have missed a funnel's neck."""
+        between = (at for at in list(self._carried) if values[0] < at < values[-1])
+        return all(map(self._carried_over, [*values, *between]))
+
     def calibrate(self, value: float) -> None:
         """Take the constant that the carried draws lack from a whole fit."""
         if (carried := self._carried_over(value)) and (fitted := self._fitted(value)):
@@ -135,13 +140,18 @@ def checked_curve(
         total = Product(prior, [curve]).integral()
         return _agree(total, (pilot.log_marginal, pilot.error)) and all(map(estimates.holds_at, values))
 
+    # Whole fits among the carried estimates would hide those estimates' faults from the pilot.
+    central = [ladder.value(step) for step in (-1, 0, 1)]
     try:
-        if holds(nulls):
+        if estimates.carries(central) and holds(nulls) and estimates.carries(central):
             return curve
-        # PyMC's density may lack a constant, as under an ordered transform.
-        estimates.calibrate(ladder.value(0))
-        if holds([ladder.value(steps[0]), ladder.value(steps[-1]), *nulls]):
-            return curve
+        if estimates.carries(central):
+            # PyMC's density may lack a constant, as under an ordered transform.
+            estimates.calibrate(ladder.value(0))
+            if holds([ladder.value(steps[0]), ladder.value(steps[-1]), *nulls]) and estimates.carries(
+                central
+            ):
+                return curve
         estimates.stop_carrying()
         return curve if holds([]) else None
     except NoCurve:
