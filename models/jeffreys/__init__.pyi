@@ -80,3 +80,4 @@ from .user_model.study import ModelStudy as ModelStudy
 
 __version__: str
 from .data.wide import to_long as to_long
+from .studies.residuals import residual_evidence as residual_evidence

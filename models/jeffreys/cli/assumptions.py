@@ -49,18 +49,16 @@ def _table(analysis: Analysis, found: Mapping[str, tuple[float, str]], *notes: s
 
 def of_residuals(analysis: Analysis, for_variances: str, for_tails: str) -> Iterator[Table]:
     """For a linear model, with the remedies to name."""
-    from jeffreys.cli.residuals import TAILS, residual_evidence
+    from jeffreys.studies.residuals import TAILS
 
     study = analysis.named["study"]
     if (raw := study.value.raw) is None:
         return
     try:
-        logs = residual_evidence(study.value)
+        logs = analysis.show(jf.call("residual_evidence", study)).value
     except ValueError as reason:
         analysis.note(f"The model's assumptions were not weighed, as {reason}.")
         return
-    analysis.imports.add("from jeffreys.cli.residuals import residual_evidence")
-    analysis.lines.append("print(residual_evidence(study))")
     found = {name: (log, for_tails if name == TAILS else for_variances) for name, log in logs.items()}
     notes = [_TAILS] if isinstance(raw, Samples) else _RESIDUALS
     if isinstance(raw, Pairs):

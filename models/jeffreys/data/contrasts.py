@@ -75,6 +75,8 @@ class Contrast:
         )
         self.slopes, self.unit, self.groups = list(slopes[0]), 1.0, None
         self.formula = f"({self.text})" if len(products) > 1 or "|" in self.text else self.text
+        if self.slopes and len(products) == 1:
+            self.formula = f"(the slope of {self.text})"
         if not any(slopes) and np.count_nonzero(held := np.abs(cells) > 1e-12 * np.abs(cells).max()) == 2:
             ends = np.argwhere(held)[np.argsort(-cells[held])]
             differing = np.flatnonzero(ends[0] != ends[1])

@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-import jeffreys as jf
 from jeffreys.arrays import Array, require
+from jeffreys.comparison.bayes_factors import bayes_factor
+from jeffreys.comparison.evidences import evidence, require_study
 from jeffreys.data.codes import AS_WRITTEN
 from jeffreys.data.raw import FormulaRows, Pairs, Samples, listed
+from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.studies.anova.design import row_products
+from jeffreys.studies.anova.study import Anova
+from jeffreys.studies.correlation import Correlation
+from jeffreys.studies.regression.study import Regression
+from jeffreys.studies.robust.study import RobustTTest
+from jeffreys.studies.ttest.study import TTest
 
 TAILS = "Normal tails"
 _BINARY = "the response has only two values, which no normal model fits"
@@ -22,18 +29,48 @@ _ROWS_PER_COEFFICIENT, _LEAST_ROWS, _LEAST_IN_CELL = 4, 10, 4
 
 
 def residual_evidence(study: Any) -> dict[str, float]:
-    """The log Bayes factor against each assumption that can be weighed. Raises ValueError if none can.
+    """The log Bayes factor against each assumption of a normal linear model that its residuals can weigh.
 
-    The study is an ANOVA, a regression, a correlation, or a t test of one sample or of pairs.
+    Variances are weighed by an ANOVA of the residuals' distances from their cell's median, and by a regression
+    of their sizes on the fitted values. Tails are weighed as t errors against normal ones. The factors are
+    approximate, as they take the studentised residuals of least squares on every term as independent data.
+
+    Parameters
+    ----------
+    study : Anova, Regression, Correlation or TTest
+        One that was given its observations, with at least four rows for each coefficient. A t test is of one
+        sample or of pairs: for two groups, use `average` on a `RobustTTest`.
+
+    Returns
+    -------
+    dict
+        By assumption. A positive value is evidence that it fails.
+
+    References
+    ----------
+    Brown and Forsythe (1974), Journal of the American Statistical Association, 69, 364-367.
+    Glejser (1969), Journal of the American Statistical Association, 64, 316-323.
+
+    Examples
+    --------
+    >>> import jeffreys as jf
+    >>> found = jf.residual_evidence(jf.Anova("len ~ supp * dose", jf.datasets.tooth_growth()))
+    >>> {name: value > 0 for name, value in found.items()}
+    {'Equal variances across supp and dose': False, 'Normal tails': False}
     """
-    raw = study.raw
+    raw: Any = require_study(study).raw
+    require(
+        isinstance(study, Anova | Regression | Correlation | TTest) and raw is not None,
+        "residuals need the observations of an Anova, a Regression, a Correlation or a TTest",
+    )
     require(study.n <= _MOST_ROWS, f"there are over {_MOST_ROWS:,} rows")
     if isinstance(raw, Samples):
+        require(raw.paired or len(raw.values) == 1, "for two groups, use average(RobustTTest(x, y))")
         return {TAILS: _heavy_tails(np.subtract(*raw.values) if raw.paired else raw.values[0])}
     if isinstance(raw, Pairs):
         x, y, *controls = raw.values
         columns = {f"x{at}": each for at, each in enumerate([x, *controls])}
-        raw = jf.Regression("y ~ .", _as_written(y=y, **columns)).raw
+        raw = Regression("y ~ .", _as_written(y=y, **columns)).raw
     require(len(np.unique(raw.response)) > 2, _BINARY)
     fitted, residuals, kept = _fit(raw)
     crossed = dict.fromkeys(tuple(filter(raw.is_factor, names)) for names in raw.terms.values())
@@ -46,13 +83,13 @@ def residual_evidence(study: Any) -> dict[str, float]:
         if 0 < cells.max() < _MOST_CELLS and np.bincount(cells).min() >= _LEAST_IN_CELL:
             # Brown and Forsythe's distances from the median, which skewed errors do not mislead.
             sizes = np.abs(residuals - pd.Series(residuals).groupby(cells).transform("median").to_numpy())
-            levene = jf.Anova("size ~ C(cell)", _as_written(size=sizes, cell=cells))
-            found[f"Equal variances across {listed(names)}"] = float(jf.bayes_factor(levene).log_bf10)
+            levene = Anova("size ~ C(cell)", _as_written(size=sizes, cell=cells))
+            found[f"Equal variances across {listed(names)}"] = float(bayes_factor(levene).log_bf10)
     # Cells already tell apart the fitted values of a model that has nothing else.
     is_cells = found and len(crossed_most) == 1 and not raw.units and all(map(raw.is_factor, raw.variables))
     if not is_cells and np.ptp(fitted) > 1e-9 * np.ptp(raw.response):
-        glejser = jf.Regression("size ~ fitted", _as_written(size=np.abs(residuals), fitted=fitted))
-        found["Equal variances at all fitted values"] = float(jf.bayes_factor(glejser).log_bf10)
+        glejser = Regression("size ~ fitted", _as_written(size=np.abs(residuals), fitted=fitted))
+        found["Equal variances at all fitted values"] = float(bayes_factor(glejser).log_bf10)
     return found | {TAILS: _heavy_tails(residuals)}
 
 
@@ -96,12 +133,10 @@ def _heavy_tails(values: Array) -> float:
     ordered = pd.Series(np.sort(values))
     ordered.attrs[AS_WRITTEN] = True
     try:
-        variants: Any = jf.RobustTTest(ordered[::2], ordered[1::2]).variants()
+        variants: Any = RobustTTest(ordered[::2], ordered[1::2]).variants()
     except ValueError:
         raise ValueError("too many values are tied") from None
     normal, heavy = (
-        jf.evidence(each, jf.PointNull()).log_marginal
-        for _, each in variants
-        if not each.has["unequal variances"]
+        evidence(each, PointNull()).log_marginal for _, each in variants if not each.has["unequal variances"]
     )
     return float(heavy - normal)
