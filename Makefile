@@ -23,7 +23,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 # These two need R and its peers, and rewrite the tables of docs/performance.md, which lists them.
-MINUTES ?= 35
+MINUTES ?= 34
 
 bench: peers
 	$(BIN)/python -m benchmarks.run timing --minutes $(MINUTES)

@@ -4,14 +4,28 @@ Takes about half an hour; name some targets to run only those.
 """
 
 import argparse
+import time
 
+import nautilus
 import numpy as np
 from benchmarks.tables import header, row
 from benchmarks.targets.mode_held_out import log_gamma, period_and_phase, sixteen_widths
 from benchmarks.targets.mode_tuning import egg_box, shells, spectral_line, unordered_mixture
-from benchmarks.timing.modes import by_dynesty, by_nautilus, by_smc, from_model, from_prior, measure, silence
+from benchmarks.timing.modes import by_dynesty, by_smc, from_model, from_prior, measure, silence
 
 TARGETS = spectral_line, unordered_mixture, egg_box, shells, period_and_phase, log_gamma, sixteen_widths
+MOST_SECONDS = 400
+
+
+def by_nautilus(target, seed):
+    sampler = nautilus.Sampler(lambda u: u, target.log_likelihood, target.size, vectorized=True, seed=seed)
+    # It can run for many minutes.
+    deadline = time.process_time() + MOST_SECONDS
+    while not sampler.run(timeout=5) and time.process_time() < deadline:
+        pass
+    return sampler.log_z
+
+
 OURS = {"`from_prior`": from_prior, "`marginal_likelihood`": from_model}
 PEERS = {"nautilus": by_nautilus, "dynesty": by_dynesty, "`pm.sample_smc`": by_smc}
 

@@ -63,10 +63,10 @@ REGRESSION = [
     Case(
         "Regression average, {n} predictors",
         lambda n: data.regression(100, n),
-        (10, 15, 18, 24),
+        (10, 15, 17, 24),
         AVERAGE,
         "regression data.csv 'y ~ .'",
-        [r_package("BAS", f"{BAS_LM}; confint(coef(fit))", most=18)],
+        [r_package("BAS", f"{BAS_LM}; confint(coef(fit))", most=17)],
     ),
     Case(
         "Regression average, {n} predictors", lambda n: data.regression(100, n), (30,), AVERAGE, once_from=30

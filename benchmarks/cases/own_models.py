@@ -1,6 +1,6 @@
 """What needs a sampler: the bridge route of the built-in studies, and users' own models."""
 
-from benchmarks.cases.case import Case, Peer, jags, pm_sample
+from benchmarks.cases.case import Case, Peer, bayes_factor, jags, pm_sample
 from benchmarks.cases.samples import SPLIT
 from benchmarks.targets import data
 
@@ -30,7 +30,7 @@ jf.compare(study, hypotheses, method="quadrature")
 jf.robustness(study, jf.Cauchy(), scale=np.linspace(0.03, 1.5, 50), method="quadrature")"""
 
 
-def bridged(name, rows, sizes, study, command, peer=None):
+def bridged(name, rows, sizes, study, command, peer=None, **options):
     """By default, beside sampling the same two models."""
     each_model = f"s = {study}\nfor h in (s.default_alternative(), s.default_null()): sample(s.model(h))"
     return Case(
@@ -39,7 +39,8 @@ def bridged(name, rows, sizes, study, command, peer=None):
         sizes,
         f"jf.bayes_factor({study}, method='bridge', random_seed=1).log_bf10",
         f"{command} --method bridge --seed 1",
-        [peer or pm_sample(each_model, "import jeffreys as jf", is_slow=True)],
+        [peer or pm_sample(each_model, "import jeffreys as jf")],
+        **options,
     )
 
 
@@ -60,7 +61,7 @@ def marginal_likelihood(name, observations, parameters):
 
 def model_study(name, model, **options):
     call = f"model = user_models.{model}()[0]\nfor _ in range(3): sample(model)"
-    peer = pm_sample(call, MODELS, "Three runs of `pm.sample`", is_slow=True)
+    peer = pm_sample(call, MODELS, "Three runs of `pm.sample`")
     setup = f"{HYPOTHESES}\n{MODELS}"
     return Case(
         name, None, (1,), ANALYSIS.format(model), "", [peer], setup=setup, has_repeat=False, **options
@@ -89,6 +90,10 @@ BRIDGE = [
         (30,),
         "jf.Anova('y ~ a * b', data, random='id')",
         "anova data.csv 'y ~ a * b' --random id --null 1",
+        bayes_factor(
+            "b <- lapply(c(y ~ a * b + id + id:a + id:b, y ~ id + id:a + id:b), lmBF, d,"
+            " whichRandom = c('id', 'id:a', 'id:b'), progress = FALSE); b[[1]] / b[[2]]"
+        ),
     ),
     bridged(
         "Logistic regression of {n} rows",
@@ -96,6 +101,7 @@ BRIDGE = [
         (1000,),
         "jf.GLM('y ~ .', data, family='binomial')",
         "glm data.csv 'y ~ .' --family binomial --null 1",
+        once_from=1000,
     ),
     Case(
         "Ten hypotheses by the bridge",

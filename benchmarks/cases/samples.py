@@ -7,7 +7,6 @@ from benchmarks.cases.case import (
     bayes_factor,
     jags,
     pingouin,
-    pm_sample,
     r_package,
     written_in_r,
 )
@@ -214,10 +213,6 @@ for (steps in list(0.05, c(0.05, 0.1))) try(selmodel(fit, 'stepfun', alternative
 for (steps in list(0.05, c(0.025, 0.05), c(0.05, 0.5), c(0.025, 0.05, 0.5)))
   try(selmodel(fit, 'stepfun', steps = steps))
 rma(d ~ se, sei = se, data = d); rma(d ~ I(se^2), sei = se, data = d)"""
-EACH_MODEL = """for _, variant in jf.MetaAnalysis(data.d, data.se, bias=True).variants():
-    for model in map(variant.model, (jf.PointNull(), jf.Cauchy())):
-        if model.free_RVs:
-            sample(model)"""
 META_ANALYSES = [
     Case(
         "Meta-analysis, {n} studies",
@@ -244,12 +239,7 @@ META_ANALYSES = [
         (36, 300),
         "jf.average(jf.MetaAnalysis(data.d, data.se, bias=True)).inclusion()",
         f"{META} --bias positive",
-        [
-            r_package("metafor", SELECTION, is_lesser=True),
-            pm_sample(
-                EACH_MODEL, "import jeffreys as jf", "`pm.sample` of each model", is_slow=True, most=36
-            ),
-        ],
+        [r_package("metafor", SELECTION, is_lesser=True)],
     ),
 ]
 

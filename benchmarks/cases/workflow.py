@@ -66,7 +66,7 @@ VERBS = [
     Case(
         "Sequential regression, {n} rows",
         lambda n: data.regression(n, 5),
-        (100, 1000),
+        (100, 600),
         "jf.sequential(jf.Regression('y ~ .', data))",
         "",
         [bayes_factor("for (k in 7:n) linearReg.R2stat(k, 5, summary(lm(y ~ ., d[1:k, ]))$r.squared)")],

@@ -1,19 +1,16 @@
-"""The search for modes beside nested samplers and `pm.sample_smc` at their defaults: CPU time and error."""
+"""The search for modes beside dynesty and `pm.sample_smc` at their defaults: CPU time and error."""
 
 import logging
 import time
 import warnings
 
 import dynesty
-import nautilus
 import numpy as np
 import pymc as pm
-from benchmarks.tables import TIMED_OUT, beside, header, readable, row
+from benchmarks.tables import beside, header, readable, row
 from benchmarks.targets.mode_tuning import egg_box, log_mean, shells, unordered_mixture
 
 import bridgestats
-
-MOST_SECONDS = 400
 
 
 def from_prior(target, seed):
@@ -24,15 +21,6 @@ def from_prior(target, seed):
 
 def from_model(target, seed):
     return bridgestats.marginal_likelihood(target.model(), random_seed=seed).log_marginal
-
-
-def by_nautilus(target, seed):
-    sampler = nautilus.Sampler(lambda u: u, target.log_likelihood, target.size, vectorized=True, seed=seed)
-    # It can run for many minutes.
-    deadline = time.process_time() + MOST_SECONDS
-    while not sampler.run(timeout=5) and time.process_time() < deadline:
-        pass
-    return sampler.log_z
 
 
 def by_dynesty(target, seed):
@@ -69,12 +57,12 @@ def silence():
     logging.getLogger("pymc").setLevel(logging.ERROR)
 
 
-# nautilus needs over two minutes a target, so it gets only one here; accuracy/mode_peers.py runs it on seven.
+# nautilus needs over two minutes a target, and so is left to accuracy/mode_peers.py.
 CASES = [
     (shells, from_prior, "dynesty", by_dynesty),
     (egg_box, from_prior, "dynesty", by_dynesty),
     (unordered_mixture, from_model, "`pm.sample_smc`", by_smc),
-    (unordered_mixture, from_prior, "nautilus", by_nautilus),
+    (unordered_mixture, from_prior, "dynesty", by_dynesty),
 ]
 
 if __name__ == "__main__":
@@ -83,6 +71,5 @@ if __name__ == "__main__":
     for build, method, name, peer in CASES:
         target = build()
         (error, ours), (their_error, theirs) = measure(method, target, 3), measure(peer, target, 1)
-        theirs = TIMED_OUT if theirs > MOST_SECONDS else theirs
         case = f"`{'from_prior' if method is from_prior else 'marginal_likelihood'}`, {build.__name__}"
         print(row(case, name, beside(ours, theirs), readable(theirs), f"{error:.2g}", f"{their_error:.2g}"))
