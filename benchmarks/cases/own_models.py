@@ -50,7 +50,7 @@ def marginal_likelihood(name, observations, parameters):
         name,
         None,
         (1,),
-        f"assert bridgestats.marginal_likelihood({model}, random_seed=1).reliable",
+        f"assert bridgestats.marginal_likelihood({model}, random_seed=0).reliable",
         "",
         [pm_sample(f"sample({model})", MODELS)],
         setup=f"import bridgestats\n{MODELS}",
