@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bridgestats._types import Floats, Seed
 from bridgestats.batches import in_batches, one_for_each
 from bridgestats.bounds import Bounds
-from bridgestats.draws import Draws, require_enough, require_interior, require_tractable, require_variation
+from bridgestats.draws import Draws, require_enough, require_tractable, require_usable
 from bridgestats.estimator import DEFAULT_BUDGET, Precision, bridge, generator
 from bridgestats.progress import counted, reporter
 from bridgestats.results import Estimate
@@ -85,8 +85,7 @@ def from_draws(
         raise ValueError(f"The lower bound of {names[empty[0]]} must be a number below its upper bound.")
     bounds = Bounds(low, high)
     free = bounds.unconstrain(points)
-    require_interior(free, names)
-    require_variation(free, names)
+    require_usable(free, names)
     _require_continuous(points, names)
     _require_free(points.reshape(-1, size))
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from bridgestats._types import Floats, LogDensity
+from bridgestats._types import Floats
 
 
-def in_batches(function: LogDensity, points: Floats, size: int) -> Floats:
+def in_batches[T: np.generic](
+    function: Callable[[Floats], NDArray[T]], points: Floats, size: int
+) -> NDArray[T]:
     return np.concatenate([function(points[start : start + size]) for start in range(0, len(points), size)])
 
 

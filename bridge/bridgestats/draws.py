@@ -56,17 +56,14 @@ def require_tractable(parameters: int) -> None:
         )
 
 
-def require_interior(points: Floats, names: Sequence[str]) -> None:
-    """Refuse draws that were not finite, or on or past a bound, before they were unconstrained."""
+def require_usable(points: Floats, names: Sequence[str]) -> None:
+    """Refuse draws that were not finite, or on or past a bound, before they were unconstrained; or that never vary."""
     if bad := np.argwhere(~np.isfinite(points))[:1].tolist():
         chain, draw, parameter = bad[0]
         raise ValueError(
             f"Draw {draw} of chain {chain} of {names[parameter]} is not finite, or is on or outside a bound. "
             "Check the bounds and the sampler; if it was rounded onto a bound, store draws at full precision."
         )
-
-
-def require_variation(points: Floats, names: Sequence[str]) -> None:
     if stuck := np.flatnonzero(np.ptp(points, axis=(0, 1)) == 0).tolist():
         raise ValueError(
             f"The draws of {names[stuck[0]]} never vary. Leave out constants, or fix the sampler if it is stuck."

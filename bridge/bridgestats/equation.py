@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from bridgestats._types import Floats
-from bridgestats.mixing import mixing
+from bridgestats.mixing import effective_size, mixing
 
 # Each half of the draws shapes the proposal for the other, so their errors are positively correlated.
 # That can at most double the variance.
@@ -26,9 +26,7 @@ class Bridge:
     @property
     def effective_terms(self) -> float:
         """Kish's effective number of terms, on the worse side."""
-        return min(
-            float(terms.size / np.mean(terms**2)) for terms in (self.posterior_terms, self.proposal_terms)
-        )
+        return min(effective_size(self.posterior_terms), effective_size(self.proposal_terms))
 
 
 def solve(at_draws: Floats, at_proposals: Floats, ess: float) -> Bridge:

@@ -8,6 +8,11 @@ from scipy import fft
 from bridgestats._types import Floats
 
 
+def effective_size(weights: Floats) -> float:
+    """Kish's, of independent points with these weights."""
+    return float(weights.sum() ** 2 / np.vdot(weights, weights))
+
+
 def mixing(series: Any) -> tuple[Floats, Floats]:
     """Split R-hat and effective sample size of standardised series, shaped (quantity, chain, draw).
 

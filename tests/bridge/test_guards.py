@@ -61,7 +61,9 @@ def test_a_cholesky_factor_does_not_answer_for_a_square_one(monkeypatch, key_has
 
 def test_a_faulty_tape_is_given_up(monkeypatch):
     record = density.record
-    monkeypatch.setattr(density, "record", lambda inputs, output, *rest: record(inputs, 1.01 * output, *rest))
+    monkeypatch.setattr(
+        density, "record", lambda tape, inputs, out, *rest: record(tape, inputs, 1.01 * out, *rest)
+    )
     estimate = fit(lambda: pm.Normal("y", pm.Normal("mu"), observed=Y), chains=2)
     assert_right(estimate, stats.multivariate_normal.logpdf(Y, cov=1 + np.eye(5)))
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numpy.typing import NDArray
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
@@ -19,7 +20,7 @@ from pytensor.graph.traversal import toposort
 from bridgestats._types import Floats
 from bridgestats.adapter.graphs import Graph, Structure, agree, graph_work, uncompiled
 from bridgestats.batches import in_batches
-from bridgestats.tape.recorder import NotRecordableError, Tape
+from bridgestats.tape.recorder import NotRecordableError, Recorder, Tape
 from bridgestats.tape.tracing import record
 
 
@@ -43,7 +44,7 @@ class Layout:
     def part(self, indices: Sequence[int]) -> "Layout":
         return Layout(tuple(self.variables[i] for i in indices), tuple(self.shapes[i] for i in indices))
 
-    def split(self, points: Floats) -> list[Floats]:
+    def split[T: np.generic](self, points: NDArray[T]) -> list[NDArray[T]]:
         pairs = zip(self.slices, self.shapes, strict=True)
         return [points[..., part].reshape(points.shape[:-1] + shape) for part, shape in pairs]
 
@@ -58,14 +59,10 @@ class Density:
     def _record(self) -> Tape | None:
         structure = self.graph.structure
         try:
+            tape = Recorder(len(self.layout.names), self._is_repetitive)
+            parameters = self.layout.split(tape.parameters)
             with graph_work():
-                return record(
-                    structure.inputs,
-                    structure.outputs[0],
-                    self.layout.shapes,
-                    self.graph.data,
-                    self._is_repetitive,
-                )
+                return record(tape, structure.inputs, structure.outputs[0], parameters, self.graph.data)
         except NotRecordableError:
             return None
 

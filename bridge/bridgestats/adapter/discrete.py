@@ -31,18 +31,13 @@ _BATCH_ELEMENTS = 2**22
 _PRIOR_DRAWS = 4096
 
 
-def discrete_indices(parameters: Parameters) -> list[int]:
-    return [i for i, each in enumerate(parameters.variables) if not each.type.dtype.startswith("float")]
-
-
 class Summation:
     """`log_density` is a function of the values of the continuous variables alone."""
 
     def __init__(self, parameters: Parameters, rng: np.random.Generator) -> None:
         self._parameters, self._rng, model = parameters, rng, parameters.model
-        discrete = discrete_indices(parameters)
+        discrete = parameters.discrete
         self.names = tuple(parameters.variables[i].name for i in discrete)
-        self._continuous = [i for i in range(len(parameters.values)) if i not in discrete]
         # A variable that nothing depends on, such as an imputed count, sums to 1.
         kept = [*model.basic_RVs, *model.potentials]
         for variable in (parameters.variables[i] for i in reversed(discrete)):
@@ -123,24 +118,22 @@ class Summation:
         count = int(np.clip(_BATCH_ELEMENTS // 4 // len(self._parameters.start), 256, _PRIOR_DRAWS))
         return rough_prior(self._parameters, count, self._rng)
 
-    def _log_terms(self, terms: Sequence[Any], points: Floats) -> list[Floats]:
-        parameters = self._parameters
-        with graph_work():
-            graph = Graph(parameters.values, parameters.model.logp(vars=terms, sum=False))
-        return [each.reshape(len(points), -1) for each in graph.map(*parameters.layout.split(points))]
-
     def _may_be_negative(self, index: int) -> bool:
         """By its own density, as values too rare to be drawn may still be those that the data favour."""
         parameters, rows = self._parameters, np.arange(len(self._prior))[:, None]
         points = np.where(np.isfinite(self._prior), self._prior, parameters.start)
         points[:, parameters.layout.slices[index]] = -1 - rows // 2 * (rows % 2)
-        return bool(np.isfinite(self._log_terms([parameters.variables[index]], points)[0]).any())
+        with graph_work():
+            (term,) = parameters.model.logp(vars=[parameters.variables[index]], sum=False)
+        return bool(
+            np.isfinite(Graph(parameters.values, [term]).map(*parameters.layout.split(points))[0]).any()
+        )
 
     def misses_a_peak(self, points: Floats) -> bool:
         """Whether counts from the prior that lie beyond their range suit the data, given these posterior draws."""
         if not self._summed or not self._open.any():
             return False
-        counts, model = self._prior[:, self._columns], self._parameters.model
+        counts, parameters, model = self._prior[:, self._columns], self._parameters, self._parameters.model
         far = counts[np.any(counts > self._upper, axis=1) & np.all(counts < 2**53, axis=1)]
         if not len(far):
             return False
@@ -148,7 +141,9 @@ class Summation:
         moved = drawn.copy()
         moved[:, self._columns] = far
         others = [each for each in (*model.basic_RVs, *model.potentials) if each.name not in self.names]
-        before, after = np.split(np.hstack(self._log_terms(others, np.vstack([drawn, moved]))).sum(axis=1), 2)
+        before, after = np.split(
+            parameters.logp(others).map(*parameters.layout.split(np.vstack([drawn, moved])))[0], 2
+        )
         return bool(np.nansum(np.exp(np.minimum(after - before, 0))) > 10 * MAX_TAIL * len(counts))
 
     def widen(self) -> None:
@@ -224,7 +219,7 @@ class Summation:
             tables = {parameters.values[i]: parts[i].astype(parameters.values[i].dtype) for i in self._summed}
             (terms,) = vectorised([self._terms], {value: pt.constant(each) for value, each in tables.items()})
             by_block = _sum_by(terms, self._owners, len(sizes)) + np.where(rows[:, None] < sizes, 0, -np.inf)
-            self._by_block = Graph([parameters.values[i] for i in self._continuous], [by_block])
+            self._by_block = Graph([parameters.values[i] for i in parameters.continuous], [by_block])
             self.log_density = self._rest + pt.logsumexp(by_block, axis=0).sum()
 
     def _is_separable(self, point: Floats, states: Integers) -> bool:
@@ -241,7 +236,7 @@ class Summation:
     def _probabilities(self, points: Floats) -> Floats:
         """Shaped (point, row of the table, block)."""
         parts = self._parameters.layout.split(points)
-        arguments = [parts[i] for i in self._continuous]
+        arguments = [parts[i] for i in self._parameters.continuous]
         (values,) = self._by_block.map(*arguments) if arguments else [self._by_block()[0][None]]
         with np.errstate(invalid="ignore"):
             return np.broadcast_to(softmax(values, axis=1), (len(points), *values.shape[1:]))

@@ -17,7 +17,7 @@ from scipy.ndimage import median_filter
 from bridgestats._types import Floats, Integers
 from bridgestats.adapter import distributions, terms
 from bridgestats.adapter.density import Density
-from bridgestats.adapter.discrete import Summation, discrete_indices
+from bridgestats.adapter.discrete import Summation
 from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.prior_draws import rough_prior
@@ -37,10 +37,9 @@ class Form:
         self, parameters: Parameters, summation: Summation | None, noncentred: Sequence[int] = ()
     ) -> None:
         self.parameters, self.summation, self.noncentred = parameters, summation, noncentred
-        discrete, whole = discrete_indices(parameters), parameters.layout
-        self._indices = [i for i in range(len(parameters.values)) if i not in discrete]
+        self._indices = parameters.continuous
         self.columns = parameters.columns(self._indices)
-        self.layout = whole.part(self._indices)
+        self.layout = parameters.layout.part(self._indices)
         self.periodic = parameters.periodic()[self.columns]
         self._scores = np.isin(self.columns, parameters.columns(noncentred))
         self.start = np.where(self._scores, 0, parameters.start[self.columns])
@@ -79,7 +78,7 @@ class Form:
         """The variables whose scale is a parameter, each with the variables that set that scale."""
         parameters, model, found = self.parameters, self.parameters.model, {}
         for variable in terms.unvouched(model, parameters.variables):
-            node, transform = variable.owner, getattr(model.rvs_to_transforms[variable], "name", None)
+            node, transform = variable.owner, parameters.transform_names[variable]
             kinds: Any = {None: (*_LOCATION_SCALE, pm.MvNormal), "log": pm.LogNormal}.get(transform, ())
             is_eligible = isinstance(node.op, kinds) and set(parameters.parents(node.inputs)) <= set(
                 self._indices
@@ -116,11 +115,11 @@ class Form:
         return Flow([fit_margins(points.T, len(points)).widened()], len(self.start))
 
     def labels(self) -> Labels:
-        model, size = self.parameters.model, len(self.start)
+        size = len(self.start)
         arrays, signed, simplexes, alike = [], [], list[Integers](), defaultdict(list)
         for index, array in zip(self._indices, self.layout.split(np.arange(float(size))), strict=True):
             variable = self.parameters.variables[index]
-            transform = getattr(model.rvs_to_transforms[variable], "name", None)
+            transform = self.parameters.transform_names[variable]
             columns = array.astype(np.int64)
             if transform == "simplex":
                 rows = columns.reshape(-1, columns.shape[-1])
@@ -171,7 +170,3 @@ class Form:
             first, second = line[at], line[at + 1]
             heights.append(abs(changes[at]))
         return bool(heights[-1] > max(heights[-2] / 2, 1e-3, 1e-9 * abs(values[at])))
-
-
-def form_of(parameters: Parameters, rng: np.random.Generator) -> Form:
-    return Form(parameters, Summation(parameters, rng) if discrete_indices(parameters) else None)

@@ -1,7 +1,6 @@
 """PyTensor graphs, numerically stabilised once for each structure and kept apart from their data."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -48,7 +47,7 @@ class Cache:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+        self._entries: dict[Hashable, Any] = {}
 
     def get[T](self, key: Hashable, build: Callable[[], T]) -> T:
         with graph_work():
@@ -57,7 +56,7 @@ class Cache:
                 entry = build()
             self._entries[key] = entry
             if len(self._entries) > self._size:
-                self._entries.popitem(last=False)
+                del self._entries[next(iter(self._entries))]
             return entry
 
 

@@ -18,8 +18,8 @@ from bridgestats.adapter.checks.observations import require_normalised_likelihoo
 from bridgestats.adapter.checks.transforms import require_constraining_transforms
 from bridgestats.adapter.checks.truncations import require_accurate_truncation
 from bridgestats.adapter.declarations import as_names, declaration_of, reparameterised
-from bridgestats.adapter.discrete import MAX_TAIL, discrete_indices
-from bridgestats.adapter.forms import Form, form_of
+from bridgestats.adapter.discrete import MAX_TAIL, Summation
+from bridgestats.adapter.forms import Form
 from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.sampling import Run
@@ -120,12 +120,12 @@ def marginal_likelihood(
                     model, trace = easier, None
             require_supported(model, allowed)
             parameters = Parameters(model)
-            require_tractable(parameters.start.size - parameters.columns(discrete_indices(parameters)).size)
+            require_tractable(parameters.columns(parameters.continuous).size)
             require_constraining_transforms(model)
             require_accurate_truncation(parameters, None)
             require_normalised_likelihoods(parameters, None, allowed)
             search_rng = generator(deepcopy(rng))
-            form = form_of(parameters, search_rng)
+            form = Form(parameters, Summation(parameters, search_rng) if parameters.discrete else None)
             density = parameters.density() if form.summation else form.density
         reading = traces.read(trace, source, form) if trace is not None and form.start.size else None
         fit, points = _fit(form, reading, Strategy(chains, draws, precision, search, rng, search_rng, report))

@@ -24,6 +24,9 @@ class Parameters:
         self.model = model
         self.variables = list(model.free_RVs)
         self.values = [model.rvs_to_values[variable] for variable in self.variables]
+        self.continuous = [i for i, each in enumerate(self.variables) if each.type.dtype.startswith("float")]
+        self.discrete = [i for i in range(len(self.variables)) if i not in self.continuous]
+        self.transform_names = {v: getattr(model.rvs_to_transforms[v], "name", None) for v in self.variables}
         with graph_work(), np.errstate(all="ignore"):
             start = model.initial_point(random_seed=0) if self.variables else {}
         parts = [np.asarray(part, dtype=float) for part in start.values()]
@@ -36,10 +39,13 @@ class Parameters:
         with graph_work():
             return Graph(self.values, self.model.replace_rvs_by_values(list(outputs)))
 
-    def density(self) -> Density:
-        """The model's log density, with the Jacobians of its transforms."""
+    def logp(self, terms: Sequence[Any] | None = None, **options: bool) -> Graph:
+        """The log density of these terms, or of all, with the Jacobians of their transforms."""
         with graph_work():
-            return Density(Graph(self.values, [self.model.logp()]), self.layout)
+            return Graph(self.values, [self.model.logp(vars=terms, **options)])
+
+    def density(self) -> Density:
+        return Density(self.logp(), self.layout)
 
     @cached_property
     def conditionals(self) -> dict[Any, tuple[Any, Any]]:
@@ -73,10 +79,8 @@ class Parameters:
 
     def periodic(self) -> Mask:
         """Which elements are angles, whose density repeats along the real line."""
-        mask = np.zeros(len(self.start), bool)
-        for variable, part in zip(self.variables, self.layout.slices, strict=True):
-            mask[part] = getattr(self.model.rvs_to_transforms[variable], "name", None) == "circular"
-        return mask
+        angles = [i for i, name in enumerate(self.transform_names.values()) if name == "circular"]
+        return np.isin(np.arange(len(self.start)), self.columns(angles))
 
     def unconstrain(self, draws: Sequence[Floats], variables: Sequence[Any]) -> Floats:
         """Flat points from these variables' draws, which lie along the first axis."""

@@ -44,7 +44,7 @@ def rough_prior(parameters: Parameters, count: int, rng: np.random.Generator) ->
                     Exception
                 ):  # A distribution may have no generator, or one that fails in any way.
                     values = draw(model, variable, {each: drawn[each] for each in parents}, count, rng)
-                    is_ordered = getattr(model.rvs_to_transforms[variable], "name", None) == "ordered"
+                    is_ordered = parameters.transform_names[variable] == "ordered"
                     drawn[variable] = np.sort(values) if is_ordered else values
         if drawn:
             columns = parameters.columns([parameters.variables.index(each) for each in drawn])

@@ -1,5 +1,6 @@
 """Chooses how to sample a model, and what to do about a fit that fails or mass that it missed."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -42,14 +43,6 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class _Findings:
-    """`survey` is None if the symmetries were too many to list."""
-
-    target: Target
-    survey: Survey | None
-
-
-@dataclass(frozen=True)
 class Strategy:
     """The search has its own generator, so that where it finds nothing it changes no number."""
 
@@ -78,25 +71,26 @@ class Strategy:
             fit = self._tempered(form, self._target(form, None), None, None)
             return fit if fit.estimate.reliable else self._completed(fit, None)
         cure: Fit | None = None
-        findings: _Findings | None = None
+        found: Survey | None = None
         has_failed = False
 
         def is_beyond_tuning(estimate: Estimate, run: Run) -> bool:
             """Longer chains do not cure a funnel or a wall, or join separate modes."""
-            nonlocal cure, findings, has_failed
+            nonlocal cure, found, has_failed
             fit, has_failed = Fit(form, estimate, run), True
             cure = self._noncentred(fit) or self._within_walls(fit)
-            if cure is None and self.search:
-                found = self._look(fit)
-                findings = found if found.survey is None or found.survey.found_modes else None
-            return bool(cure or findings)
+            if cure or not self.search:
+                return bool(cure)
+            seen = self._look(fit)
+            found = seen if seen and seen.found_modes else None
+            return seen is None or seen.found_modes
 
         fitter = self._fitter(form)
         fit = Fit(
             form,
             *fitter.sample_and_bridge(form.start, self.chains, self.draws, self.precision, is_beyond_tuning),
         )
-        return (cure if has_failed else self._noncentred(fit)) or self._completed(fit, findings)
+        return (cure if has_failed else self._noncentred(fit)) or self._completed(fit, found)
 
     def _noncentred(self, fit: Fit) -> Fit | None:
         """A reliable fit in non-centred form, if this one may have missed the neck of a funnel.
@@ -143,22 +137,18 @@ class Strategy:
         with np.errstate(all="ignore"):
             return Target(log_density, gradient, form.reference(draws, self.search_rng), form.labels())
 
-    def _look(self, fit: Fit) -> _Findings:
+    def _look(self, fit: Fit) -> Survey | None:
+        """None if the symmetries are too many to list."""
         target = self._target(fit.form, fit.run.points)
-        try:
-            with np.errstate(all="ignore"):
-                return _Findings(
-                    target, survey(target, fit.run.points, fit.estimate.log_marginal, self.search_rng)
-                )
-        except TooManyCopiesError:
-            return _Findings(target, None)
+        with np.errstate(all="ignore"), suppress(TooManyCopiesError):
+            return survey(target, fit.run.points, fit.estimate.log_marginal, self.search_rng)
+        return None
 
-    def _completed(self, fit: Fit, findings: _Findings | None) -> Fit:
+    def _completed(self, fit: Fit, found: Survey | None) -> Fit:
         """The fit, with any mass that its draws missed."""
         if not self.search:
             return fit
-        findings = findings or self._look(fit)
-        form, chains, target, found = fit.form, fit.run.points, findings.target, findings.survey
+        form, chains, found = fit.form, fit.run.points, found or self._look(fit)
         if found is None:
             reason = "too many label swaps and sign flips leave the density unchanged (order the labels, or fix signs)"
             return fit.noting(unresolved=reason, searched=SEARCHES[:2])
@@ -170,12 +160,12 @@ class Strategy:
             (insists and len(form.start) <= population.MAX_SIZE)
             or (is_wanted and _can_temper(form, _MAX_CHEAP_SIZE))
         ):
-            separated = self._separated(fit, target, found)
+            separated = self._separated(fit, found)
             if separated.estimate.reliable or not (_can_temper(form) and is_wanted):
                 return separated.noting(searched=SEARCHES)
-        best = self._tempered(form, target, found, found.domain.fold(chains[0]))
+        best = self._tempered(form, found.target, found, found.domain.fold(chains[0]))
         if not best.estimate.reliable or (fit.estimate.reliable and fit.exceeds(best)):
-            separated = separated or self._separated(fit, target, found)
+            separated = separated or self._separated(fit, found)
             if not (separated.estimate.reliable and best.exceeds(separated)):
                 best = separated
         return best.noting(searched=(*SEARCHES, "tempering"))
@@ -188,7 +178,7 @@ class Strategy:
         )
         return self._unfolded(form, estimate, points, found.domain if found else None)
 
-    def _separated(self, fit: Fit, target: Target, found: Survey) -> Fit:
+    def _separated(self, fit: Fit, found: Survey) -> Fit:
         form, rng = fit.form, self.search_rng
 
         def chains_from(starts: Floats, careful: bool) -> tuple[Floats, int]:
@@ -204,7 +194,7 @@ class Strategy:
             return fit.noting(
                 unresolved="there are other modes, which cannot be sampled without a gradient (supply one)"
             )
-        separation = Separation(target, found, chains_from, form.layout.names, self.precision, rng)
+        separation = Separation(found, chains_from, form.layout.names, self.precision, rng)
         with np.errstate(all="ignore"):
             estimate, points = separation.integrate(fit.run.points, fit.run.divergences)
         other = self._unfolded(form, estimate, points, found.domain)

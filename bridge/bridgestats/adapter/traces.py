@@ -14,7 +14,7 @@ from bridgestats.adapter import bambi_models
 from bridgestats.adapter.forms import Form
 from bridgestats.adapter.sampling import Run
 from bridgestats.adapter.terms import observed_values
-from bridgestats.draws import require_enough, require_interior, require_variation
+from bridgestats.draws import require_enough, require_usable
 
 _BAMBI_FIX = (
     " Bambi changes and drops draws: pass the Bambi model itself with its whole trace, or pass no trace."
@@ -46,8 +46,7 @@ def read(trace: Any, source: Any, form: Form) -> Reading:
         for variable, example in zip(parameters.variables, constrained, strict=True)
     ]
     points = parameters.unconstrain(draws, parameters.variables).reshape(*shape, -1)[..., form.columns]
-    require_interior(points, form.layout.names)
-    require_variation(points, form.layout.names)
+    require_usable(points, form.layout.names)
 
     density.verify(points[[0, -1], -1])
     statistics = _statistics(tree, posterior)

@@ -7,15 +7,12 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from bridgestats._types import Floats, LogDensity
+from bridgestats.mixing import effective_size
 from bridgestats.proposals.flow import Flow
 from bridgestats.proposals.linear import Linear, from_curvature
 from bridgestats.proposals.mixtures import Mixture, fit_mixture, log_sum
 
 _NEGLIGIBLE_MASS = 1e-7
-
-
-def effective_size(weights: Floats) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def first_mixture(points: Floats, values: Floats, most: int, rng: np.random.Generator) -> Mixture:

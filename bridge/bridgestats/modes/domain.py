@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 from math import factorial, prod
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 
 from bridgestats._types import Floats, Integers, LogDensity, Mask
 from bridgestats.modes.symmetry import Labels, apply, moved_by
@@ -104,18 +105,17 @@ class _Action:
         return action
 
 
+def _linked(symmetries: Sequence[Integers]) -> list[list[Integers]]:
+    """In sets that share no columns."""
+    moved = np.array([each != np.arange(1, len(each) + 1) for each in symmetries], np.float32)
+    count, labels = connected_components(moved @ moved.T > 0)
+    return [list(compress(symmetries, labels == label)) for label in range(count)]
+
+
 def _actions(symmetries: Sequence[Integers]) -> Iterator[_Action]:
     """Symmetries of separate columns are kept apart, as their combinations need no listing."""
-    sets: list[tuple[set[int], list[Integers]]] = []
-    for symmetry in symmetries:
-        moved, members = set(moved_by(symmetry).tolist()), [symmetry]
-        touched = [each for each in sets if each[0] & moved]
-        sets = [each for each in sets if not each[0] & moved]
-        for columns, known in touched:
-            moved, members = moved | columns, known + members
-        sets.append((moved, members))
-    for moved, members in sets:
-        own = np.array(sorted(moved))
+    for members in _linked(symmetries):
+        own = np.unique(np.concatenate([moved_by(each) for each in members]))
         maps = np.array([np.sign(each[own]) * (own.searchsorted(abs(each[own]) - 1) + 1) for each in members])
         yield _Action(_as_relabellings(maps) or _Listed(_closure(maps)), own, np.zeros(len(own)))
 
@@ -227,16 +227,12 @@ def domain_of(
         return not _is_mixed(folded - domain.fold(images).reshape(folded.shape), folded)
 
     for _, level in groupby(sorted(symmetries, key=lambda s: len(moved_by(s))), lambda s: len(moved_by(s))):
-        folded, candidates = domain.fold(chains), list(level)
-        if needed := [moved_by(each) for each in candidates if is_needed(each, folded)]:
-            # The labels of one mixture are taken together, even if the chains exchange some of them.
-            columns = np.concatenate(needed)
-            while True:
-                linked = [each for each in candidates if np.isin(moved_by(each), columns).any()]
-                before, columns = columns, np.unique(np.concatenate([moved_by(each) for each in linked]))
-                if np.array_equal(before, columns):
-                    break
-            kept += linked
+        folded = domain.fold(chains)
+        # The labels of one mixture are taken together, even if the chains exchange some of them.
+        if needed := [
+            group for group in _linked(list(level)) if any(is_needed(each, folded) for each in group)
+        ]:
+            kept += [each for group in needed for each in group]
             domain = Domain(
                 labels, [each.centred_on(labels.extend(chains[0]), rng) for each in _actions(kept)]
             )

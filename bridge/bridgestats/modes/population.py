@@ -13,15 +13,8 @@ import numpy as np
 from bridgestats._types import Floats
 from bridgestats.draws import Draws
 from bridgestats.estimator import Precision, bridge, of_columns
-from bridgestats.modes.adaptation import (
-    effective_size,
-    extended,
-    first_mixture,
-    memberships,
-    mode_masses,
-    parts_at,
-    refitted,
-)
+from bridgestats.mixing import effective_size
+from bridgestats.modes.adaptation import extended, first_mixture, memberships, mode_masses, parts_at, refitted
 from bridgestats.modes.domain import Domain
 from bridgestats.modes.moves import Particles
 from bridgestats.modes.survey import Survey, Target, images_of, other_peaks

@@ -10,7 +10,7 @@ from bridgestats._types import Floats, Integers
 from bridgestats.draws import MIN_DRAWS, Draws
 from bridgestats.estimator import Precision, bridge
 from bridgestats.modes.domain import restricted
-from bridgestats.modes.survey import Survey, Target, images_of, other_peaks
+from bridgestats.modes.survey import Survey, images_of, other_peaks
 from bridgestats.results import Estimate
 
 # Gives a chain from each start, and the number of divergences. The flag asks for more care.
@@ -44,7 +44,6 @@ class _Mode:
 class Separation:
     """Finds modes, starting from those of a survey, until a round of searching adds none that matters."""
 
-    target: Target
     found: Survey
     sample: Sampler
     names: Sequence[str]
@@ -72,9 +71,9 @@ class Separation:
                     modes.append(self._mode(pilot.draws[-_CHAINS:]))
             if (complete := len(modes) == known) or len(modes) > _MAX_MODES:
                 break
-            starts = np.concatenate([images_of(self.target, mode.chains[0]) for mode in modes[known:]])
+            starts = np.concatenate([images_of(self.found.target, mode.chains[0]) for mode in modes[known:]])
             peaks = other_peaks(
-                self.target, domain, [mode.draws for mode in modes + slight], starts, self.rng
+                self.found.target, domain, [mode.draws for mode in modes + slight], starts, self.rng
             )
         if not complete:
             reason = f"the search had found {len(modes)} modes, and was still finding more"
@@ -90,7 +89,7 @@ class Separation:
     def _is_slight(self, mode: _Mode, other: _Mode) -> bool:
         """By normal approximations, of which the first ignores correlation and so errs towards too much mass."""
         size = len(self.names)
-        levels = [self.target.log_density(each.draws[::10]).mean() for each in (mode, other)]
+        levels = [self.found.target.log_density(each.draws[::10]).mean() for each in (mode, other)]
         volume = np.linalg.slogdet(np.atleast_2d(np.cov(other.draws.T)))[1] / 2
         return bool(levels[0] + np.log(mode.draws.std(axis=0)).sum() < levels[1] + volume - 15 - size / 4)
 
@@ -133,7 +132,7 @@ class Separation:
 
     def _bridge(self, mode: _Mode, contains: Callable[[Floats], np.ndarray]) -> Estimate:
         """The mass in one cell of a partition, so that none is counted twice."""
-        density = restricted(self.found.domain.restrict(self.target.log_density), contains)
+        density = restricted(self.found.domain.restrict(self.found.target.log_density), contains)
         inside = [chain[contains(chain)] for chain in mode.chains]
         length = min(map(len, inside))
         overlap = 1 - sum(map(len, inside)) / len(mode.draws)

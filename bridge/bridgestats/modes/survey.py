@@ -43,6 +43,7 @@ class Survey:
     lies where the density is lower than at any draw, and is a multiple of the mass that the draws stand for.
     """
 
+    target: Target
     domain: Domain
     peaks: Floats
     thin_mass: float
@@ -69,7 +70,7 @@ def survey(target: Target, chains: Floats, log_mass: float, rng: np.random.Gener
     peaks = _climb(target, domain, [domain.fold(chains[0])], np.concatenate(starts), _QUICK_STEPS, rng)
     draws = chains.reshape(-1, chains.shape[2])
     thin = at_scattered < target.log_density(draws[:: 1 + len(draws) // _LEVELS]).min() - 2
-    return Survey(domain, peaks, float(np.nansum(np.exp(log_weights[thin] - log_mass))))
+    return Survey(target, domain, peaks, float(np.nansum(np.exp(log_weights[thin] - log_mass))))
 
 
 def images_of(target: Target, chain: Floats) -> Floats:

@@ -77,9 +77,7 @@ def _combined(identity: Integers, changes: Sequence[_Change], *, every: bool) ->
                 row[first] *= -1
             else:
                 row[first], row[second] = row[second], row[first]
-    return np.compress(
-        (maps != identity).any(axis=1), maps, axis=0
-    )  # Changes to the same columns may cancel.
+    return maps
 
 
 def apply(maps: Integers, points: Any) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bridgestats._types import Floats, LogDensity
-from bridgestats.modes.adaptation import effective_size, first_mixture, refitted
+from bridgestats.mixing import effective_size
+from bridgestats.modes.adaptation import first_mixture, refitted
 from bridgestats.modes.moves import Particles
 from bridgestats.proposals.flow import Flow, Image, standard_normal
 

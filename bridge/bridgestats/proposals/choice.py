@@ -1,6 +1,6 @@
 """Builds a proposal from draws, trying costlier forms only while the cheaper ones fit badly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,26 +19,23 @@ _MAX_PROBED_SIZE = 1500  # Curvature costs an evaluation for each pair of parame
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A proposal, with log(target / proposal) at the draws, and a loss that is lower for a better one."""
+    """A proposal, with log(target / proposal) at the draws, and a loss that is lower for a better one.
+
+    `stack` holds the layers of the best flow that can be tuned, and `start` the draws as they enter those.
+    """
 
     proposal: Proposal
     gaps: Floats
     loss: float
+    start: Image
+    stack: Stack
 
     @property
     def misfit(self) -> float:
         return float(self.gaps.var())
 
 
-@dataclass(frozen=True)
-class _FlowCandidate(_Candidate):
-    """`start` holds the draws as they enter the layers that can be tuned."""
-
-    start: Image
-    stack: Stack
-
-
-def _best[C: _Candidate](*candidates: C) -> C:
+def _best(*candidates: _Candidate) -> _Candidate:
     return min(candidates, key=lambda candidate: candidate.loss)
 
 
@@ -65,12 +62,14 @@ def fit_proposal(
     flow = _best(flow, search.refined(flow))
 
     widened = Flow((*flow.start.layers, *flow.stack.layers[:-1], flow.stack.margins.widened()), size)
-    choice = _Candidate(widened, flow.gaps, flow.loss)
+    choice = replace(flow, proposal=widened)
     for parts in (1, 3) if size <= 12 else (1,):
         if choice.misfit > 0.1:
             mixture = fit_mixture(draws.points, draws.values, parts, rng)
             gaps = draws.values - mixture.log_density(draws.points)
-            choice = _best(choice, _Candidate(mixture, gaps, search.loss(mixture, gaps)))
+            choice = _best(
+                choice, replace(flow, proposal=mixture, gaps=gaps, loss=search.loss(mixture, gaps))
+            )
     return choice.proposal
 
 
@@ -91,24 +90,24 @@ class _Search:
         loss = float(gaps.var() + 0.3 * gaps.std() - own[len(own) // 4 : -len(own) // 4].mean())
         return loss if np.isfinite(loss) else np.inf
 
-    def coupled(self, start: Image) -> _FlowCandidate:
+    def coupled(self, start: Image) -> _Candidate:
         coupled = add_couplings(start, self.ess)
         return self.finished(start, coupled, fit_whitening(coupled, self.ess))
 
-    def finished(self, start: Image, coupled: Image, linear: Linear) -> _FlowCandidate:
+    def finished(self, start: Image, coupled: Image, linear: Linear) -> _Candidate:
         white = coupled.through(linear)
         margins = fit_margins(white.points, self.ess)
         stack = Stack([layer for layer in coupled.layers if isinstance(layer, Coupling)], linear, margins)
         return self._judged(start, stack, white.through(margins))
 
-    def refined(self, flow: _FlowCandidate) -> _FlowCandidate:
+    def refined(self, flow: _Candidate) -> _Candidate:
         stack = refine(flow.stack, self._with_pilot(flow), self.ess)
         return self._judged(flow.start, stack, flow.start.through(*stack.layers))
 
-    def _judged(self, start: Image, stack: Stack, end: Image) -> _FlowCandidate:
-        return _FlowCandidate(end.flow, end.gaps, self.loss(end.flow, end.gaps), start, stack)
+    def _judged(self, start: Image, stack: Stack, end: Image) -> _Candidate:
+        return _Candidate(end.flow, end.gaps, self.loss(end.flow, end.gaps), start, stack)
 
-    def _with_pilot(self, flow: _FlowCandidate) -> Image:
+    def _with_pilot(self, flow: _Candidate) -> Image:
         """The draws, and points from the proposal too if they are too few or it may be wasting mass."""
         start = flow.start
         size, count = start.points.shape

@@ -6,7 +6,6 @@ elements are also run by PyTensor, on register numbers, so indexing and broadcas
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -40,17 +39,11 @@ class _Varying:
 
 
 def record(
-    inputs: Sequence[Any], output: Any, shapes: Sequence[tuple[int, ...]], data: Sequence[Any], merges: bool
+    tape: Recorder, inputs: Sequence[Any], output: Any, parameters: Sequence[Any], data: Sequence[Any]
 ) -> Tape:
-    """Record a scalar output. The first inputs are parameters with these shapes; `data` fill the rest."""
-    edges = np.cumsum([0, *map(prod, shapes)])
-    tape = Recorder(int(edges[-1]), merges)
-    parameters = [
-        _Varying(tape.parameters[start:stop].reshape(shape))
-        for (start, stop), shape in zip(pairwise(edges), shapes, strict=True)
-    ]
+    """Record a scalar output. The first inputs are the `parameters`, given as registers; `data` fill the rest."""
     with np.errstate(all="ignore"):
-        (result,) = _trace(tape, inputs, [output], [*parameters, *data])
+        (result,) = _trace(tape, inputs, [output], [*map(_Varying, parameters), *data])
     return tape.finish(_registers(tape, result))
 
 

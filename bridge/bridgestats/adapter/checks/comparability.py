@@ -68,7 +68,7 @@ def basis_of(model: Any, allowed: frozenset[str]) -> Basis | None:
     model = as_model(model)
     with graph_work():
         terms.require_supported(model, allowed)
-        return Basis(*_observations(model), _measures(model), improper_part(model, allowed))
+        return Basis(*_observations(model), improper_part(model, allowed))
 
 
 def deferred_basis(model: Any, allowed: frozenset[str]) -> Callable[[], Basis | None]:
@@ -103,7 +103,7 @@ def holding(data: Mapping[Any, Any]) -> Iterator[None]:
 def require_comparable(bases: Mapping[str, Basis | None]) -> None:
     known = [(name, basis) for name, basis in bases.items() if basis]
     for (first, ours), (second, theirs) in combinations(known, 2):
-        if not _same_data((ours.token, ours.values), (theirs.token, theirs.values)):
+        if ours.token != theirs.token or not _same_data(ours.values, theirs.values):
             raise ValueError(
                 f"Models {first!r} and {second!r} are of different observed data, so their marginal likelihoods "
                 "cannot be compared. Give every model the same observations, in the same units. If a Potential is "
@@ -125,28 +125,19 @@ def require_comparable(bases: Mapping[str, Basis | None]) -> None:
             )
 
 
-def _observations(model: Any) -> tuple[str | None, Floats]:
-    """The token of a study given as summaries, and all observed values."""
-    declared = declaration_of(model).observations
-    values = list(terms.observed_values(model, terms.unvouched(model, model.observed_RVs)).values())
+def _observations(model: Any) -> tuple[str | None, Floats, Integers]:
+    """The token of a study given as summaries, all observed values, and their measures in order of value."""
+    declaration, variables = declaration_of(model), terms.unvouched(model, model.observed_RVs)
+    declared, parts = declaration.observations, list(terms.observed_values(model, variables).values())
+    found = [measures(model, variable) for variable in variables]
     if isinstance(declared, np.ndarray):
-        values.append(declared)
-    return declared if isinstance(declared, str) else None, np.concatenate([[], *map(np.ravel, values)])
-
-
-def _measures(model: Any) -> Integers:
-    """The measure of each observation, in the order of their values."""
-    declaration = declaration_of(model)
-    found = [measures(model, variable) for variable in terms.unvouched(model, model.observed_RVs)]
-    if isinstance(declaration.observations, np.ndarray):
-        found.append(
-            np.full(
-                declaration.observations.size,
-                Measure.PROBABILITY if declaration.discrete else Measure.DENSITY,
-            )
-        )
-    pooled = np.concatenate([np.empty(0, np.int64), *found])
-    return pooled[np.lexsort([pooled, _observations(model)[1]])]
+        parts.append(declared)
+        found.append(np.full(declared.size, Measure.PROBABILITY if declaration.discrete else Measure.DENSITY))
+    values, pooled = (
+        np.concatenate([[], *map(np.ravel, parts)]),
+        np.concatenate([np.empty(0, np.int64), *found]),
+    )
+    return declared if isinstance(declared, str) else None, values, pooled[np.lexsort([pooled, values])]
 
 
 def _same_measures(first: Integers, second: Integers) -> bool:
@@ -156,9 +147,8 @@ def _same_measures(first: Integers, second: Integers) -> bool:
     return bool(np.maximum(ours, theirs)[: Measure.EITHER].sum() <= len(first))
 
 
-def _same_data(first: tuple[str | None, Floats], second: tuple[str | None, Floats]) -> bool:
-    (token, values), (other_token, others) = first, second
-    if token != other_token or values.shape != others.shape:
+def _same_data(values: Floats, others: Floats) -> bool:
+    if values.shape != others.shape:
         return False
     if not values.size:
         return True

@@ -9,7 +9,7 @@ from scipy.special import betaln
 
 from bridgestats._types import Floats
 from bridgestats.adapter import distributions
-from bridgestats.adapter.graphs import Graph, graph_work
+from bridgestats.adapter.graphs import graph_work
 from bridgestats.adapter.parameters import Parameters
 
 _NEGLIGIBLE = 1e-4
@@ -24,8 +24,7 @@ def omitted_constant(parameters: Parameters, variable: Any, points: Floats) -> f
         exact, jacobian = _lkj(parameters, variable, probes, 1e-5 * points.std(axis=0)), True
     else:
         return 0.0
-    with graph_work():
-        stated = Graph(parameters.values, [model.logp(vars=[variable], jacobian=jacobian)])
+    stated = parameters.logp([variable], jacobian=jacobian)
     gaps = exact - [stated(*parameters.layout.split(probe))[0] for probe in probes]
     if not np.ptp(gaps) < 10 * _NEGLIGIBLE:
         raise ValueError(

@@ -15,10 +15,10 @@ from bridgestats.adapter import distributions, terms
 from bridgestats.adapter.checks import conditions
 from bridgestats.adapter.checks.line import log_mass
 from bridgestats.adapter.density import Density
-from bridgestats.adapter.discrete import discrete_indices
 from bridgestats.adapter.graphs import Graph, graph_work
 from bridgestats.adapter.parameters import Parameters
 from bridgestats.adapter.prior_draws import draw, rough_prior
+from bridgestats.batches import in_batches
 
 _PROBES = 256
 _ROUNDING = 1e-6  # Of a margin's size in the posterior. An underflow to zero breaks no condition.
@@ -41,8 +41,7 @@ class _Region:
 
     def broken(self, points: Floats) -> Mask:
         """Shaped (point, margin)."""
-        step = 1 + 2**20 // self.graph.width
-        return np.concatenate([self._broken(points[at : at + step]) for at in range(0, len(points), step)])
+        return in_batches(self._broken, points, 1 + 2**20 // self.graph.width)
 
     def _broken(self, points: Floats) -> Mask:
         try:
@@ -83,9 +82,7 @@ def log_share(
         margins = [
             m for m in [*conditions.margins(parameters), *stated] if proper & set(parameters.parents([m]))
         ]
-        unconstrained = (
-            Graph(parameters.values, [model.logp(vars=model.basic_RVs)]) if stated else density.graph
-        )
+        unconstrained = parameters.logp(model.basic_RVs) if stated else density.graph
     if not margins:
         return 0.0, 0.0
 
@@ -105,7 +102,7 @@ def log_share(
 
     region = _Region(parameters, margins, points[-1])
     probes = _far_and_near(points[:, region.columns], rng)
-    discrete = np.isin(region.columns, parameters.columns(discrete_indices(parameters)))
+    discrete = np.isin(region.columns, parameters.columns(parameters.discrete))
     if discrete.any():
         columns = region.columns[discrete]
         states = rough_prior(parameters, _PROBES, rng)[:, columns]
@@ -124,7 +121,7 @@ def log_share(
     # and cutting the joint one give different models.
     opaque = any(distributions.is_foreign(distributions.core_op(node)) for node in toposort(region.margins))
     ambiguous = opaque or any(parameters.parents(variable.owner.inputs) for variable in region.variables)
-    is_line = len(region.columns) == 1 and region.variables[0].type.dtype.startswith("float")
+    is_line = len(region.columns) == 1 and region.indices[0] in parameters.continuous
     if is_line and not ambiguous and not parameters.periodic()[region.columns].any():
         return _along_a_line(parameters, region, inside, float(points[:, region.columns].std()))
     most = 2**12 if opaque else 2**16 if ambiguous else 2**20

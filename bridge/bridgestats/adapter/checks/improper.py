@@ -113,7 +113,7 @@ def improper_part(model: Any, allowed: frozenset[str]) -> ImproperPart:
         priors[element] = _described(model.name_of(name), role, shifts)
         if role and _moves_all_alike(role) and role.kind.endswith("log scale"):
             origin[element] = -role.level / priors[element].rate
-    graph = Graph(parameters.values, [model.logp(vars=[*variables, *pure])])
+    graph = parameters.logp([*variables, *pure])
     constant = float(graph(*parameters.layout.split(origin))[0])
     for element, prior in priors.items():
         points = np.tile(origin, (len(_PROBES), 1))

@@ -29,8 +29,7 @@ def _parts(transform: Any) -> list[Any]:
 
 
 def _default_of(node: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The user saw any warning when the model was built.
+    with warnings.catch_warnings(action="ignore"):  # The user saw any warning when the model was built.
         return _default_transform(
             distributions.core_op(node),
             node.outputs[-1] if node.op.default_output is None else node.default_output(),
