@@ -137,14 +137,16 @@ class Summation:
         far = counts[np.any(counts > self._upper, axis=1) & np.all(counts < 2**53, axis=1)]
         if not len(far):
             return False
-        drawn = points[self._rng.integers(len(points), size=len(far))]
-        moved = drawn.copy()
-        moved[:, self._columns] = far
+        drawn, moved = np.tile(points[self._rng.integers(len(points), size=len(counts))], (2, 1, 1))
+        # The far counts are few, so they are repeated and spread out to find a narrow peak between them.
+        repeats = np.resize(far, counts.shape)
+        spread = np.round(repeats * self._rng.uniform(1, 1.2, counts.shape))
+        moved[:, self._columns] = np.where(repeats > self._upper, spread, repeats)
         others = [each for each in (*model.basic_RVs, *model.potentials) if each.name not in self.names]
         before, after = np.split(
             parameters.logp(others).map(*parameters.layout.split(np.vstack([drawn, moved])))[0], 2
         )
-        return bool(np.nansum(np.exp(np.minimum(after - before, 0))) > 10 * MAX_TAIL * len(counts))
+        return bool(np.nanmean(np.exp(np.minimum(after - before, 0))) * len(far) > MAX_TAIL * len(counts))
 
     def widen(self) -> None:
         """Double the range of the counts that have no upper bound."""
