@@ -119,10 +119,10 @@ def log_gamma(x: Number) -> Number:
 
 def log_gamma_half_step(x: Number) -> Number:
     """log Γ(x + ½) − log Γ(x), without the cancellation of a difference at large x."""
+    if type(x) is not np.ndarray and x <= 50:
+        return math.lgamma(x + 0.5) - math.lgamma(x)
     large = maths(x).log(x) / 2 - (1 - (1 / 24 - 1 / (80 * x * x)) / (x * x)) / (8 * x)
-    if type(x) is not np.ndarray:
-        return large if x > 50 else math.lgamma(x + 0.5) - math.lgamma(x)
-    return np.where(x > 50, large, log_gamma(x + 0.5) - log_gamma(x))
+    return np.where(x > 50, large, log_gamma(x + 0.5) - log_gamma(x)) if type(x) is np.ndarray else large
 
 
 def log_sum(terms: Iterable[Number]) -> Number:

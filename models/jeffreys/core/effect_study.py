@@ -227,7 +227,7 @@ class EffectStudy(Study[Piece], Likelihood):
         return {"allow_improper": shared_improper_terms(model), **budget}
 
     def _integrates(self, piece: DensityPrior) -> bool:
-        return self.is_integrated and all(study.is_integrated for study in piece.earlier)
+        return self.is_integrated and (not piece.earlier or all(each.is_integrated for each in piece.earlier))
 
     @final
     def integrate(self, piece: Piece) -> Integral | None:

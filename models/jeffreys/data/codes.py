@@ -36,8 +36,9 @@ def _spelt(value: float) -> float:
 
 def likely_codes(values: Array, *, labels: bool = False) -> list[float]:
     """The values at either end of a column that look like codes for a missing value, and stand apart."""
-    extremes = (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf))
-    if all(math.isfinite(each) and _spelt(each) not in _CODES for each in extremes):
+    # These are NaN if any value is, which takes the long way.
+    low, high = (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0.0, 0.0)
+    if math.isfinite(high - low) and _spelt(low) not in _CODES and _spelt(high) not in _CODES:
         return []
     rest = values[np.isfinite(values)]
     ends: dict[float, int] = {}

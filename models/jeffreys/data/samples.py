@@ -44,7 +44,7 @@ class Moments(NamedTuple):
 def read_sample(values: Any, name: str) -> Array:
     """A one-dimensional array of floats, with NaN for missing values."""
     sample = read_floats(values, name)
-    if np.isinf(sample).any():
+    if np.count_nonzero(np.isinf(sample)):
         require(~np.isinf(sample), f"{name} must hold finite values", sample)
     if not is_as_written(values):
         require_observations(sample, name)
@@ -77,14 +77,14 @@ def in_turns(first: Array, second: Array) -> Any:
 def read_rows(*columns: Any) -> tuple[tuple[Array, ...], int]:
     """The complete rows of columns that stand side by side, and how many were dropped."""
     names = ["x", "y", *(f"column {number + 1}" for number in range(2, len(columns)))]
-    named = dict(zip(names, matched(dict(zip(names, columns, strict=False)))[1], strict=False))
-    samples = {name: read_sample(each, name) for name, each in named.items()}
-    if len({len(each) for each in samples.values()}) > 1:
-        lengths = " and ".join(f"{name} has {len(each)}" for name, each in samples.items())
+    given = matched(dict(zip(names, columns, strict=False)))[1]
+    samples = tuple(map(read_sample, given, names))
+    if len(set(map(len, samples))) > 1:
+        lengths = " and ".join(f"{name} has {len(each)}" for name, each in zip(names, samples, strict=False))
         raise ValueError(f"paired samples must have equal lengths, but {lengths}")
-    missing = functools.reduce(np.logical_or, map(np.isnan, samples.values())) if samples else np.False_
+    missing = functools.reduce(np.logical_or, map(np.isnan, samples)) if samples else np.False_
     dropped = int(np.count_nonzero(missing))
-    return tuple(each[~missing] if dropped else each for each in samples.values()), dropped
+    return tuple(each[~missing] for each in samples) if dropped else samples, dropped
 
 
 def columns_of(values: Any, rows: int) -> list[Any]:
@@ -102,7 +102,8 @@ def columns_of(values: Any, rows: int) -> list[Any]:
 
 
 def _largest(sample: Array) -> float:
-    return float(max(sample.max(initial=0), -sample.min(initial=0)))
+    # On short samples, `argmax` is several times quicker than `max`.
+    return max(sample.item(sample.argmax()), -sample.item(sample.argmin())) if len(sample) else 0.0
 
 
 def rounding_noise(*samples: Array) -> float:
@@ -124,11 +125,11 @@ def moments(sample: Array) -> Moments:
 def standardised(sample: Array) -> tuple[Moments, Array]:
     """A sample's moments, and its deviations from the mean as a vector of length 1."""
     scaled, unit = deviations(sample)
-    centre = scaled.mean()
+    centre = float(np.add.reduce(scaled)) / len(sample)
     scaled -= centre
     length = math.sqrt(scaled @ scaled)
     scaled *= 1 / (length or 1)
-    return Moments(float(len(sample)), float(sample[0] + unit * centre), unit * length), scaled
+    return Moments(float(len(sample)), sample.item(0) + unit * centre, unit * length), scaled
 
 
 def running_moments(sample: Array) -> Moments:

@@ -130,6 +130,8 @@ class StretchedBeta(Beta):
         return f"StretchedBeta(κ={show(self.kappa)})"
 
     def pieces(self, space: Space) -> WeightedPieces:
+        if space.parameter is CORRELATION:
+            return [(0.0, DensityPrior(self, CORRELATION))]
         if space.parameter == RANK_CORRELATION:
             return [(0.0, DensityPrior(_OnKendallsTau(self.a), RANK_CORRELATION))]
         return super().pieces(space)

@@ -174,14 +174,14 @@ class Correlation(EffectStudy):
             return 0 * self.r * self._size + 0.0 if not piece.shape and piece.value == 0 else None
         if not isinstance(density := piece.density, StretchedBeta) or not piece.is_whole:
             return None
-        a, squared = density.a, self.r * self.r
+        a, squared, size = density.a, self.r * self.r, self._size
         holds = (squared < 0.85) & (a <= 20)
         if holds is False:
             return None
-        xp = maths(squared, self._size, a)
-        value = log_gamma_half_step(a) - log_gamma_half_step(a + (self._size - 1) / 2)
-        value = value + (a + 1 - self._size / 2) * xp.log1p(-squared)
-        value += xp.log(hyp2f1(a + 0.5, a + 0.5, a + self._size / 2, squared * holds))
+        xp = maths(squared, size, a)
+        value = log_gamma_half_step(a) - log_gamma_half_step(a + (size - 1) / 2)
+        value = value + (a + 1 - size / 2) * xp.log1p(-squared)
+        value += xp.log(hyp2f1(a + 0.5, a + 0.5, a + size / 2, squared * holds))
         return value if holds is True else np.where(holds, value, np.nan)
 
     def observe(self, effect: Any) -> None:
