@@ -14,7 +14,7 @@ import numpy as np
 from jeffreys.arrays import Array, Number, broadcast, magnitude, plain, require
 from jeffreys.core.curves import Curve, curve_integral, curve_peak, curve_posterior
 from jeffreys.core.group_order import Groups, is_opposite
-from jeffreys.core.study import Pieces, Steps, Study, given_study
+from jeffreys.core.study import CHECKED_BUDGET, Pieces, Steps, Study, given_study
 from jeffreys.hypotheses.base import Hypothesis
 from jeffreys.hypotheses.effects import EffectHypothesis, Point, Space, WeightedPieces
 from jeffreys.hypotheses.large_sample import NoLimit, limit_in
@@ -222,8 +222,7 @@ class EffectStudy(Study[Piece], Likelihood):
         from jeffreys.modelling.variables import shared_improper_terms
 
         # A curve comes from draws too, and might have missed the same mode.
-        quick = {"chains": 4, "draws": 1000, "max_evaluations": 2**14}
-        budget = quick if is_checked and self.is_integrated else {"search": True}
+        budget = CHECKED_BUDGET if is_checked and self.is_integrated else {"search": True}
         return {"allow_improper": shared_improper_terms(model), **budget}
 
     def _integrates(self, piece: DensityPrior) -> bool:

@@ -26,6 +26,8 @@ type Pieces[Piece] = Sequence[tuple[Number, Piece]]
 # Sample sizes, each with a way to make the study of the first so many observations. Either may be a batch.
 type Steps = Iterator[tuple[Number, Callable[[], Study[Any]]]]
 
+#: Enough of a bridge, where quadrature has the answer too.
+CHECKED_BUDGET = {"chains": 4, "draws": 1000, "max_evaluations": 2**14}
 _EPONYMS = "Welch", "Mann", "Kendall", "Poisson"
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, final
 import numpy as np
 
 from jeffreys.arrays import Array, Batched, require
-from jeffreys.core.study import Steps, Study, given_study
+from jeffreys.core.study import CHECKED_BUDGET, Steps, Study, given_study
 from jeffreys.data.names import INTERCEPT, require_known
 from jeffreys.data.raw import FormulaRows, listed
 from jeffreys.hypotheses.base import Hypothesis
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 #: The most models that are listed, where evidence has no closed form.
 MAX_LISTED = 2**20
+_MANY_ROWS = 300
 _MOST_ESTIMANDS, _RESERVED = 4, ("g", "sigma", "intercept")
 _PREDICTIVE_DRAWS, _LARGEST_PREDICTIVE_ERROR = 2**17, 0.01
 
@@ -162,6 +163,12 @@ class TermStudy[Piece: Batched](Study[Piece]):
         from jeffreys.data.contrasts import Contrast
 
         return self.effect_study(Contrast(self.design, contrast, standardised=bool(standardised)))
+
+    @final
+    def fit_options(self, model: Any, *, is_checked: bool) -> dict[str, Any]:
+        """Without sufficient statistics every draw costs a pass over the rows, but many rows make it near normal."""
+        is_costly = not (self.has_normal_errors or self.design.random) and self.design.n >= _MANY_ROWS
+        return dict(CHECKED_BUDGET) if is_checked and is_costly else {}
 
     def _rows(self) -> pd.DataFrame:
         return self.design.frame().assign(**self._more_columns)
