@@ -5,6 +5,7 @@ import pickle
 import bambi
 import numpy as np
 import pandas as pd
+import polars as pl
 import pymc as pm
 import pytest
 import xarray as xr
@@ -90,6 +91,15 @@ def test_predictions_mix_the_models(result, rows):
     assert drawn.mean("draw").values == pytest.approx(SHARES @ means, abs=0.12)
     assert (drawn.model == "age").mean() == pytest.approx(SHARES[1], abs=0.04)
     assert drawn[drawn.model == "none"].mean("draw").values == pytest.approx(means[0], abs=0.25)
+
+
+def test_new_rows_are_read_like_any_other_data(result):
+    rows = pd.DataFrame({"age": [-2.0, 0, 4], "dose": [9.0, 0, 0]}, index=list("abc"))
+    expected = result.sample_predictive(rows, size=50, random_seed=1)
+    for given in pl.from_pandas(rows).lazy(), rows.to_xarray(), {"age": rows.age, "dose": rows.dose[::-1]}:
+        assert result.sample_predictive(given, size=50, random_seed=1).equals(expected)
+    with pytest.raises(ValueError, match="'age' must be complete"):
+        result.sample_predictive({"age": np.ma.masked_equal([1, 99], 99), "dose": [0, 1]})
 
 
 def test_new_rows_never_meet_an_old_predictor(result):

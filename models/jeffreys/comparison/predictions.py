@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
@@ -16,6 +15,8 @@ from bridgestats import Estimate
 from bridgestats.adapter import bambi_models, terms
 from bridgestats.adapter.declarations import declaration_of
 from jeffreys.arrays import Array, require
+from jeffreys.data.frames import read_numbers, to_pandas
+from jeffreys.data.labels import matched
 from jeffreys.data.names import require_known
 from jeffreys.modelling.sampler_form import copy_graph
 from jeffreys.progress import track
@@ -59,9 +60,11 @@ def averaged_predictions(
 
 
 def _columns(data: Any) -> dict[str, Any]:
-    data = data.to_pandas() if hasattr(data, "to_pandas") else data
-    if not hasattr(data, "items") or not (columns := dict(data.items())):
-        raise ValueError("give the new rows as a frame, or as a dict of arrays by name")
+    """A dict may also hold matrices and single numbers, which `pm.Data` takes and a frame does not."""
+    if isinstance(data, Mapping):
+        columns = dict(zip(map(str, data), matched(data)[1], strict=True))
+    else:
+        columns = {str(name): each for name, each in to_pandas(data).items()}
     lengths = {np.shape(each)[:1] for each in columns.values()} - {()}
     require(len(lengths) == 1, "the new rows must have one length: change any other data with pm.set_data")
     return columns
@@ -86,7 +89,7 @@ def _from_bambi(
     rng: np.random.Generator,
 ) -> Array:
     tree = xr.DataTree.from_dict({"posterior": posterior.drop_dims("__obs__", errors="ignore")})
-    frame = None if rows is None else pd.DataFrame(rows)
+    frame = None if rows is None else to_pandas(rows)
     try:
         bambi_models.built(model).predict(tree, "response", frame, random_seed=rng)
     except (KeyError, NameError) as error:
@@ -135,7 +138,8 @@ def _from_pymc(
 def _new_data(model: Any, rows: dict[str, Any]) -> dict[Any, Any]:
     new = {}
     for leaf in (each for each in model.data_vars if model.name_of(each.name) in rows):
-        values = np.asarray(rows[model.name_of(leaf.name)])
+        given = rows[model.name_of(leaf.name)]
+        values = read_numbers(given, repr(leaf.name)) if np.ndim(given) == 1 else np.asarray(given)
         fits = values.dtype.kind in "biuf" and values.ndim == leaf.ndim and np.isfinite(values).all()
         if not fits or not np.allclose(values, values.astype(leaf.dtype)):
             raise ValueError(
