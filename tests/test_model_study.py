@@ -12,6 +12,7 @@ from scipy import special, stats
 
 import bridgestats
 import jeffreys as jf
+from jeffreys.user_model import hierarchies
 from jeffreys.user_model.conditional import Conditional
 from jeffreys.user_model.likelihood import ladder_of
 
@@ -122,6 +123,34 @@ def test_a_variance_of_zero_in_a_centred_hierarchy(method):
         pm.Normal("y", pm.Normal("unit", pm.Normal("mu"), pm.HalfNormal("tau"), shape=6)[GROUP], observed=Y)
     found = jf.bayes_factor(jf.ModelStudy(model, "tau"), method=method, random_seed=1)
     agrees(found, over_scale(lambda tau: 1 + tau**2 * SAME) - normal(1))
+
+
+@pytest.mark.parametrize("effect", ["slope", "tau"])
+def test_centred_group_effects_that_sum_to_zero(effect):
+    with pm.Model() as model:
+        units = pm.ZeroSumNormal("unit", pm.HalfNormal("tau"), shape=6)
+        pm.Normal("y", pm.Normal("slope") * X + units[GROUP], 4, observed=Y)
+    noise, groups = 15 * np.eye(30), SAME - 1 / 6
+    nulls = {"slope": over_scale(lambda tau: noise + tau**2 * groups), "tau": normal(noise + XX)}
+    own = over_scale(lambda tau: noise + XX + tau**2 * groups)
+    agrees(jf.bayes_factor(jf.ModelStudy(model, effect), method="quadrature"), own - nulls[effect])
+
+
+def test_a_scouting_chain_that_sticks_in_a_funnel_is_run_again(monkeypatch):
+    def stuck_at_first(*given):
+        monkeypatch.undo()
+        run = hierarchies.sample(*given)
+        run.points[:, 1:] = run.points[:, 1:2]
+        return run
+
+    monkeypatch.setattr(hierarchies, "sample", stuck_at_first)
+    with pm.Model() as model:
+        units = pm.Normal("unit", pm.Normal("mu"), pm.HalfNormal("tau"), shape=6)
+        pm.Normal("y", units[GROUP], 4, observed=Y)
+    study = jf.ModelStudy(model, "mu")
+    own, null = (over_scale(lambda tau, mu=mu: 15 * np.eye(30) + mu + tau**2 * SAME) for mu in (1, 0))
+    agrees(jf.bayes_factor(study, method="quadrature"), own - null)
+    assert "unit_scaled" in study.build(study.bind(jf.PointNull())).named_vars
 
 
 def test_draws_are_not_carried_through_a_funnel():

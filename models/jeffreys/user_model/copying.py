@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors
 
 from jeffreys.modelling.sampler_form import copy_graph
 from jeffreys.user_model.elements import Element, is_normal_vector, part_of
-from jeffreys.user_model.hierarchies import Hierarchy
+from jeffreys.user_model.hierarchies import Hierarchy, is_zero_sum, location_and_scale
 
 _LOCATION_SCALE = (pm.Normal, pm.StudentT, pm.Cauchy, pm.Laplace, pm.Logistic, pm.HalfNormal, pm.LogNormal)
 
@@ -158,11 +158,12 @@ class Copy:
         return whole[places].set(values).reshape(shape) if shape else values[0]
 
     def _restated(self, original: Any, variable: Any, name: str) -> Any | None:
-        if not isinstance(op := variable.owner.op, pm.Normal) or original in self._held:
-            return self._non_centred(original, variable, name)
-        location, scale = op.dist_params(variable.owner)
         if original in self._hierarchies:
+            location, scale = location_and_scale(variable)
             return location + scale * self._score(original)
+        if not isinstance(variable.owner.op, pm.Normal) or original in self._held:
+            return self._non_centred(original, variable, name)
+        location, scale = location_and_scale(variable)
         shifts = [
             each.absorbers[original] * pt.mean(self._score(group) * self(each.scale))
             for group, each in self._hierarchies.items()
@@ -179,29 +180,33 @@ class Copy:
             found, name = self._hierarchies[original], original.name
             self._add_all(set(ancestors([found.scale], self._whole)))
             shape, scale = found.resolution.shape, self(found.scale)
-            if found.absorbers and self._held.isdisjoint(found.absorbers):
+            is_absorbed = bool(found.absorbers) and self._held.isdisjoint(found.absorbers)
+            if is_absorbed or is_zero_sum(original):
                 spread = pt.sqrt(1 + (pt.max(scale) / np.median(found.resolution)) ** 2)
-                scaled = pm.ZeroSumNormal(f"{name}_scaled", spread, shape=shape)
-                self._scores[original] = scaled / spread + pm.Normal(f"{name}_mean_score") / np.sqrt(shape[0])
-                self._names.append(f"{name}_mean_score")
+                self._scores[original] = pm.ZeroSumNormal(f"{name}_scaled", spread, shape=shape) / spread
             else:
                 spread = pt.sqrt(1 + (scale / found.resolution) ** 2)
                 self._scores[original] = pm.Normal(f"{name}_scaled", 0, spread, shape=shape) / spread
+            if is_absorbed:
+                self._scores[original] += pm.Normal(f"{name}_mean_score") / np.sqrt(shape[0])
+                self._names.append(f"{name}_mean_score")
             self._names.append(f"{name}_scaled")
         return self._scores[original]
 
     def _non_centred(self, original: Any, variable: Any, name: str) -> Any | None:
         node, op = variable.owner, variable.owner.op
-        is_zero_sum = isinstance(op, pm.ZeroSumNormal)
-        usual = "zerosum" if is_zero_sum else "log" if isinstance(op, (pm.HalfNormal, pm.LogNormal)) else None
-        transform, at = self._source.rvs_to_transforms[original], -2 if is_zero_sum else -1
-        if not (is_zero_sum or isinstance(op, _LOCATION_SCALE)) or getattr(transform, "name", None) != usual:
+        sums_to_zero = is_zero_sum(variable)
+        usual = (
+            "zerosum" if sums_to_zero else "log" if isinstance(op, (pm.HalfNormal, pm.LogNormal)) else None
+        )
+        transform, at = self._source.rvs_to_transforms[original], -2 if sums_to_zero else -1
+        if not (sums_to_zero or isinstance(op, _LOCATION_SCALE)) or getattr(transform, "name", None) != usual:
             return None
         if self._scale not in set(ancestors([original.owner.inputs[at]], self._source.basic_RVs)):
             return None
         inputs = list(node.inputs)
         location, scale, inputs[at] = 0, inputs[at], pt.ones_like(inputs[at])
-        if not is_zero_sum:
+        if not sums_to_zero:
             location, inputs[-2] = inputs[-2], pt.zeros_like(inputs[-2])
         standard = node.clone_with_new_inputs(inputs).outputs[variable.index]
         offset = self._free(original, standard, f"{name}_offset", self._dims.get(original.name))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.transforms import ZeroSumTransform
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Identity, Mul
@@ -64,14 +65,13 @@ def hierarchies(model: Any) -> dict[Any, Hierarchy]:
         return {}
     found, means = {}, {}
     for variable, (scale, is_centred) in scales.items():
-        location = variable.owner.op.dist_params(variable.owner)[0]
-        effects = variable - location if is_centred else variable * scale
+        effects = variable - location_and_scale(variable)[0] if is_centred else variable * scale
         draws, spreads, own = parameters.graph([effects, scale + 0 * variable, variable]).map(*points)
         resolution = (draws - draws.mean(1, keepdims=True)).std(0)
         if draws.shape == own.shape and np.all(resolution > 0):
             is_awkward = not is_centred or np.median(np.abs(spreads) / resolution) < _WELL_RESOLVED
             found[variable] = Hierarchy(scale, resolution, bool(is_awkward), {})
-            if variable.ndim == 1 and np.all(spreads == spreads[:, :1]):
+            if variable.ndim == 1 and np.all(spreads == spreads[:, :1]) and not is_zero_sum(variable):
                 means[variable] = draws.mean(1) - draws.mean()
     unmoved = {*scales, *ancestors([scale for scale, _ in scales.values()])}
     design = np.transpose(list(means.values()))
@@ -84,12 +84,27 @@ def hierarchies(model: Any) -> dict[Any, Hierarchy]:
     return found
 
 
+def is_zero_sum(variable: Any) -> bool:
+    return isinstance(variable.owner.op, pm.ZeroSumNormal)
+
+
+def location_and_scale(variable: Any) -> tuple[Any, Any]:
+    """Of a normal variable, which may sum to zero."""
+    first, second = variable.owner.op.dist_params(variable.owner)
+    return (0, first.squeeze()) if is_zero_sum(variable) else (first, second)
+
+
 def _scales(model: Any) -> dict[Any, tuple[Any, bool]]:
     """Each hierarchy's scale, and whether it is written centred."""
+
+    def is_normal(variable: Any) -> bool:
+        transform = model.rvs_to_transforms[variable]
+        if is_zero_sum(variable):
+            return variable.ndim == 1 and isinstance(transform, ZeroSumTransform)
+        return isinstance(variable.owner.op, pm.Normal) and variable.ndim > 0 and transform is None
+
     normals = {
-        each: each.owner.op.dist_params(each.owner)
-        for each in terms.unvouched(model, model.free_RVs)
-        if isinstance(each.owner.op, pm.Normal) and each.ndim and model.rvs_to_transforms[each] is None
+        each: location_and_scale(each) for each in terms.unvouched(model, model.free_RVs) if is_normal(each)
     }
 
     def is_scale(expression: Any) -> bool:
@@ -97,7 +112,11 @@ def _scales(model: Any) -> dict[Any, tuple[Any, bool]]:
         return bool(parents) and parents.isdisjoint([*normals, *model.observed_RVs])
 
     found = {each: (scale, True) for each, (_, scale) in normals.items() if is_scale(scale)}
-    standard = {each for each, given in normals.items() if list(map(terms.constant_value, given)) == [0, 1]}
+    standard = {
+        each
+        for each, given in normals.items()
+        if not is_zero_sum(each) and list(map(terms.constant_value, given)) == [0, 1]
+    }
     for node in toposort([*model.observed_RVs, *model.potentials]):
         if not isinstance(getattr(node.op, "scalar_op", None), Mul) or len(node.inputs) != 2:
             continue
