@@ -190,3 +190,12 @@ def test_a_range_that_starts_at_another_discrete_variable():
         pm.Normal("y", pm.DiscreteUniform("second", pm.DiscreteUniform("first", 1, 3) + 1, 5), observed=2.5)
     truth = np.mean([stats.norm.pdf(2.5, np.arange(first + 1, 6)).mean() for first in (1, 2, 3)])
     assert marginal_likelihood(model, random_seed=1).log_marginal == pytest.approx(np.log(truth), abs=1e-9)
+
+
+def test_a_population_too_small_for_its_catches_is_not_cut_from_the_prior():
+    caught, removed, sizes = np.array([12, 6, 3]), np.array([0, 12, 18]), np.arange(21, 61)
+    with pm.Model() as model:
+        pm.Binomial("y", pm.DiscreteUniform("N", 0, 60) - removed, pm.Uniform("p"), observed=caught)
+    left = sizes[:, None] - removed
+    terms = special.comb(left, caught).prod(axis=1) * special.beta(22, left.sum(axis=1) - 20)
+    assert_right(marginal_likelihood(model, random_seed=1), np.log(terms.sum() / 61))

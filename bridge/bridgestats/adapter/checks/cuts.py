@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
 from pytensor.graph.traversal import toposort
@@ -107,10 +107,14 @@ def log_share(
         columns = region.columns[discrete]
         states = rough_prior(parameters, _PROBES, rng)[:, columns]
         probes[:, discrete] = np.where(np.isnan(states), points[-1, columns], states)
-    reached = cut_off(region, probes).any(axis=0)
-    if not reached.any():
+    reached = [
+        margin
+        for margin, hit in zip(margins, cut_off(region, probes).T, strict=True)
+        if hit.any() and (margin in stated or not _too_few_trials(parameters, margin, region, probes[hit]))
+    ]
+    if not reached:
         return 0.0, 0.0
-    region = _Region(parameters, list(compress(margins, reached)), points[-1])
+    region = _Region(parameters, reached, points[-1])
     if not proper.issuperset(region.indices):
         raise _refusal(region)
 
@@ -130,6 +134,23 @@ def log_share(
     if kept.sum() < 100 or (ambiguous and kept.mean() < 1 - _NEGLIGIBLE):
         raise _refusal(region)
     return float(np.log(kept.mean())), float(np.sqrt((1 - kept.mean()) / kept.sum()))
+
+
+def _too_few_trials(parameters: Parameters, margin: Any, region: _Region, outside: Floats) -> bool:
+    """Whether the margin breaks only where some binomial has fewer trials than its observed count.
+
+    A population too small for the first catch leaves a negative number for the second. The data rule it out, so
+    the prior is not cut.
+    """
+    model = parameters.model
+    counts = [each for each in model.observed_RVs if isinstance(each.owner.op, pm.Binomial | pm.BetaBinomial)]
+    if not counts:
+        return False
+    trials = [each.owner.op.dist_params(each.owner)[0] for each in counts]
+    short = [pt.any((n >= 0) & (n < count)) for n, count in zip(trials, counts, strict=True)]
+    own = parameters.columns(parameters.parents([margin]))
+    points = np.where(np.isin(np.arange(len(region.draw)), own), region.completed(outside), region.draw)
+    return bool(np.any(parameters.graph(short).map(*parameters.layout.split(points)), axis=0).all())
 
 
 def _along_a_line(
