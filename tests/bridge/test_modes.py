@@ -217,3 +217,13 @@ def test_a_transform_written_for_one_point_is_refused():
 def test_more_modes_than_tempering_keeps_are_not_weighed_as_if_they_were_all():
     estimate = from_prior(lambda x: -200 * ((abs(x) - 2) ** 2).sum(axis=1), special.ndtri, 16, random_seed=1)
     assert "more modes than could be weighed" in str(estimate)
+
+
+def test_a_conflict_between_heavy_tails_in_one_of_many_parameters():
+    y, grid = np.r_[np.zeros(59), 12], np.linspace(-20, 30, 5001)
+    with pm.Model() as model:
+        effects = pm.StudentT("effects", nu=8, sigma=0.3, shape=60)
+        pm.StudentT("y", nu=8, mu=effects, sigma=0.3, observed=y)
+    density = stats.t(8, scale=0.3).pdf
+    truth = np.log(integrate.trapezoid(density(grid) * density(y[:, None] - grid), grid)).sum()
+    assert_right(marginal_likelihood(model, random_seed=3), truth)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bridgestats._types import Floats, LogDensity
+from bridgestats._types import Floats, Integers, LogDensity
 from bridgestats.modes.ascent import FLAT, Gradient, ascend
 from bridgestats.modes.domain import Domain, domain_of
 from bridgestats.modes.symmetry import Labels, find_symmetries
@@ -23,6 +23,8 @@ _STARTS = 6  # Of each kind.
 _LEVELS = 1024
 _NEGLIGIBLE_MASS = 0.002
 _FAR = 6  # Posterior standard deviations.
+_TAIL_STEPS = np.geomspace(2, 1000, 20)  # Likewise.
+_MAX_TAIL_ELEMENTS = 400_000  # Enough for every one of 100 parameters.
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ def _climb(
     # A vague prior scatters its points too widely to find what lies near.
     nearby = homes[0] + np.geomspace(3, 100, _STARTS)[:, None] * scales * rng.normal(size=(_STARTS, size))
     along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], scales, rng), draws)
-    starts = np.concatenate([homes, starts, nearby, along_axes])
+    in_tails = _far_and_high(*_peaks_in_tails(target, homes[0], scales, rng), draws)
+    starts = np.concatenate([homes, starts, nearby, along_axes, in_tails])
     ends, values, slopes = ascend(
         target.log_density, target.gradient, starts, _whitening(draws, scales), steps
     )
@@ -135,7 +138,9 @@ def _climb(
         is_spike = at_peak[i] and values[i] > ceiling
         if not is_spike and np.abs((anchors - ends[i]) / scales).max(axis=1).min() < 0.1:
             continue
-        depth = _shallowest_valley(target.log_density, ends[i], values[i], anchors, heights)
+        # In many dimensions a draw lies so far below its peak that a path to it would hide a deep valley.
+        usable = np.r_[~(at_peak[i] & at_peak[: len(homes)]), np.ones(len(anchors) - len(homes), bool)]
+        depth = _shallowest_valley(target.log_density, ends[i], values[i], anchors[usable], heights[usable])
         if is_spike or depth > (0.3 if at_peak[i] else 5 + np.sqrt(size)):
             anchors, heights, ceiling = np.vstack([anchors, ends[i]]), np.r_[heights, values[i]], np.inf
     return anchors[2 * len(homes) :]
@@ -175,10 +180,28 @@ def _peaks_along_axes(
     scores = ndtri(np.concatenate([(np.arange(count) + rng.uniform(0.01, 0.99)) / count for count in counts]))
     scanned = axes.repeat(counts)
     grid = target.reference.generate(np.tile(scores, (size, 1)))[0].T
-    lines = np.where(scanned[:, None] == np.arange(size), grid, home)
-    values = target.log_density(lines)
-    peaks = (values[1:-1] > values[:-2]) & (values[1:-1] > values[2:]) & (scanned[:-2] == scanned[2:])
-    return lines[1:-1][peaks], values[1:-1][peaks]
+    return _maxima(target, np.where(scanned[:, None] == np.arange(size), grid, home), scanned)
+
+
+def _peaks_in_tails(
+    target: Target, home: Floats, scales: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The local maxima met as one parameter at a time moves away, however far beyond its prior.
+
+    Where a prior and a likelihood with heavy tails conflict, each has a mode of its own.
+    """
+    size, steps = len(home), np.r_[-_TAIL_STEPS[::-1], _TAIL_STEPS]
+    axes = rng.permutation(size)[: _MAX_TAIL_ELEMENTS // size // len(steps)]
+    scanned, offsets = axes.repeat(len(steps)), np.tile(steps, len(axes))[:, None] * scales
+    lines = np.where(scanned[:, None] == np.arange(size), home + offsets, home)
+    return _maxima(target, lines, np.arange(len(lines)) // len(_TAIL_STEPS))
+
+
+def _maxima(target: Target, points: Floats, lines: Integers) -> tuple[Floats, Floats]:
+    """The points that are higher than both their neighbours on a line, and their log density."""
+    values = target.log_density(points)
+    peaks = (values[1:-1] > values[:-2]) & (values[1:-1] > values[2:]) & (lines[:-2] == lines[2:])
+    return points[1:-1][peaks], values[1:-1][peaks]
 
 
 def _shallowest_valley(
