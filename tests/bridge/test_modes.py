@@ -227,3 +227,13 @@ def test_a_conflict_between_heavy_tails_in_one_of_many_parameters():
     density = stats.t(8, scale=0.3).pdf
     truth = np.log(integrate.trapezoid(density(grid) * density(y[:, None] - grid), grid)).sum()
     assert_right(marginal_likelihood(model, random_seed=3), truth)
+
+
+def test_a_second_mode_beside_a_centred_hierarchy():
+    y, grid = np.random.default_rng(3).normal(size=60), np.linspace(0, 8, 4001)
+    with pm.Model() as model:
+        pm.Normal("u", pm.Normal("a", 0, pm.HalfNormal("s"), shape=60), 0.7, observed=y)
+        pm.Normal("y", pm.Normal("b", 12 * pm.Bernoulli("z", 0.4)), 3, observed=6)
+    density = stats.halfnorm.pdf(grid) * stats.norm.pdf(y[:, None], 0, np.hypot(grid, 0.7)).prod(axis=0)
+    truth = np.log(integrate.trapezoid(density, grid)) + stats.norm.logpdf(6, 0, np.sqrt(10))
+    assert_right(marginal_likelihood(model, random_seed=3), truth)

@@ -143,7 +143,27 @@ def _climb(
         depth = _shallowest_valley(target.log_density, ends[i], values[i], anchors[usable], heights[usable])
         if is_spike or depth > (0.3 if at_peak[i] else 5 + np.sqrt(size)):
             anchors, heights, ceiling = np.vstack([anchors, ends[i]]), np.r_[heights, values[i]], np.inf
-    return anchors[2 * len(homes) :]
+    peaks = anchors[2 * len(homes) :]
+    if len(peaks) or at_peak[: len(homes)].all():
+        return peaks
+    return _peaks_beside_a_funnel(target.log_density, known, ends)
+
+
+def _peaks_beside_a_funnel(log_density: LogDensity, known: Sequence[Floats], ends: Floats) -> Floats:
+    """Every climb runs down a funnel's neck, but may have found a second mode in some other parameters.
+
+    So a draw takes on the values that are far from the draws at the end of a climb, unless they are so for the
+    first climb too, which began at that draw.
+    """
+    draws, homes = known[0], np.array([each[-1] for each in known])
+    far = np.abs(ends - draws.mean(axis=0)) > _FAR * draws.std(axis=0)
+    far &= ~far[0]
+    points = np.vstack([homes, np.where(far, ends, homes[0])[far.any(axis=1)]])
+    values, kept = log_density(points), list(range(len(homes)))
+    for i in len(homes) + np.flatnonzero(values[len(homes) :] > values[0] - 15):
+        if _shallowest_valley(log_density, points[i], values[i], points[kept], values[kept]) > 1:
+            kept.append(int(i))
+    return points[kept[len(homes) :]]
 
 
 def _whitening(draws: Floats, scales: Floats) -> Linear:
