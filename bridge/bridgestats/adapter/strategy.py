@@ -197,6 +197,11 @@ class Strategy:
         separation = Separation(found, chains_from, form.layout.names, self.precision, rng)
         with np.errstate(all="ignore"):
             estimate, points = separation.integrate(fit.run.points, fit.run.divergences)
+        is_slow = estimate.diagnostics.ess < estimate.diagnostics.draws / 20
+        if is_slow and not form.noncentred and form.may_be_a_funnel(points):
+            estimate = estimate.noting(
+                unresolved="the chains in each mode may have missed the neck of a funnel (use a non-centred form)"
+            )
         other = self._unfolded(form, estimate, points, found.domain)
         is_one = found.domain.copies == 1 and len(estimate.diagnostics.modes) == 1
         return alone if is_one and fit.estimate.reliable and not other.exceeds(fit) else other
