@@ -384,11 +384,9 @@ class TermStudy[Piece: Batched](Study[Piece]):
         names = self.design.column_names
         name = parameter if parameter in names else parameter.strip("`")
         columns = [name] if name in names else self.design.columns.get(name, [name])
-        if len(columns) > 1 or (parameter == "g" and "g" not in names):
-            known = (columns if columns[1:] else [INTERCEPT, *names])[:6]
-            raise ValueError(
-                f"this model has an effect for each level: pass as parameter= one such as {known}"
-            )
+        advice = f"pass as parameter= one such as {(columns if columns[1:] else [INTERCEPT, *names])[:6]}"
+        require(len(columns) < 2, f"there is no coefficient {name!r}, but one for each level: {advice}")
+        require(parameter != "g" or "g" in names, f"this model has an effect for each level: {advice}")
         if columns[0] in others:
             require_known(columns[0], names, "coefficient")
         require_known(columns[0], [*others, INTERCEPT, "intercept", *names], "parameter")
