@@ -59,13 +59,13 @@ def test_a_base_lists_at_most_twelve_members(base):
 
 
 def test_no_family_overrides_over_twelve_members_public_or_private():
-    overridden = {}
-    for name in (name for name in MODULES if name.startswith("jeffreys.studies.")):
+    overridden, packages = {}, ("jeffreys.studies.", "jeffreys.user_model.")
+    for name in (name for name in MODULES if name.startswith(packages)):
         for family in vars(importlib.import_module(name.removesuffix(".__init__"))).values():
             if inspect.isclass(family) and Study in family.__mro__ and family.__module__ == name:
-                own = [each for each in family.__mro__ if each.__module__.startswith("jeffreys.studies")]
+                own = [each for each in family.__mro__ if each.__module__.startswith(packages)]
                 overridden[family.__name__] = members(own) & members({*family.__mro__} - {*own})
-    assert {"TTest", "Anova", "Contingency"} <= overridden.keys()
+    assert {"TTest", "Anova", "Contingency", "ModelStudy"} <= overridden.keys()
     assert {name: each for name, each in overridden.items() if len(each) > 12} == {}
 
 

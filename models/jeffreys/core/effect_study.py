@@ -133,13 +133,18 @@ class EffectStudy(Study[Piece], Likelihood):
 
     def steps(self, sizes: Array | None) -> Steps:
         if not self.data:
-            return super().steps(sizes)
+            raise self._lacks(
+                "sequential analysis",
+                "it needs the observations in the order collected; or follow the Joint of a study of each batch",
+            )
         wanted = self._step_sizes(sizes, int(self.n))
         return ((n, partial(self._with, [column[:n] for column in self.data])) for n in wanted)
 
     def pooled(self, *data: Any, **named: Any) -> Study[Any]:
+        if not self.data:
+            raise self._lacks("pooled form", 'make one study of all the data, or use share="effect"')
         other = given_study(data) or type(self)(*data, **named)
-        if not self.data or type(other) is not type(self) or not other.data:
+        if type(other) is not type(self) or not other.data:
             raise self._lacks(
                 "pooled form", 'that needs two studies of one family, with their rows; use share="effect"'
             )
@@ -195,7 +200,9 @@ class EffectStudy(Study[Piece], Likelihood):
         return self._checked(hypothesis).pieces(self.space)
 
     def describe(self, hypothesis: Hypothesis) -> str:
-        return self._checked(hypothesis).describe(self.space)
+        return (
+            hypothesis.describe(self.space) if isinstance(hypothesis, EffectHypothesis) else str(hypothesis)
+        )
 
     def in_words(self, hypothesis: Hypothesis) -> str:
         return f"the {self.parameter.words} {self._checked(hypothesis).in_words(self.space)}"

@@ -17,9 +17,9 @@ from bridgestats.adapter import bambi_models
 from jeffreys.arrays import Array, finite, one, require
 from jeffreys.core.curves import Curve
 from jeffreys.core.effect_study import EffectStudy
-from jeffreys.core.study import Pieces, Study
+from jeffreys.core.study import Pieces
 from jeffreys.hypotheses.base import Hypothesis
-from jeffreys.hypotheses.effects import EffectHypothesis, show
+from jeffreys.hypotheses.effects import show
 from jeffreys.hypotheses.nulls import PointNull
 from jeffreys.hypotheses.orders import Order
 from jeffreys.hypotheses.parameters import Parameter
@@ -223,13 +223,6 @@ class ModelStudy(EffectStudy):
             return [(0.0, hypothesis)]
         return self._tested and super().bind(hypothesis)
 
-    def describe(self, hypothesis: Hypothesis) -> str:
-        return super().describe(hypothesis) if isinstance(hypothesis, EffectHypothesis) else str(hypothesis)
-
-    def introduction(self) -> str:
-        design, _, size = str(self).partition(": ")
-        return f"We fitted a Bayesian m{design[1:]}{size and f' ({size})'}."
-
     def in_words(self, hypothesis: Hypothesis) -> str:
         if isinstance(hypothesis, Order):
             return f"the model's priors were restricted to {hypothesis}"
@@ -264,9 +257,3 @@ class ModelStudy(EffectStudy):
         return (
             super().posterior(piece, "effect") if self._element and parameter == self._element.label else None
         )
-
-    def steps(self, sizes: Array | None) -> Any:
-        raise self._lacks("sequential analysis", "make a study of each batch of data, and follow their Joint")
-
-    def pooled(self, *data: Any, **named: Any) -> Study[Any]:
-        raise self._lacks("pooled form", 'write one model of all the data, or use share="effect"')
