@@ -121,11 +121,11 @@ class Evidence(Described):
     @cached_property
     def trace(self) -> xr.DataTree | None:
         """Posterior draws as an ArviZ DataTree. None by quadrature, and where nothing was sampled."""
-        from jeffreys.comparison.traces import mixed_trace
-
         leaves = self.split()
         if not all(each.fits for _, each in leaves):
             return None
+        from jeffreys.comparison.traces import mixed_trace
+
         pieces = [piece for _ in leaves for _, piece in self.pieces]
         shares = [float(weight + share) for weight, each in leaves for share in each.log_shares]
         return mixed_trace(self.fits, pieces, shares, shared_only=bool(self.variants))

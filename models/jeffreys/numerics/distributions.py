@@ -259,25 +259,26 @@ class Distribution:
         return result
 
     def _between_parts(self, levels: Array) -> Array:
-        """Quantiles lie between those of the parts. The search takes no slopes, as draws have no exact density."""
+        """Quantiles lie between those of the parts. The slopes are secants, as draws have no exact density."""
         each = np.array([part.quantile(levels) for _, part in self.parts])
         low, high = each.min(0), each.max(0)
         result = np.where(levels >= 1, high, low)
         unknown = (low < high) & (levels > 0) & (levels < 1)
         if unknown.any():
-            from scipy.optimize.elementwise import find_root
+            low, high, levels = low[unknown], high[unknown], levels[unknown]
+            last, last_excess = np.full((2, len(levels)), np.nan)
 
-            # A small margin keeps the signs apart when one component holds nearly all the mass.
-            margin = 1e-6 * (high[unknown] - low[unknown])
-            bracket = low[unknown] - margin, high[unknown] + margin
-            root = find_root(  # type: ignore[call-overload]
-                lambda at, level: self._cdf(at) - level,
-                bracket,
-                args=(levels[unknown],),
-                tolerances={"fatol": 1e-13},
-            )
-            nearer_end = np.where(np.abs(root.f_bracket[0]) < np.abs(root.f_bracket[1]), *root.bracket)
-            result[unknown] = np.clip(nearer_end, low[unknown], high[unknown])
+            @np.errstate(all="ignore")
+            def excess(at: Array, rows: Rows) -> tuple[Array, Array]:
+                """In log odds, on which a CDF is nearly straight."""
+                reached, level = self._cdf(at), levels[rows]
+                value = np.log(reached / level * (1 - level) / (1 - reached))
+                slope = (value - last_excess[rows]) / (at - last[rows])
+                last[rows], last_excess[rows] = at, value
+                is_met = np.abs(reached - level) <= 1e-13
+                return np.where(is_met, 0, value), np.where(np.isinf(slope), 0, slope)
+
+            result[unknown] = bracketed_root(excess, low, high, (low + high) / 2)
         return result
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
