@@ -33,7 +33,8 @@ def as_frame(data: Any) -> pd.DataFrame:
         frame.attrs[AS_WRITTEN] = True
         return frame
     # Row numbers that a file kept would be one of the terms in "y ~ .".
-    return _observations(frame.loc[:, ~names.str.fullmatch(spelling.ROW_NAMES)])
+    row_names = list(filter(re.compile(spelling.ROW_NAMES).fullmatch, names.tolist()))
+    return _observations(frame.drop(columns=row_names) if row_names else frame)
 
 
 def read_column(frame: pd.DataFrame, name: str, *, labels: bool = False) -> pd.Series:
@@ -206,7 +207,7 @@ def _observations(frame: pd.DataFrame) -> pd.DataFrame:
     if not is_kept.all():
         frame = frame[is_kept].apply(_inferred)
     for names in (frame.index.get_level_values(0), frame.iloc[:, 0].array):
-        closing = pd.Series(names[-spelling.CLOSING_ROWS :], dtype=object)
+        closing = list(names[-spelling.CLOSING_ROWS :])
         short = spelling.short_summaries(closing)
         for label in (each for each in closing[::-1] if isinstance(each, str)):
             is_summary = label in short or re.fullmatch(f"{spelling.SUMMARY}:?", label.strip(), re.IGNORECASE)

@@ -46,8 +46,8 @@ def two_groups(
     """Each row's value (NaN if missing) and group (0, 1, or −1 if missing), and the two labels."""
     require_known(value, frame.columns, "column")
     values = read_sample(frame[value], f"column {value!r}")
-    groups = read_column(frame, group, labels=True).astype("category").cat.remove_unused_categories()
-    labels = groups.cat.categories.tolist()
+    groups = pd.Categorical(read_column(frame, group, labels=True)).remove_unused_categories()
+    labels = groups.categories.tolist()
     if len(labels) != 2:
         counts = Counter(groups.dropna().tolist()).most_common(8)
         found = ", ".join(f"{label!r} ({count} rows)" for label, count in counts) or "none"
@@ -58,8 +58,8 @@ def two_groups(
     if order is not None:
         if isinstance(order, str) or len(order) != 2 or set(order) != set(labels):
             raise ValueError(f"order must list the two groups {labels[0]!r} and {labels[1]!r}, not {order!r}")
-        labels = list(order)
-    return values, groups.cat.reorder_categories(labels).cat.codes.to_numpy().astype(np.int64), labels
+        groups, labels = groups.reorder_categories(list(order)), list(order)
+    return values, groups.codes.astype(np.int64), labels
 
 
 def samples_by_group(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -88,9 +89,9 @@ def is_total(label: object) -> bool:
     return isinstance(label, str) and bool(re.fullmatch(f"{TOTAL}:?", label.strip(), re.IGNORECASE))
 
 
-def short_summaries(labels: pd.Series) -> list[str]:
+def short_summaries(labels: Any) -> list[str]:
     """A closing M and SD. Either alone may be a real label, as for a man or for South Dakota."""
-    closing = [each for each in labels.tail(CLOSING_ROWS) if isinstance(each, str)]
+    closing = [each for each in labels[-CLOSING_ROWS:] if isinstance(each, str)]
     found = [
         [each for each in closing if re.fullmatch(pattern, each.strip(), re.I)]
         for pattern in ("m|mean", r"s\.?d\.?|se")
@@ -104,24 +105,24 @@ def label_key(label: object) -> str:
     return re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", text)
 
 
-def missing_labels(counts: pd.Series, literal: Collection[str] = ()) -> tuple[list[str], list[str]]:
+def missing_labels(counts: Mapping[str, int], literal: Collection[str] = ()) -> tuple[list[str], list[str]]:
     """Of labels with these counts, those that mean a missing value, and those that may or may not."""
-    suspects = [str(each) for each in counts.index if each not in literal]
+    suspects = [each for each in counts if each not in literal]
     missing = [each for each in suspects if not each or re.fullmatch(ERROR, each)]
     doubtful = [each for each in suspects if each.lower() in _DOUBTFUL]
-    others, unclear = counts.drop(missing + doubtful), []
+    others, unclear = [counts[each] for each in counts.keys() - {*missing, *doubtful}], []
     for label in doubtful:
-        if counts[label] == 1 or (len(others) > 1 and 2 * counts[label] < others.min()):
+        if counts[label] == 1 or (len(others) > 1 and 2 * counts[label] < min(others)):
             missing.append(label)
         elif len(others) > 1:  # Otherwise it is a group, as there would be nothing to compare.
             unclear.append(label)
     return missing, unclear
 
 
-def usual_spellings(counts: pd.Series) -> dict[str, str]:
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """The commonest spelling of each label that differs from it only in letter case or a full stop."""
     seen: dict[str, str] = {}
-    labels = sorted(map(str, counts.index), key=lambda label: (-counts[label], label))
+    labels = sorted(counts, key=lambda label: (-counts[label], label))
     usual = {label: seen.setdefault(label_key(label), label) for label in labels}
     return {label: each for label, each in usual.items() if each != label and len(labels) > 2}
 
@@ -132,12 +133,12 @@ def is_short_code(label: str) -> bool:
     return len(set(filter(str.isalpha, key))) < 3 and key != "no" and not key.isdecimal()
 
 
-def is_question(first: str, counts: pd.Series) -> bool:
+def is_question(first: str, counts: Mapping[str, int]) -> bool:
     """Whether a column's first label, alone of its kind, is a second header that gives the question asked."""
-    others = counts.drop(first)
-    if counts[first] > 1 or others.empty or others.mean() < 3:
+    others = counts.keys() - {first}
+    if counts[first] > 1 or not others or sum(counts.values()) - 1 < 3 * len(others):
         return False
-    longest = max(len(str(each).split()) for each in others.index)
+    longest = max(len(each.split()) for each in others)
     return (first.endswith("?") and len(first) > 1) or len(first.split()) > 2 * longest + 1
 
 
@@ -149,3 +150,11 @@ def extra_headers(cells: pd.DataFrame) -> int:
             return at + 1
     # Its workbooks have the questions alone.
     return int(bool(rows) and ("Response ID" in rows[0] or {"Start Date", "End Date"} <= set(rows[0])))
+
+
+def totals(labels: Iterable[str], counts: Iterable[int]) -> dict[str, int]:
+    """The sum of each label's counts, in the labels' sorted order."""
+    found: dict[str, int] = {}
+    for label, count in zip(labels, counts, strict=True):
+        found[label] = found.get(label, 0) + count
+    return dict(sorted(found.items()))

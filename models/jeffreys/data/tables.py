@@ -183,10 +183,10 @@ def _are_categories(sizes: pd.Series) -> list[bool]:
     labels = [str(each) for each in sizes.index]
     if any(re.match(spelling.IMPORT_ID, each) for each in labels):
         raise ValueError("the table counts Qualtrics' header rows as answers: use Contingency.from_frame")
-    sizes = sizes.clip(lower=0).astype(int).set_axis(labels).groupby(level=0).sum()
+    counts = spelling.totals(labels, sizes.clip(lower=0).astype(int).tolist())
     # Of only two, each must be a category, whatever its name.
-    missing = spelling.missing_labels(sizes)[0] if len(sizes) > 2 else []
-    require_real_labels(sizes.drop(missing), "the table's index")
+    missing = spelling.missing_labels(counts)[0] if len(counts) > 2 else []
+    require_real_labels({each: counts[each] for each in counts if each not in missing}, "the table's index")
     return [each not in missing for each in labels]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -59,11 +61,11 @@ def holds_numbers(column: pd.Series, name: str, advice: str) -> bool:
 def text_labels(column: pd.Series, name: str) -> pd.Series:
     """One spelling for each label and NaN for a missing one. Labels that are numbers get their order."""
     given = column.astype("category")
-    tidied = pd.Series([spelling.tidy(str(each)) for each in given.cat.categories], dtype="str")
+    tidied = [spelling.tidy(str(each)) for each in given.cat.categories.tolist()]
     codes = given.cat.codes.to_numpy()
     used = codes[codes >= 0]
-    counts = pd.Series(np.bincount(used, minlength=len(tidied))).groupby(tidied).sum()
-    counts = counts[counts > 0]
+    counts = spelling.totals(tidied, np.bincount(used, minlength=len(tidied)).tolist())
+    counts = {label: count for label, count in counts.items() if count}
     missing, unclear = spelling.missing_labels(counts)
     if unclear:
         raise ValueError(
@@ -72,12 +74,13 @@ def text_labels(column: pd.Series, name: str) -> pd.Series:
         )
     if used.size and spelling.is_question(first := tidied[used[0]], counts):
         raise ValueError(f"{name} starts with {first[:60]!r}, like a second header: drop that row; {INSIST}")
-    counts = counts.drop(missing)
+    for label in missing:
+        del counts[label]
     usual = {k: v for k, v in spelling.usual_spellings(counts).items() if not spelling.is_short_code(k)}
-    tidied = tidied.replace(usual).mask(tidied.isin(missing))
-    require_real_labels(counts.groupby(lambda label: usual.get(label, label)).sum(), name)
-    labels = pd.Series(tidied.array.take(codes, allow_fill=True), column.index)
-    levels = list(tidied.dropna().unique())
+    require_real_labels(spelling.totals((usual.get(each, each) for each in counts), counts.values()), name)
+    spelt = [None if each in missing else usual.get(each, each) for each in tidied]
+    labels = pd.Series(pd.array(spelt, dtype="str").take(codes, allow_fill=True), column.index)
+    levels = [each for each in dict.fromkeys(spelt) if each is not None]
     if not isinstance(column.dtype, pd.CategoricalDtype):
         if not (values := spelling.label_values(levels)):
             return labels
@@ -85,10 +88,9 @@ def text_labels(column: pd.Series, name: str) -> pd.Series:
     return labels.astype(pd.CategoricalDtype(levels, given.cat.ordered))
 
 
-def require_real_labels(counts: pd.Series, name: str) -> None:
+def require_real_labels(counts: Mapping[str, int], name: str) -> None:
     """Refuse a code for a missing value among labels that have these counts."""
-    labels = [str(each) for each in counts.index]
-    if values := spelling.label_values(labels):
-        require_observations(np.repeat(values, counts.clip(upper=1000)), name, labels=True)
-    elif codes := codes_among_words(labels):
+    if values := spelling.label_values(counts):
+        require_observations(np.repeat(values, np.minimum([*counts.values()], 1000)), name, labels=True)
+    elif codes := codes_among_words(list(counts)):
         raise code_refusal(codes[0], name)

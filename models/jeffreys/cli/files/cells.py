@@ -108,7 +108,7 @@ class CellReader:
         counts = present.value_counts()
         self._refuse_slips(present, counts)
         first = str(present.iloc[0]) if len(present) else ""
-        if first and first not in self.literal and spelling.is_question(first, counts):
+        if first and first not in self.literal and spelling.is_question(first, _counts(present)):
             raise ValueError(
                 f"row {present.index[0]}: {first[:60]!r} in column {cells.name!r} looks like a second header; "
                 "delete the row, or keep it with --label"
@@ -130,7 +130,7 @@ class CellReader:
         return column
 
     def _without_missing(self, labels: pd.Series) -> pd.Series:
-        counts = labels.value_counts()
+        counts = _counts(labels)
         missing, unclear = spelling.missing_labels(counts, self.literal)
         for label in unclear:
             raise ValueError(
@@ -143,7 +143,7 @@ class CellReader:
         return labels[~labels.isin(missing)]
 
     def _one_spelling(self, labels: pd.Series) -> pd.Series:
-        spellings = spelling.usual_spellings(labels.value_counts())
+        spellings = spelling.usual_spellings(_counts(labels))
         # Either of two spellings, taken as written, keeps them apart.
         respelt = {label: usual for label, usual in spellings.items() if not {label, usual} & {*self.literal}}
         for label, usual in respelt.items():
@@ -165,6 +165,8 @@ class CellReader:
     def either(self, cells: pd.Series, value_labels: Mapping[str, str], most_codes: int) -> pd.Series:
         """Numbers if any cell is one, unless they are codes: labelled in SPSS, or at most `most_codes`."""
         present = self._present(cells)
+        if not value_labels and present.head(_SAMPLE_ROWS).str.fullmatch(spelling.PLAIN).any():
+            present = present.head(_SAMPLE_ROWS)  # One number settles it.
         distinct = pd.Series(spelling.present(present).unique(), dtype="str")
         distinct = distinct[~distinct.str.fullmatch(spelling.ERROR)].reset_index(drop=True)
         if value_labels and distinct.isin(value_labels).all():
@@ -185,6 +187,10 @@ class CellReader:
                 f"it out, as in '. - {quoted(str(cells.name))}'{as_factor}"
             )
         return self.labels(cells, value_labels)
+
+
+def _counts(labels: pd.Series) -> dict[str, int]:
+    return {str(label): count for label, count in labels.value_counts().items()}
 
 
 def _slip(labels: pd.Series, label: str, usual: str) -> ValueError:

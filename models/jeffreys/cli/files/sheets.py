@@ -132,7 +132,7 @@ def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> Sheet:
     separator = max(headers, key=headers.__getitem__)
     header, reader = headers[separator], split(itertools.chain(head, lines), separator, True)
     try:
-        sheet = _table(_unmerged(reader, separator, header), header)
+        sheet = _table(_unmerged(reader, separator, header) if '"' in text else reader, header)
     except csv.Error as error:
         raise ValueError(
             f"a quotation mark in or before line {reader.line_num} has no partner ({error})"
