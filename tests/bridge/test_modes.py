@@ -237,3 +237,14 @@ def test_a_second_mode_beside_a_centred_hierarchy():
     density = stats.halfnorm.pdf(grid) * stats.norm.pdf(y[:, None], 0, np.hypot(grid, 0.7)).prod(axis=0)
     truth = np.log(integrate.trapezoid(density, grid)) + stats.norm.logpdf(6, 0, np.sqrt(10))
     assert_right(marginal_likelihood(model, random_seed=3), truth)
+
+
+def test_shallow_peaks_do_not_crowd_out_distant_modes():
+    """The parameters are independent, so the truth is a product of sums over a grid."""
+    y, grid = np.r_[np.random.default_rng(1).normal(0, 0.3, 57), 3, 4, 5], np.linspace(-6, 6, 4001)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0.3, 1.5, shape=60) ** 2, 0.5, observed=y)
+    density = stats.norm.pdf(grid, 0.3, 1.5) * stats.norm.pdf(y[:, None], grid**2, 0.5)
+    estimate = marginal_likelihood(model, random_seed=2)
+    assert_right(estimate, np.log(integrate.trapezoid(density, grid)).sum())
+    assert len(estimate.diagnostics.modes) == 8

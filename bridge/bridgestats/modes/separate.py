@@ -17,7 +17,7 @@ from bridgestats.results import Estimate
 type Sampler = Callable[[Floats, bool], tuple[Floats, int]]
 
 _ROUNDS = 4
-_MAX_NEW_PEAKS = 12
+_PEAKS_ALWAYS_TRIED = 12
 _MAX_MODES = 32
 _CHAINS = 4
 _NEGLIGIBLE = 1e-5
@@ -34,6 +34,9 @@ class _Mode:
     @property
     def draws(self) -> Floats:
         return self.chains.reshape(-1, self.chains.shape[2])
+
+    def covers(self, point: Floats) -> bool:
+        return bool(np.all(np.abs(point - self.draws.mean(axis=0)) < 2 * self.draws.std(axis=0)))
 
     def holds(self, chain: Floats) -> bool:
         spread = np.minimum(self.draws.std(axis=0), chain.std(axis=0))
@@ -61,7 +64,10 @@ class Separation:
         slight: list[_Mode] = []
         for _ in range(_ROUNDS):
             known = len(modes)
-            for peak in peaks[: 8 * (not modes) + _MAX_NEW_PEAKS]:
+            for rank, peak in enumerate(peaks):
+                # The highest peaks may all be ripples on a known mode, and must not crowd out a lower one elsewhere.
+                if rank >= _PEAKS_ALWAYS_TRIED and any(mode.covers(peak) for mode in modes + slight):
+                    continue
                 pilot = self._mode(peak[None])
                 if any(mode.holds(pilot.draws) for mode in modes + slight):
                     continue
@@ -69,6 +75,8 @@ class Separation:
                     slight.append(pilot)
                 else:
                     modes.append(self._mode(pilot.draws[-_CHAINS:]))
+                if len(modes) > _MAX_MODES:
+                    break
             if (complete := len(modes) == known) or len(modes) > _MAX_MODES:
                 break
             starts = np.concatenate([images_of(self.found.target, mode.chains[0]) for mode in modes[known:]])
