@@ -12,6 +12,7 @@ from pytensor.compile.ops import wrap_py
 from scipy import integrate, special, stats
 
 from bridgestats import from_prior, marginal_likelihood
+from bridgestats.adapter.strategy import Strategy
 
 Y = np.array([-6.2, -5.7, 0.3, 0.1, 6.4, 5.9])
 
@@ -248,3 +249,51 @@ def test_shallow_peaks_do_not_crowd_out_distant_modes():
     estimate = marginal_likelihood(model, random_seed=2)
     assert_right(estimate, np.log(integrate.trapezoid(density, grid)).sum())
     assert len(estimate.diagnostics.modes) == 8
+
+
+def add_hierarchy(name, groups, noise, spread=0.3):
+    """Its log evidence, by quadrature over the scale once the effects are integrated out in closed form."""
+    y, grid = np.random.default_rng(2).normal(0, np.hypot(noise, spread), groups), np.linspace(0, 8, 4001)
+    effects = pm.Normal(name, 0, pm.HalfNormal(f"{name}_scale"), shape=groups)
+    pm.Normal(f"{name}_y", effects, noise, observed=y)
+    density = stats.halfnorm.pdf(grid) * stats.norm.pdf(y[:, None], 0, np.hypot(grid, noise)).prod(axis=0)
+    return np.log(integrate.trapezoid(density, grid))
+
+
+def test_a_neck_that_no_draw_comes_near():
+    with pm.Model() as model:
+        truth = add_hierarchy("weak", 60, 0.4)
+    assert_right(marginal_likelihood(model, random_seed=4), truth)
+
+
+def test_a_weak_hierarchy_is_restated_without_a_strong_one():
+    with pm.Model() as model:
+        truth = add_hierarchy("weak", 30, 0.6) + add_hierarchy("strong", 12, 0.001)
+    estimate = marginal_likelihood(model, draws=200, chains=4, random_seed=1)
+    assert_right(estimate, truth)
+    assert estimate.diagnostics.noncentred == ("weak",)
+
+
+def test_a_step_beside_a_funnel():
+    with pm.Model() as model:
+        truth = add_hierarchy("weak", 8, 1.0) + np.log(stats.norm.pdf(0.3, [0, 1]).mean())
+        pm.Normal("y", pm.Normal("at") > 0, observed=0.3)
+    estimate = marginal_likelihood(model, random_seed=1)
+    assert_right(estimate, truth)
+    assert estimate.diagnostics.noncentred == ("weak",)
+
+
+@pytest.mark.parametrize(
+    ("groups", "noise", "is_sound"), [(60, 0.4, False), (60, 0.15, True), (3, 0.01, True)]
+)
+def test_modes_beside_a_hierarchy_that_stays_centred(monkeypatch, groups, noise, is_sound):
+    monkeypatch.setattr(Strategy, "_noncentred", lambda self, fit: None)
+    with pm.Model() as model:
+        truth = add_hierarchy("effects", groups, noise) + stats.norm.logpdf(6, 0, np.sqrt(10))
+        pm.Normal("y", pm.Normal("b", 12 * pm.Bernoulli("z", 0.4)), 3, observed=6)
+        pm.Normal("unused", shape=60 - groups + 1)  # Too many parameters to temper.
+    estimate = marginal_likelihood(model, random_seed=4)
+    if is_sound:
+        assert_right(estimate, truth)
+    else:
+        assert "neck of a funnel" in estimate.diagnostics.unresolved

@@ -87,10 +87,19 @@ class Form:
                 found[parameters.variables.index(variable)] = scales
         return found
 
-    def may_be_a_funnel(self, points: Floats) -> bool:
-        """Whether the draws leave the scale of a centred variable in much doubt."""
-        scales = self.parameters.columns([i for each in self.centred.values() for i in each])
-        return bool(np.any(points[..., np.isin(self.columns, scales)].std(axis=(0, 1)) > 0.4))
+    def funnels(self, points: Floats) -> list[int]:
+        """The centred variables whose scale the draws leave in much doubt.
+
+        With n well-informed groups, the SD of the log scale is 1 / sqrt(2n). At over twice that, the data say less
+        about each group than the others do, and a neck can hold several percent of the mass though no draw nears it.
+        """
+        columns, found = self.parameters.columns, []
+        for index, scales in self.centred.items():
+            spreads = points[..., np.isin(self.columns, columns(scales))].std(axis=(0, 1))
+            groups = len(columns([index])) / len(spreads)
+            if np.any(spreads > np.clip(2 / np.sqrt(2 * groups), 0.18, 0.4)):
+                found.append(index)
+        return found
 
     def restore(self, points: Floats) -> Floats:
         """Chains of the model's own unconstrained values, with the discrete ones drawn."""

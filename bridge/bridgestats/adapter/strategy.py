@@ -69,7 +69,7 @@ class Strategy:
         form.density.verify(form.start[None])
         if self._lacks_a_useful_gradient(form):
             fit = self._tempered(form, self._target(form, None), None, None)
-            return fit if fit.estimate.reliable else self._completed(fit, None)
+            return self._noncentred(fit) or (fit if fit.estimate.reliable else self._completed(fit, None))
         cure: Fit | None = None
         found: Survey | None = None
         has_failed = False
@@ -95,17 +95,23 @@ class Strategy:
     def _noncentred(self, fit: Fit) -> Fit | None:
         """A reliable fit in non-centred form, if this one may have missed the neck of a funnel.
 
-        Small steps can hide that neck from every check on the draws, so a loose fit is doubted even if it passes.
+        Small steps can hide that neck from every check on the draws, so even a loose or slow fit is doubted.
         """
         form, estimate = fit.form, fit.estimate
-        is_doubtful = estimate.diagnostics.loose or fit.run.divergences or not estimate.reliable
+        is_doubtful = (
+            estimate.diagnostics.loose or _is_slow(estimate) or fit.run.divergences or not estimate.reliable
+        )
         if form.noncentred or not (is_doubtful and form.centred):
             return None
-        if not (form.may_be_a_funnel(fit.run.points) or (fit.run.divergences and not estimate.reliable)):
+        funnels, every = form.funnels(fit.run.points), list(form.centred)
+        if not (funnels or (fit.run.divergences and not estimate.reliable)):
             return None
-        other = self.from_scratch(Form(form.parameters, form.summation, list(form.centred)))
-        names = tuple(form.parameters.layout.variables[i] for i in form.centred)
-        return other.noting(noncentred=names) if other.estimate.reliable else None
+        # A well-informed hierarchy beside the weak one may be sampled only as it is.
+        for indices in [every, funnels] if 0 < len(funnels) < len(every) else [every]:
+            other = self.from_scratch(Form(form.parameters, form.summation, indices))
+            if other.estimate.reliable:
+                return other.noting(noncentred=tuple(form.parameters.layout.variables[i] for i in indices))
+        return None
 
     def _within_walls(self, fit: Fit) -> Fit | None:
         """A reliable fit by tempering, if NUTS diverged where the density drops to zero."""
@@ -197,8 +203,7 @@ class Strategy:
         separation = Separation(found, chains_from, form.layout.names, self.precision, rng)
         with np.errstate(all="ignore"):
             estimate, points = separation.integrate(fit.run.points, fit.run.divergences)
-        is_slow = estimate.diagnostics.ess < estimate.diagnostics.draws / 20
-        if is_slow and not form.noncentred and form.may_be_a_funnel(points):
+        if _is_slow(estimate) and not form.noncentred and form.funnels(points):
             estimate = estimate.noting(
                 unresolved="the chains in each mode may have missed the neck of a funnel (use a non-centred form)"
             )
@@ -210,6 +215,10 @@ class Strategy:
         if domain:
             points, estimate = domain.unfold(points, self.search_rng), estimate.noting(copies=domain.copies)
         return Fit(form, estimate, Run(points, {"diverging": np.zeros(points.shape[:2], bool)}))
+
+
+def _is_slow(estimate: Estimate) -> bool:
+    return estimate.diagnostics.ess < estimate.diagnostics.draws / 8
 
 
 def _can_temper(form: Form, size: int = population.MAX_SIZE) -> bool:
