@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile.ops import wrap_py
-from scipy import integrate, special, stats
+from scipy import integrate, linalg, special, stats
 
 from bridgestats import from_prior, marginal_likelihood
 from bridgestats.adapter.strategy import Strategy
@@ -297,3 +297,24 @@ def test_modes_beside_a_hierarchy_that_stays_centred(monkeypatch, groups, noise,
         assert_right(estimate, truth)
     else:
         assert "neck of a funnel" in estimate.diagnostics.unresolved
+
+
+def test_a_weak_hierarchy_that_sums_to_zero():
+    """The truth is a quadrature over the scale, given which the contrasts and the mean are independent normals."""
+    y, grid = np.random.default_rng(2).normal(0, 0.5, 60), np.linspace(0, 4, 4001)
+    with pm.Model() as model:
+        pm.Normal("y", pm.ZeroSumNormal("effects", pm.HalfNormal("scale"), shape=60), 0.4, observed=y)
+    contrasts = stats.norm.pdf(linalg.helmert(60) @ y[:, None], 0, np.hypot(grid, 0.4)).prod(axis=0)
+    truth = np.log(integrate.trapezoid(stats.halfnorm.pdf(grid) * contrasts, grid))
+    estimate = marginal_likelihood(model, random_seed=2)
+    assert_right(estimate, truth + stats.norm.logpdf(y.sum() / np.sqrt(60), 0, 0.4))
+    assert np.allclose(estimate.trace["posterior"]["effects"].values.sum(axis=-1), 0)
+
+
+def test_tempering_does_not_hide_a_funnel_that_cannot_be_restated():
+    """Tempering gave 0.19 less than a grid over the two means and the scale does, with an error of 0.007."""
+    y = np.random.default_rng(2).normal(0, 0.5, 15) + 2.5 * (np.arange(15) % 3 == 0)
+    with pm.Model() as model:
+        means, scale = pm.Normal("means", 1, 2, shape=2), pm.HalfNormal("scale")
+        pm.Normal("y", pm.NormalMixture("effects", [0.5, 0.5], means, scale, shape=15), 0.4, observed=y)
+    assert not marginal_likelihood(model, random_seed=3).reliable

@@ -25,9 +25,20 @@ from bridgestats.modes.symmetry import Labels
 from bridgestats.proposals.flow import Flow
 from bridgestats.proposals.margins import fit_margins
 
-_LOCATION_SCALE = (pm.Normal, pm.StudentT, pm.Laplace, pm.Cauchy, pm.Logistic)
+# By transform, the variables whose unconstrained value has a location and a scale.
+_RESTATED: dict[str | None, Any] = {
+    None: (pm.Normal, pm.StudentT, pm.Laplace, pm.Cauchy, pm.Logistic, pm.MvNormal),
+    "log": pm.LogNormal,
+    "zerosum": pm.ZeroSumNormal,
+}
 _STEPS = (ps.GT, ps.GE, ps.LT, ps.LE, ps.Sign, ps.Mod, ps.IntDiv, ps.Cast, *distributions.ROUNDING)
 _PRIOR_DRAWS = 512
+_MANY_GROUPS = 8
+
+
+def _location_and_scale(node: Any) -> list[Any]:
+    given = list(node.op.dist_params(node))
+    return [pt.zeros(()), given[0]] if isinstance(node.op, pm.ZeroSumNormal) else given[-2:]
 
 
 class Form:
@@ -60,7 +71,7 @@ class Form:
     def _from_score(self, index: int, score: Any) -> tuple[Any, Any]:
         """A variable's unconstrained value, and the log Jacobian of this map."""
         node = self.parameters.variables[index].owner
-        location, scale = self.parameters.model.replace_rvs_by_values(list(node.op.dist_params(node)[-2:]))
+        location, scale = self.parameters.model.replace_rvs_by_values(_location_and_scale(node))
         if isinstance(node.op, pm.MvNormal):
             root = pt.linalg.cholesky(scale)
             value, scale = (
@@ -79,27 +90,37 @@ class Form:
         parameters, model, found = self.parameters, self.parameters.model, {}
         for variable in terms.unvouched(model, parameters.variables):
             node, transform = variable.owner, parameters.transform_names[variable]
-            kinds: Any = {None: (*_LOCATION_SCALE, pm.MvNormal), "log": pm.LogNormal}.get(transform, ())
-            is_eligible = isinstance(node.op, kinds) and set(parameters.parents(node.inputs)) <= set(
-                self._indices
-            )
-            if is_eligible and (scales := parameters.parents(node.op.dist_params(node)[-1:])):
+            is_eligible = isinstance(node.op, _RESTATED.get(transform, ())) and set(
+                parameters.parents(node.inputs)
+            ) <= set(self._indices)
+            if is_eligible and (scales := parameters.parents(_location_and_scale(node)[1:])):
                 found[parameters.variables.index(variable)] = scales
         return found
 
     def funnels(self, points: Floats) -> list[int]:
-        """The centred variables whose scale the draws leave in much doubt.
+        """The centred variables whose scale the draws leave in much doubt."""
+        return [index for index, scales in self.centred.items() if self._is_weak(index, scales, points)]
 
-        With n well-informed groups, the SD of the log scale is 1 / sqrt(2n). At over twice that, the data say less
-        about each group than the others do, and a neck can hold several percent of the mass though no draw nears it.
+    def has_wide_funnel(self, points: Floats) -> bool:
+        """Whether many centred values of any distribution share a positive hyperparameter that is in much doubt."""
+        parameters = self.parameters
+        positive = {i for i in self._indices if parameters.transform_names[parameters.variables[i]] == "log"}
+        return any(
+            self._is_weak(index, [scale], points)
+            for index in self._indices
+            if index not in self.noncentred and len(parameters.columns([index])) >= _MANY_GROUPS
+            for scale in positive.intersection(parameters.parents(parameters.variables[index].owner.inputs))
+        )
+
+    def _is_weak(self, index: int, scales: list[int], points: Floats) -> bool:
+        """With n well-informed groups, the SD of the log scale is 1 / sqrt(2n).
+
+        At over twice that, the data say less about each group than the others do, and a neck can hold several percent
+        of the mass though no draw nears it.
         """
-        columns, found = self.parameters.columns, []
-        for index, scales in self.centred.items():
-            spreads = points[..., np.isin(self.columns, columns(scales))].std(axis=(0, 1))
-            groups = len(columns([index])) / len(spreads)
-            if np.any(spreads > np.clip(2 / np.sqrt(2 * groups), 0.18, 0.4)):
-                found.append(index)
-        return found
+        spreads = points[..., np.isin(self.columns, self.parameters.columns(scales))].std(axis=(0, 1))
+        groups = len(self.parameters.columns([index])) / len(spreads)
+        return bool(np.any(spreads > np.clip(2 / np.sqrt(2 * groups), 0.18, 0.4)))
 
     def restore(self, points: Floats) -> Floats:
         """Chains of the model's own unconstrained values, with the discrete ones drawn."""

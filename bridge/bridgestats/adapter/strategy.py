@@ -23,6 +23,7 @@ type Search = bool | Literal["thorough"]
 _MAX_CHEAP_SIZE = 20  # For tempering, and for gradients by differences.
 _MAX_TEMPERED_WIDTH = 50_000  # Elements in the largest array of one evaluation.
 _MAX_THIN_MASS = 0.01
+_MISSED_NECK = "may have missed the neck of a funnel (use a non-centred form)"
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,9 @@ class Strategy:
             if separated.estimate.reliable or not (_can_temper(form) and is_wanted):
                 return separated.noting(searched=SEARCHES)
         best = self._tempered(form, found.target, found, found.domain.fold(chains[0]))
+        # Tempering enters a neck no better than NUTS does, and has no divergences to show it.
+        if fit.run.divergences and form.has_wide_funnel(chains):
+            best = best.noting(unresolved=f"tempering {_MISSED_NECK}")
         if not best.estimate.reliable or (fit.estimate.reliable and fit.exceeds(best)):
             separated = separated or self._separated(fit, found)
             if not (separated.estimate.reliable and best.exceeds(separated)):
@@ -204,9 +208,7 @@ class Strategy:
         with np.errstate(all="ignore"):
             estimate, points = separation.integrate(fit.run.points, fit.run.divergences)
         if _is_slow(estimate) and not form.noncentred and form.funnels(points):
-            estimate = estimate.noting(
-                unresolved="the chains in each mode may have missed the neck of a funnel (use a non-centred form)"
-            )
+            estimate = estimate.noting(unresolved=f"the chains in each mode {_MISSED_NECK}")
         other = self._unfolded(form, estimate, points, found.domain)
         is_one = found.domain.copies == 1 and len(estimate.diagnostics.modes) == 1
         return alone if is_one and fit.estimate.reliable and not other.exceeds(fit) else other
