@@ -318,3 +318,14 @@ def test_tempering_does_not_hide_a_funnel_that_cannot_be_restated():
         means, scale = pm.Normal("means", 1, 2, shape=2), pm.HalfNormal("scale")
         pm.Normal("y", pm.NormalMixture("effects", [0.5, 0.5], means, scale, shape=15), 0.4, observed=y)
     assert not marginal_likelihood(model, random_seed=3).reliable
+
+
+def test_every_combination_of_the_modes_of_separate_parameters():
+    """Each observation's marginal is a mixture of two normals."""
+    y = np.r_[np.random.default_rng(1).uniform(-1, 1, 22), 4.9, 5]
+    with pm.Model() as model:
+        pm.Normal("y", pm.NormalMixture("a", [0.7, 0.3], [0, 10], 0.5, shape=24), observed=y)
+    truth = np.log(stats.norm.pdf(y[:, None], [0, 10], np.sqrt(1.25)) @ [0.7, 0.3]).sum()
+    estimate = marginal_likelihood(model, random_seed=1)
+    assert estimate.reliable
+    assert estimate.log_marginal == pytest.approx(truth, abs=1e-3)

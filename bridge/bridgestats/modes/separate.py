@@ -16,12 +16,13 @@ from bridgestats.results import Estimate
 # Gives a chain from each start, and the number of divergences. The flag asks for more care.
 type Sampler = Callable[[Floats, bool], tuple[Floats, int]]
 
-_ROUNDS = 4
+_ROUNDS = 8
 _PEAKS_ALWAYS_TRIED = 12
 _MAX_MODES = 32
 _CHAINS = 4
 _NEGLIGIBLE = 1e-5
 _MAX_OVERLAP = 0.01
+_MAX_DROP = 10  # In log density.
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,25 @@ class Separation:
             peaks = other_peaks(
                 self.found.target, domain, [mode.draws for mode in modes + slight], starts, self.rng
             )
+            peaks = np.concatenate([peaks, self._crosses(modes)])
         if not complete:
             reason = f"the search had found {len(modes)} modes, and was still finding more"
             return Estimate(np.nan, np.nan).noting(
                 unresolved=f"{reason} (identify the model by its priors)"
             ), folded
         return self._summed(modes, chains.shape)
+
+    def _crosses(self, modes: list[_Mode]) -> Floats:
+        """High points that join two modes' departures from the highest, as separate parts may each have modes."""
+        log_density = self.found.target.log_density
+        centres = np.array([mode.draws.mean(axis=0) for mode in modes])
+        spreads = np.array([mode.draws.std(axis=0) for mode in modes])
+        heights = np.nan_to_num(log_density(centres), nan=-np.inf)
+        departs = np.abs(centres - centres[heights.argmax()]) > 2 * spreads
+        points = np.where(departs, centres, centres[:, None]).reshape(-1, centres.shape[1])
+        points = self.found.domain.fold(points)
+        is_known = np.all(np.abs(points[:, None] - centres) < 2 * spreads, axis=2).any(axis=1)
+        return points[~is_known & (log_density(points) > heights.max() - _MAX_DROP)]
 
     def _mode(self, starts: Floats, *, careful: bool = False) -> _Mode:
         chains, divergences = self.sample(starts, careful)
