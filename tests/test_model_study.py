@@ -346,3 +346,15 @@ def test_an_order_of_priors_that_are_cut(is_transformed):
     a, b = (special.softmax(prior - 2 * (at - y) ** 2) for y in (1.2, 0.9))
     found = jf.bayes_factor(jf.ModelStudy(model), jf.Order("a > b"), random_seed=1)
     agrees(found, math.log(2 * a @ (b.cumsum() - b / 2)))
+
+
+def test_a_null_between_two_modes_of_the_effect():
+    """The truth is a sum over a grid of b, given which the effect integrates out in closed form."""
+    with pm.Model() as model:
+        a, b = pm.Normal("a", 0.5), pm.Normal("b", 1)
+        pm.Normal("y", pm.math.stack([a * b, b * b]), 0.3, observed=[2, 2])
+    grid = np.linspace(-6, 6, 6001)
+    weights = stats.norm.pdf(grid, 1) * stats.norm.pdf(2, grid**2, 0.3)
+    evidence = np.average(stats.norm.pdf(2, grid / 2, np.hypot(grid, 0.3)), weights=weights)
+    result = jf.bayes_factor(jf.ModelStudy(model, "a"))
+    assert result.log_bf10 == pytest.approx(np.log(evidence / stats.norm.pdf(2, 0, 0.3)), abs=0.01)

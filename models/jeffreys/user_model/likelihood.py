@@ -133,7 +133,11 @@ def checked_curve(
     curve = Curve(estimates, ladder, sorted(further.union(steps)))
     size = sum(each[0, 0].size for each in draws.values())
     # The pilot says nothing of a null that its draws do not reach, where another mode of the rest may take over.
-    is_far = not first < ladder.step(study.test_value) < last
+    # That null may lie beyond the draws, or between two of their modes.
+    gaps = np.asarray(ladder.parameter.coordinate(draws["effect"])) - ladder.parameter.coordinate(
+        study.test_value
+    )
+    is_far = not first < ladder.step(study.test_value) < last or np.mean(abs(gaps) < ladder.scale / 4) < 0.001
     nulls = [study.test_value] * (is_far and size <= _MOST_CHECKED)
 
     def holds(values: list[float]) -> bool:
