@@ -132,13 +132,12 @@ def checked_curve(
     further = {step for each in np.ravel(beside) if math.isfinite(step := round(ladder.step(each), 4))}
     curve = Curve(estimates, ladder, sorted(further.union(steps)))
     size = sum(each[0, 0].size for each in draws.values())
-    # The pilot says nothing of a null that its draws do not reach, where another mode of the rest may take over.
-    # That null may lie beyond the draws, or between two of their modes.
-    gaps = np.asarray(ladder.parameter.coordinate(draws["effect"])) - ladder.parameter.coordinate(
-        study.test_value
-    )
-    is_far = not first < ladder.step(study.test_value) < last or np.mean(abs(gaps) < ladder.scale / 4) < 0.001
-    nulls = [study.test_value] * (is_far and size <= _MOST_CHECKED)
+    # The pilot says nothing of a null beyond its draws or between their modes, where another mode of the rest may
+    # take over.
+    coordinate = ladder.parameter.coordinate
+    is_near = np.abs(coordinate(draws["effect"]) - coordinate(study.test_value)) < ladder.scale / 4
+    is_reached = first < ladder.step(study.test_value) < last and is_near.mean() > 0.001
+    nulls = [] if is_reached or size > _MOST_CHECKED else [study.test_value]
 
     def holds(values: list[float]) -> bool:
         total = Product(prior, [curve]).integral()
