@@ -320,12 +320,24 @@ def test_tempering_does_not_hide_a_funnel_that_cannot_be_restated():
     assert not marginal_likelihood(model, random_seed=3).reliable
 
 
-def test_every_combination_of_the_modes_of_separate_parameters():
-    """Each observation's marginal is a mixture of two normals."""
-    y = np.r_[np.random.default_rng(1).uniform(-1, 1, 22), 4.9, 5]
+def clustered(y, weight=0.6):
+    """Effects from one of two clusters, and the truth: each observation's marginal is a mixture of two normals."""
+    weights = [weight, 1 - weight]
     with pm.Model() as model:
-        pm.Normal("y", pm.NormalMixture("a", [0.7, 0.3], [0, 10], 0.5, shape=24), observed=y)
-    truth = np.log(stats.norm.pdf(y[:, None], [0, 10], np.sqrt(1.25)) @ [0.7, 0.3]).sum()
+        pm.Normal("y", pm.NormalMixture("a", weights, [0, 10], 0.5, shape=len(y)), observed=y)
+    return model, np.log(stats.norm.pdf(y[:, None], [0, 10], np.sqrt(1.25)) @ weights).sum()
+
+
+@pytest.mark.parametrize(("size", "weight"), [(24, 0.7), (40, 0.55)])
+def test_every_combination_of_the_modes_of_separate_parameters(size, weight):
+    """With nearly even weights the chains start between the clusters, and the first mode found is a poor one."""
+    model, truth = clustered(np.r_[np.random.default_rng(1).uniform(-1, 1, size - 2), 4.9, 5], weight)
     estimate = marginal_likelihood(model, random_seed=1)
     assert estimate.reliable
     assert estimate.log_marginal == pytest.approx(truth, abs=1e-3)
+
+
+def test_many_slight_modes_are_not_left_out_of_a_reliable_estimate():
+    model, truth = clustered(np.linspace(4.4, 4.45, 18))
+    estimate = marginal_likelihood(model, random_seed=1)
+    assert not estimate.reliable or abs(estimate.log_marginal - truth) < 3 * estimate.error

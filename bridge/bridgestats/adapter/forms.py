@@ -142,7 +142,7 @@ class Form:
         centre, spread = (self.start, 1.0) if draws is None else (draws.mean(axis=0), draws.std(axis=0))
         wide = centre + 10 * (spread + 1e-9) * np.sinh(noise)
         points = np.where(self._scores, noise, np.where(np.abs(points) < 1e100, points, wide))
-        return Flow([fit_margins(points.T, len(points)).widened()], len(self.start))
+        return Flow([fit_margins(points.T, len(points)).covering(points.T).widened()], len(self.start))
 
     def labels(self) -> Labels:
         size = len(self.start)

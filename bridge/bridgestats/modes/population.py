@@ -5,12 +5,13 @@ importance sampling. Its points, as Metropolis proposals, bring the particles to
 Points are columns here, as for proposals.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
-from bridgestats._types import Floats
+from bridgestats._types import Floats, LogDensity
 from bridgestats.draws import Draws
 from bridgestats.estimator import Precision, bridge, of_columns
 from bridgestats.mixing import effective_size
@@ -36,6 +37,8 @@ _MAX_ERROR = 0.1  # An improper posterior shows as an error that no number of po
 _MANY_MODES = 4
 _NEGLECTED = 300  # The ratio of posterior to proposal at which the bridge has too few points to see a mode.
 _MAX_NEGLECTED_SHARE = 0.05
+_AXIS_DRAWS = 32
+_AXIS_OFFERS = 64
 
 
 @dataclass(frozen=True)
@@ -134,21 +137,51 @@ def integrate(
             "proper, narrow the priors, or integrate some parameters out)"
         )
     points = draws.points[0, : shape[0] * shape[1]]
-    if sum(mass > 0.01 for mass in masses) >= _MANY_MODES or _USUAL_ERROR < estimate.error <= _MAX_ERROR:
-        # Among many modes, or parts that fit poorly, tempering keeps some by chance. A second run lands in others.
-        with np.errstate(all="ignore"):
-            again = temper(at_columns, reference, others, rng)
-            ratios = at_columns(again) - proposal.log_density(again) - estimate.log_marginal
-        neglected = float(np.mean(ratios > np.log(_NEGLECTED)))
-        estimate = replace(estimate, error=float(np.hypot(estimate.error, neglected)))
-        if neglected > _MAX_NEGLECTED_SHARE:
-            estimate = estimate.noting(
-                unresolved="the posterior has more modes than could be weighed, as a second search found others "
-                "(order the labels, fix signs, or identify the model by its priors)"
-            )
-            # In random order they would pass for chains that mix, and a later search would not fold them.
-            points = points[memberships(proposal.mixture, points.T)[0].argmax(axis=0).argsort()]
+    ceiling = estimate.log_marginal + np.log(_NEGLECTED)
+
+    def is_neglected(columns: Floats) -> np.ndarray:
+        return np.asarray(at_columns(columns) - proposal.log_density(columns) > ceiling)
+
+    with np.errstate(all="ignore"):
+        neglected = _mass_along_axes(is_neglected, at_columns, reference, points[:_AXIS_DRAWS].T, rng)
+        if sum(mass > 0.01 for mass in masses) >= _MANY_MODES or _USUAL_ERROR < estimate.error <= _MAX_ERROR:
+            # Among many modes, or parts that fit poorly, tempering keeps some by chance. A second run lands in others.
+            neglected = max(neglected, float(is_neglected(temper(at_columns, reference, others, rng)).mean()))
+    estimate = replace(estimate, error=float(np.hypot(estimate.error, neglected)))
+    if neglected > _MAX_NEGLECTED_SHARE:
+        estimate = estimate.noting(
+            unresolved="the posterior has more modes than could be weighed, as a second search found others "
+            "(order the labels, fix signs, or identify the model by its priors)"
+        )
+        # In random order they would pass for chains that mix, and a later search would not fold them.
+        points = points[memberships(proposal.mixture, points.T)[0].argmax(axis=0).argsort()]
     return estimate.noting(searched=("tempering",), modes=masses), points.reshape(*shape, -1)
+
+
+def _mass_along_axes(
+    is_in: Callable[[Floats], np.ndarray],
+    log_density: LogDensity,
+    reference: Flow,
+    draws: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """The mass of a region that draws enter when one parameter at a time is resampled from the reference.
+
+    Tempering loses a slight mode, and such modes add up where many parameters have one each.
+    """
+    draws, size, total = draws[:, ~is_in(draws)], len(draws), 0.0
+    if not draws.size:
+        return total
+    offers = reference.generate(rng.normal(size=(size, draws.shape[1] * _AXIS_OFFERS)))[0]
+    for axis in range(size):
+        lines = draws.repeat(_AXIS_OFFERS, axis=1)
+        # Each line keeps its draw, which stands for a mode too narrow for the offers to hit.
+        is_offer = np.arange(lines.shape[1]) % _AXIS_OFFERS > 0
+        lines[axis, is_offer] = offers[axis, is_offer]
+        log_weights = np.nan_to_num(log_density(lines) - reference.log_density(lines), nan=-np.inf)
+        shares = softmax(log_weights.reshape(-1, _AXIS_OFFERS), axis=1)
+        total += float(shares.ravel() @ is_in(lines)) / len(shares)
+    return total
 
 
 def _settle(particles: Particles, proposal: _Defensive, rng: np.random.Generator) -> tuple[float, ...]:

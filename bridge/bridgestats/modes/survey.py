@@ -66,8 +66,8 @@ def survey(target: Target, chains: Floats, log_mass: float, rng: np.random.Gener
     scattered, at_scattered, log_weights = _scatter(target, rng)
     starts = [
         chains[1:8, -1],
-        _far_and_high(images, values, chains[0]),
-        _some_of(scattered, at_scattered, chains[0]),
+        _far_and_high(images, values, [chains[0]]),
+        _some_of(scattered, at_scattered, [chains[0]]),
     ]
     peaks = _climb(target, domain, [domain.fold(chains[0])], np.concatenate(starts), _QUICK_STEPS, rng)
     draws = chains.reshape(-1, chains.shape[2])
@@ -77,14 +77,16 @@ def survey(target: Target, chains: Floats, log_mass: float, rng: np.random.Gener
 
 def images_of(target: Target, chain: Floats) -> Floats:
     """Starts that lie near other modes if the density is nearly symmetric."""
-    return _far_and_high(*find_symmetries(target.log_density, target.labels, chain[None])[1:], chain)
+    return _far_and_high(*find_symmetries(target.log_density, target.labels, chain[None])[1:], [chain])
 
 
 def other_peaks(
     target: Target, domain: Domain, known: Sequence[Floats], starts: Floats, rng: np.random.Generator
 ) -> Floats:
     """Climb from `starts` and from scattered points. Each of `known` holds draws from one mode."""
-    scattered = _some_of(*_scatter(target, rng)[:2], known[0])
+    # The first mode to be found may be a poor one, whose neighbours are poorer still.
+    known = sorted(known, key=lambda draws: -target.log_density(draws[:: 1 + len(draws) // 128]).mean())
+    scattered = _some_of(*_scatter(target, rng)[:2], known)
     return _climb(target, domain, known, np.concatenate([starts, scattered]), 4 * _QUICK_STEPS, rng)
 
 
@@ -97,8 +99,8 @@ def _scatter(target: Target, rng: np.random.Generator) -> tuple[Floats, Floats, 
     return points.T, values, values - log_reference - np.log(count)
 
 
-def _some_of(points: Floats, values: Floats, draws: Floats) -> Floats:
-    return np.concatenate([points[: 2 * _STARTS], _far_and_high(points, values, draws)])
+def _some_of(points: Floats, values: Floats, known: Sequence[Floats]) -> Floats:
+    return np.concatenate([points[: 2 * _STARTS], _far_and_high(points, values, known)])
 
 
 def _climb(
@@ -115,8 +117,8 @@ def _climb(
     scales = draws.std(axis=0) + 1e-12 * np.abs(homes[0]) + 1e-150
     # A vague prior scatters its points too widely to find what lies near.
     nearby = homes[0] + np.geomspace(3, 100, _STARTS)[:, None] * scales * rng.normal(size=(_STARTS, size))
-    along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], scales, rng), draws)
-    in_tails = _far_and_high(*_peaks_in_tails(target, homes[0], scales, rng), draws)
+    along_axes = _far_and_high(*_peaks_along_axes(target, homes[0], scales, rng), known)
+    in_tails = _far_and_high(*_peaks_in_tails(target, homes[0], scales, rng), known)
     starts = np.concatenate([homes, starts, nearby, along_axes, in_tails])
     ends, values, slopes = ascend(
         target.log_density, target.gradient, starts, _whitening(draws, scales), steps
@@ -177,9 +179,10 @@ def _whitening(draws: Floats, scales: Floats) -> Linear:
     return Linear(draws.mean(axis=0)[:, None], matrix / scales)
 
 
-def _far_and_high(points: Floats, values: Floats, draws: Floats) -> Floats:
-    """The highest of the points, and the highest few of those that lie far from the draws."""
-    far = np.any(np.abs(points - draws.mean(axis=0)) > _FAR * draws.std(axis=0), axis=1)
+def _far_and_high(points: Floats, values: Floats, known: Sequence[Floats]) -> Floats:
+    """The highest of the points, and the highest few of those that lie far from every known mode's draws."""
+    is_far = [np.abs(points - draws.mean(axis=0)) > _FAR * draws.std(axis=0) for draws in known]
+    far = np.all([each.any(axis=1) for each in is_far], axis=0)
     order = np.argsort(-values)
     order = order[np.isfinite(values[order])]
     return points[np.union1d(order[far[order]][:_STARTS], order[:1])]

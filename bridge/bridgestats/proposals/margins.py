@@ -69,6 +69,14 @@ class Margins(Splines):
         excess = np.maximum(np.abs(GRID) - 2 - 0.3 * np.log(len(self.centres)), 0)
         return Margins(self.centres, self.slopes * np.exp(0.2 * excess**2 / (1 + excess / 2)))
 
+    def covering(self, points: Floats) -> "Margins":
+        """Stretched where it falls well short of the outer points, as a fit to separate clusters does."""
+        levels, centres = np.array([0.03, 0.97]), self.centres[:, None]
+        reached, _ = self.forward(np.tile(ndtri(levels), (len(points), 1)), slice(None))
+        with np.errstate(all="ignore"):
+            ratios = ((np.quantile(points, levels, axis=1).T - centres) / (reached - centres)).max(axis=1)
+        return Margins(self.centres, self.slopes * np.where(ratios > 1.5, ratios, 1)[:, None])
+
     @property
     def is_linear(self) -> bool:
         return bool(np.all(self.slopes == self.slopes[:, :1]))
