@@ -341,3 +341,34 @@ def test_many_slight_modes_are_not_left_out_of_a_reliable_estimate():
     model, truth = clustered(np.linspace(4.4, 4.45, 18))
     estimate = marginal_likelihood(model, random_seed=1)
     assert not estimate.reliable or abs(estimate.log_marginal - truth) < 3 * estimate.error
+
+
+def test_a_mode_too_shallow_to_hold_a_chain_is_in_the_error():
+    """It has 0.9% of the mass. The truth is a quadrature over the location, times the closed form for the rest."""
+    y, grid = np.array([-9, -8.7, -1, 6, 6.2, 14]), np.linspace(-25, 25, 50_001)
+    rest = np.random.default_rng(1).normal(size=60)
+    with pm.Model() as model:
+        pm.Cauchy("y", pm.Normal("location", 0, 8), 0.2, observed=y)
+        pm.Normal("rest", pm.Normal("means", shape=60), observed=rest)
+    joint = stats.norm.pdf(grid, 0, 8) * stats.cauchy.pdf(y[:, None], grid, 0.2).prod(axis=0)
+    truth = np.log(integrate.trapezoid(joint, grid)) + stats.norm.logpdf(rest, 0, np.sqrt(2)).sum()
+    # A chain that crosses between the deeper modes makes the estimate unreliable, which some seeds do.
+    estimates = (marginal_likelihood(model, random_seed=seed) for seed in range(5))
+    estimate = next(each for each in estimates if each.reliable)
+    assert abs(estimate.log_marginal - truth) < 3 * estimate.error < 0.1
+
+
+def test_tempering_joins_the_modes_of_separate_conflicts():
+    """The parameters are independent, so the truth is a product of quadratures."""
+    y, grid = np.array([15, -14]), np.linspace(-25, 25, 50_001)
+    with pm.Model() as model:
+        pm.StudentT("y", 4, mu=pm.StudentT("a", 4, sigma=0.3, shape=2), sigma=0.35, observed=y)
+        pm.Normal("rest", shape=14)
+    joint = stats.t.pdf(grid, 4, 0, 0.3) * stats.t.pdf(y[:, None], 4, grid, 0.35)
+    estimate = marginal_likelihood(model, random_seed=1)
+    assert estimate.reliable
+    assert (
+        abs(estimate.log_marginal - np.log(integrate.trapezoid(joint, grid)).sum())
+        < 3 * estimate.error
+        < 0.05
+    )

@@ -23,6 +23,7 @@ type Search = bool | Literal["thorough"]
 _MAX_CHEAP_SIZE = 20  # For tempering, and for gradients by differences.
 _MAX_TEMPERED_WIDTH = 50_000  # Elements in the largest array of one evaluation.
 _MAX_THIN_MASS = 0.01
+_NOTABLE_ERROR = 0.003
 _MISSED_NECK = "may have missed the neck of a funnel (use a non-centred form)"
 
 
@@ -211,7 +212,8 @@ class Strategy:
             estimate = estimate.noting(unresolved=f"the chains in each mode {_MISSED_NECK}")
         other = self._unfolded(form, estimate, points, found.domain)
         is_one = found.domain.copies == 1 and len(estimate.diagnostics.modes) == 1
-        return alone if is_one and fit.estimate.reliable and not other.exceeds(fit) else other
+        adds_doubt = estimate.reliable and estimate.error > max(2 * fit.estimate.error, _NOTABLE_ERROR)
+        return alone if is_one and fit.estimate.reliable and not (other.exceeds(fit) or adds_doubt) else other
 
     def _unfolded(self, form: Form, estimate: Estimate, points: Floats, domain: Domain | None) -> Fit:
         if domain:

@@ -36,6 +36,21 @@ class Particles:
             at_trial = self.log_density(trial)
             self.offer(trial, at_trial, at_trial - self.values)
 
+    def cross_over(self, moves: int) -> None:
+        """Pairs exchange some coordinates, which joins the modes of separate parameters (Liang & Wong, 2001)."""
+        rng, (size, count) = self._rng, self.points.shape
+        for _ in range(moves):
+            pairs, partners = rng.permutation(count)[: count // 2 * 2].reshape(2, -1), np.arange(count)
+            partners[pairs] = pairs[::-1]
+            # Both of a pair use the same random numbers, so that they exchange and are accepted as one.
+            uniforms = rng.random((size + 2, count))[:, np.minimum(partners, np.arange(count))]
+            trial = np.where(uniforms[2:] < uniforms[1] / 2, self.points[:, partners], self.points)
+            at_trial = self.log_density(trial)
+            gain = at_trial - self.values
+            self.offer(
+                trial, at_trial, np.where(gain + gain[partners] > np.log(uniforms[0]), np.inf, -np.inf)
+            )
+
     def step_within_parts(self, mixture: Mixture, moves: int) -> None:
         """By autoregressions that leave the mixture unchanged, so that steps stay long in many dimensions."""
         rng, (size, count) = self._rng, self.points.shape

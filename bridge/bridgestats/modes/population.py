@@ -73,6 +73,7 @@ def _sweep(
     particles: Particles, proposal: _Defensive, sweeps: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Move by local steps and by the proposal. Returns the points proposed, and their log weights."""
+    particles.cross_over(sweeps)
     particles.step_along_differences(sweeps // 4)
     particles.step_within_parts(proposal.mixture, sweeps // 4)
     current, proposed, log_weights = particles.values - proposal.log_density(particles.points), [], []

@@ -10,7 +10,7 @@ from bridgestats._types import Floats, Integers
 from bridgestats.draws import MIN_DRAWS, Draws
 from bridgestats.estimator import Precision, bridge
 from bridgestats.modes.domain import restricted
-from bridgestats.modes.survey import Survey, images_of, other_peaks
+from bridgestats.modes.survey import FAR, Survey, images_of, other_peaks
 from bridgestats.results import Estimate
 
 # Gives a chain from each start, and the number of divergences. The flag asks for more care.
@@ -23,6 +23,7 @@ _CHAINS = 4
 _NEGLIGIBLE = 1e-5
 _MAX_OVERLAP = 0.01
 _MAX_DROP = 10  # In log density.
+_MAX_DRAINED = 0.05  # Chains would come back to a mode that they leave so soon, if it had more mass.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Separation:
         else:
             modes, peaks = [], np.concatenate([folded[:8, -1], peaks])
         slight: list[_Mode] = []
+        drained: list[Floats] = []
         for _ in range(_ROUNDS):
             known = len(modes)
             for rank, peak in enumerate(peaks):
@@ -71,8 +73,8 @@ class Separation:
                     continue
                 pilot = self._mode(peak[None])
                 if any(mode.holds(pilot.draws) for mode in modes + slight):
-                    continue
-                if any(self._is_slight(pilot, mode) for mode in modes):
+                    drained.append(peak)
+                elif any(self._is_slight(pilot, mode) for mode in modes):
                     slight.append(pilot)
                 else:
                     modes.append(self._mode(pilot.draws[-_CHAINS:]))
@@ -90,7 +92,19 @@ class Separation:
             return Estimate(np.nan, np.nan).noting(
                 unresolved=f"{reason} (identify the model by its priors)"
             ), folded
-        return self._summed(modes, chains.shape)
+        estimate, points = self._summed(modes, chains.shape)
+        missed = max((self._drained_mass(peak, modes + slight, points) for peak in drained), default=0)
+        return replace(estimate, error=float(np.hypot(estimate.error, missed))), points
+
+    def _drained_mass(self, peak: Floats, modes: list[_Mode], chains: Floats) -> float:
+        """Roughly the mass at a distant peak that its chain did not keep to, if it is as wide as the draws' own."""
+        distances = (np.abs(peak - mode.draws.mean(axis=0)) / mode.draws.std(axis=0) for mode in modes)
+        is_far = min(distances, key=np.max) > FAR
+        if not is_far.any():
+            return 0
+        draws, log_density = chains[0, -64:], self.found.target.log_density
+        drops = log_density(np.where(is_far, peak, draws)) - log_density(draws)
+        return min(float(np.nan_to_num(np.exp(np.median(drops)))), _MAX_DRAINED)
 
     def _crosses(self, modes: list[_Mode]) -> Floats:
         """High points that join two modes' departures from the highest, as separate parts may each have modes."""

@@ -22,7 +22,7 @@ _QUICK_STEPS = 60
 _STARTS = 6  # Of each kind.
 _LEVELS = 1024
 _NEGLIGIBLE_MASS = 0.002
-_FAR = 6  # Posterior standard deviations.
+FAR = 6  # Posterior standard deviations.
 _TAIL_STEPS = np.geomspace(2, 1000, 20)  # Likewise.
 _MAX_TAIL_ELEMENTS = 400_000  # Enough for every one of 100 parameters.
 
@@ -158,7 +158,7 @@ def _peaks_beside_a_funnel(log_density: LogDensity, known: Sequence[Floats], end
     first climb too, which began at that draw.
     """
     draws, homes = known[0], np.array([each[-1] for each in known])
-    far = np.abs(ends - draws.mean(axis=0)) > _FAR * draws.std(axis=0)
+    far = np.abs(ends - draws.mean(axis=0)) > FAR * draws.std(axis=0)
     far &= ~far[0]
     points = np.vstack([homes, np.where(far, ends, homes[0])[far.any(axis=1)]])
     values, kept = log_density(points), list(range(len(homes)))
@@ -181,7 +181,7 @@ def _whitening(draws: Floats, scales: Floats) -> Linear:
 
 def _far_and_high(points: Floats, values: Floats, known: Sequence[Floats]) -> Floats:
     """The highest of the points, and the highest few of those that lie far from every known mode's draws."""
-    is_far = [np.abs(points - draws.mean(axis=0)) > _FAR * draws.std(axis=0) for draws in known]
+    is_far = [np.abs(points - draws.mean(axis=0)) > FAR * draws.std(axis=0) for draws in known]
     far = np.all([each.any(axis=1) for each in is_far], axis=0)
     order = np.argsort(-values)
     order = order[np.isfinite(values[order])]
