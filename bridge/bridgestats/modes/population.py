@@ -172,7 +172,7 @@ def _mass_along_axes(
     """
     draws, size, total = draws[:, ~is_in(draws)], len(draws), 0.0
     if not draws.size:
-        return total
+        return 1.0
     offers = reference.generate(rng.normal(size=(size, draws.shape[1] * _AXIS_OFFERS)))[0]
     for axis in range(size):
         lines = draws.repeat(_AXIS_OFFERS, axis=1)
