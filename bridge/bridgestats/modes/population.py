@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from bridgestats._types import Floats, LogDensity
+from bridgestats._types import Floats, LogDensity, Mask
 from bridgestats.draws import Draws
 from bridgestats.estimator import Precision, bridge, of_columns
 from bridgestats.mixing import effective_size
@@ -140,14 +140,15 @@ def integrate(
     points = draws.points[0, : shape[0] * shape[1]]
     ceiling = estimate.log_marginal + np.log(_NEGLECTED)
 
-    def is_neglected(columns: Floats) -> np.ndarray:
-        return np.asarray(at_columns(columns) - proposal.log_density(columns) > ceiling)
+    def is_neglected(columns: Floats, values: Floats) -> Mask:
+        return np.asarray(values - proposal.log_density(columns) > ceiling)
 
     with np.errstate(all="ignore"):
         neglected = _mass_along_axes(is_neglected, at_columns, reference, points[:_AXIS_DRAWS].T, rng)
         if sum(mass > 0.01 for mass in masses) >= _MANY_MODES or _USUAL_ERROR < estimate.error <= _MAX_ERROR:
             # Among many modes, or parts that fit poorly, tempering keeps some by chance. A second run lands in others.
-            neglected = max(neglected, float(is_neglected(temper(at_columns, reference, others, rng)).mean()))
+            again = temper(at_columns, reference, others, rng)
+            neglected = max(neglected, float(is_neglected(again, at_columns(again)).mean()))
     estimate = replace(estimate, error=float(np.hypot(estimate.error, neglected)))
     if neglected > _MAX_NEGLECTED_SHARE:
         estimate = estimate.noting(
@@ -160,7 +161,7 @@ def integrate(
 
 
 def _mass_along_axes(
-    is_in: Callable[[Floats], np.ndarray],
+    is_in: Callable[[Floats, Floats], Mask],
     log_density: LogDensity,
     reference: Flow,
     draws: Floats,
@@ -170,7 +171,7 @@ def _mass_along_axes(
 
     Tempering loses a slight mode, and such modes add up where many parameters have one each.
     """
-    draws, size, total = draws[:, ~is_in(draws)], len(draws), 0.0
+    draws, size, total = draws[:, ~is_in(draws, log_density(draws))], len(draws), 0.0
     if not draws.size:
         return 1.0
     offers = reference.generate(rng.normal(size=(size, draws.shape[1] * _AXIS_OFFERS)))[0]
@@ -179,9 +180,10 @@ def _mass_along_axes(
         # Each line keeps its draw, which stands for a mode too narrow for the offers to hit.
         is_offer = np.arange(lines.shape[1]) % _AXIS_OFFERS > 0
         lines[axis, is_offer] = offers[axis, is_offer]
-        log_weights = np.nan_to_num(log_density(lines) - reference.log_density(lines), nan=-np.inf)
+        values = log_density(lines)
+        log_weights = np.nan_to_num(values - reference.log_density(lines), nan=-np.inf)
         shares = softmax(log_weights.reshape(-1, _AXIS_OFFERS), axis=1)
-        total += float(shares.ravel() @ is_in(lines)) / len(shares)
+        total += float(shares.ravel() @ is_in(lines, values)) / len(shares)
     return total
 
 

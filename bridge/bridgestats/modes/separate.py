@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -37,12 +38,20 @@ class _Mode:
     def draws(self) -> Floats:
         return self.chains.reshape(-1, self.chains.shape[2])
 
+    @cached_property
+    def centre(self) -> Floats:
+        return np.asarray(self.draws.mean(axis=0))
+
+    @cached_property
+    def spread(self) -> Floats:
+        return np.asarray(self.draws.std(axis=0))
+
     def covers(self, point: Floats) -> bool:
-        return bool(np.all(np.abs(point - self.draws.mean(axis=0)) < 2 * self.draws.std(axis=0)))
+        return bool(np.all(np.abs(point - self.centre) < 2 * self.spread))
 
     def holds(self, chain: Floats) -> bool:
-        spread = np.minimum(self.draws.std(axis=0), chain.std(axis=0))
-        return bool(np.all(np.abs(chain.mean(axis=0) - self.draws.mean(axis=0)) < 2 * spread))
+        spread = np.minimum(self.spread, chain.std(axis=0))
+        return bool(np.all(np.abs(chain.mean(axis=0) - self.centre) < 2 * spread))
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Separation:
 
     def _drained_mass(self, peak: Floats, modes: list[_Mode], chains: Floats) -> float:
         """Roughly the mass at a distant peak that its chain did not keep to, if it is as wide as the draws' own."""
-        distances = (np.abs(peak - mode.draws.mean(axis=0)) / mode.draws.std(axis=0) for mode in modes)
+        distances = (np.abs(peak - mode.centre) / mode.spread for mode in modes)
         is_far = min(distances, key=np.max) > FAR
         if not is_far.any():
             return 0
@@ -109,14 +118,14 @@ class Separation:
     def _crosses(self, modes: list[_Mode]) -> Floats:
         """High points that join two modes' departures from the highest, as separate parts may each have modes."""
         log_density = self.found.target.log_density
-        centres = np.array([mode.draws.mean(axis=0) for mode in modes])
-        spreads = np.array([mode.draws.std(axis=0) for mode in modes])
+        centres = np.array([mode.centre for mode in modes])
+        spreads = np.array([mode.spread for mode in modes])
         heights = np.nan_to_num(log_density(centres), nan=-np.inf)
         departs = np.abs(centres - centres[heights.argmax()]) > 2 * spreads
         points = np.where(departs, centres, centres[:, None]).reshape(-1, centres.shape[1])
         points = self.found.domain.fold(points)
-        is_known = np.all(np.abs(points[:, None] - centres) < 2 * spreads, axis=2).any(axis=1)
-        return points[~is_known & (log_density(points) > heights.max() - _MAX_DROP)]
+        is_known = np.array([any(mode.covers(point) for mode in modes) for point in points])
+        return np.asarray(points[~is_known & (log_density(points) > heights.max() - _MAX_DROP)])
 
     def _mode(self, starts: Floats, *, careful: bool = False) -> _Mode:
         chains, divergences = self.sample(starts, careful)
@@ -127,11 +136,11 @@ class Separation:
         size = len(self.names)
         levels = [self.found.target.log_density(each.draws[::10]).mean() for each in (mode, other)]
         volume = np.linalg.slogdet(np.atleast_2d(np.cov(other.draws.T)))[1] / 2
-        return bool(levels[0] + np.log(mode.draws.std(axis=0)).sum() < levels[1] + volume - 15 - size / 4)
+        return bool(levels[0] + np.log(mode.spread).sum() < levels[1] + volume - 15 - size / 4)
 
     def _summed(self, modes: list[_Mode], shape: tuple[int, ...]) -> tuple[Estimate, Floats]:
-        centres = np.array([mode.draws.mean(axis=0) for mode in modes])
-        spreads = np.array([mode.draws.std(axis=0) for mode in modes]) + 1e-150
+        centres = np.array([mode.centre for mode in modes])
+        spreads = np.array([mode.spread for mode in modes]) + 1e-150
 
         def nearest(points: Floats) -> Integers:
             pairs = zip(centres, spreads, strict=True)

@@ -84,8 +84,6 @@ def other_peaks(
     target: Target, domain: Domain, known: Sequence[Floats], starts: Floats, rng: np.random.Generator
 ) -> Floats:
     """Climb from `starts` and from scattered points. Each of `known` holds draws from one mode."""
-    # The first mode to be found may be a poor one, whose neighbours are poorer still.
-    known = sorted(known, key=lambda draws: -target.log_density(draws[:: 1 + len(draws) // 128]).mean())
     scattered = _some_of(*_scatter(target, rng)[:2], known)
     return _climb(target, domain, known, np.concatenate([starts, scattered]), 4 * _QUICK_STEPS, rng)
 
@@ -111,7 +109,10 @@ def _climb(
     steps: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """The peaks that are not those of `known`, from `starts` and from points around the first known mode."""
+    """The peaks that are not those of `known`, from `starts` and from points around the highest known mode."""
+    levels = [target.log_density(each[:: 1 + len(each) // 128]) for each in known]
+    # The first mode to be found may be a poor one, whose neighbours are poorer still.
+    known = [known[i] for i in np.argsort([-each.mean() for each in levels], stable=True)]
     draws, size = known[0], known[0].shape[1]
     homes = np.array([each[-1] for each in known])
     scales = draws.std(axis=0) + 1e-12 * np.abs(homes[0]) + 1e-150
@@ -130,7 +131,6 @@ def _climb(
     anchors, heights = np.concatenate([homes, ends[: len(homes)]]), np.r_[at_homes, values[: len(homes)]]
     # A spike may stand on a known mode, with no valley between them. The peak of a normal density lies above the
     # mean of its log by the variance of that log, and a spike lies far higher.
-    levels = [target.log_density(each[:: 1 + len(each) // 128]) for each in known]
     ceiling = float(max(each.mean() + 2 * each.var() + 4 for each in levels))
     if at_peak[: len(homes)].all():
         ceiling = min(ceiling, heights.max() + 1)

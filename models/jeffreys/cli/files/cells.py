@@ -108,7 +108,7 @@ class CellReader:
         counts = present.value_counts()
         self._refuse_slips(present, counts)
         first = str(present.iloc[0]) if len(present) else ""
-        if first and first not in self.literal and spelling.is_question(first, _counts(present)):
+        if first and first not in self.literal and spelling.is_question(first, _as_dict(counts)):
             raise ValueError(
                 f"row {present.index[0]}: {first[:60]!r} in column {cells.name!r} looks like a second header; "
                 "delete the row, or keep it with --label"
@@ -130,7 +130,7 @@ class CellReader:
         return column
 
     def _without_missing(self, labels: pd.Series) -> pd.Series:
-        counts = _counts(labels)
+        counts = _as_dict(labels.value_counts())
         missing, unclear = spelling.missing_labels(counts, self.literal)
         for label in unclear:
             raise ValueError(
@@ -143,7 +143,7 @@ class CellReader:
         return labels[~labels.isin(missing)]
 
     def _one_spelling(self, labels: pd.Series) -> pd.Series:
-        spellings = spelling.usual_spellings(_counts(labels))
+        spellings = spelling.usual_spellings(_as_dict(labels.value_counts()))
         # Either of two spellings, taken as written, keeps them apart.
         respelt = {label: usual for label, usual in spellings.items() if not {label, usual} & {*self.literal}}
         for label, usual in respelt.items():
@@ -189,8 +189,8 @@ class CellReader:
         return self.labels(cells, value_labels)
 
 
-def _counts(labels: pd.Series) -> dict[str, int]:
-    return {str(label): count for label, count in labels.value_counts().items()}
+def _as_dict(counts: pd.Series) -> dict[str, int]:
+    return {str(label): count for label, count in counts.items()}
 
 
 def _slip(labels: pd.Series, label: str, usual: str) -> ValueError:
